@@ -1,0 +1,96 @@
+//! `Approval`: one approved ticket.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::DURATION_PATTERN;
+
+/// How many uses an approval's history keeps.
+pub const HISTORY_LIMIT: usize = 20;
+
+/// The ticket, and how long it is approved for.
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "yanetes.io",
+    version = "v1",
+    kind = "Approval",
+    category = "yanetes",
+    namespaced,
+    status = "ApprovalStatus",
+    derive = "PartialEq",
+    doc = "One approved ticket. Its name is the ticket in lower case.",
+    validation = Rule::new("self.metadata.name == self.spec.ticket.lowerAscii()")
+        .message("an Approval is named for its ticket, in lower case"),
+    printcolumn(name = "Ticket", type_ = "string", json_path = ".spec.ticket"),
+    printcolumn(name = "Approved by", type_ = "string", json_path = ".spec.approvedBy"),
+    printcolumn(name = "Expires", type_ = "string", json_path = ".spec.expiresAt"),
+    printcolumn(name = "Revoked", type_ = "boolean", json_path = ".spec.revoked"),
+    printcolumn(name = "Uses", type_ = "integer", json_path = ".status.uses"),
+    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
+)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ApprovalSpec {
+    /// The ticket, such as DEPLOY-1922.
+    #[schemars(length(max = 45), regex(pattern = r"^[A-Za-z][A-Za-z0-9]{0,31}-[0-9]{1,12}$"))]
+    pub ticket: String,
+    /// How long the approval lasts, from 1s to 3660d. Unset, the policy's tracker.approvalDuration applies.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(regex(pattern = DURATION_PATTERN))]
+    pub duration: Option<String>,
+    /// When the approval ends. Admission works it out from the duration unless it is given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expires_at: Option<Time>,
+    /// Accounts whose every change uses this ticket, with no annotation.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32), inner(length(min = 1, max = 512)))]
+    pub assignees: Vec<String>,
+    /// Ends the approval and keeps its history.
+    #[serde(default)]
+    pub revoked: bool,
+    /// Who approved it. Admission sets this, whatever the request says.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approved_by: Option<String>,
+    /// When it was approved. Admission sets this, whatever the request says.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approved_at: Option<Time>,
+}
+
+/// Whether the replicas know of the approval, and what it was used for.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ApprovalStatus {
+    /// InForce is true once every replica follows this generation, be it an approval or a revocation.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Vec<Condition>,
+    /// How many changes were admitted under the ticket. A killed replica's last few may be missing.
+    #[serde(default)]
+    pub uses: i64,
+    /// The latest uses, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = HISTORY_LIMIT))]
+    pub history: Vec<TicketUse>,
+}
+
+/// One change that was admitted under a ticket.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct TicketUse {
+    /// When it was admitted.
+    pub time: Time,
+    /// Who made it.
+    pub account: String,
+    /// What it was, such as "update deployments/web".
+    pub change: String,
+}
+
+impl TicketUse {
+    /// A use by `account` at `time`.
+    pub fn new(time: Time, account: String, change: String) -> Self {
+        Self { time, account, change }
+    }
+}

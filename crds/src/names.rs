@@ -1,0 +1,90 @@
+//! The names that the operator, the client, the chart and users' own tools share.
+
+/// The API group of every kind.
+pub const GROUP: &str = "yanetes.io";
+/// The start of every label, annotation and pod condition.
+pub const PREFIX: &str = "yanetes.io/";
+/// The name of a namespace's one `NamespacePolicy`.
+pub const POLICY: &str = "yanetes";
+/// The name of the ResourceQuota that Taxi keeps.
+pub const TAXI_QUOTA: &str = "yanetes-taxi";
+/// The name of both webhook configurations.
+pub const WEBHOOKS: &str = "yanetes";
+/// The name of the operator's Deployment, service account and leader Lease.
+pub const OPERATOR: &str = "superapp";
+/// The label selector that finds everything the chart installs.
+pub const CHART_SELECTOR: &str = "app.kubernetes.io/part-of=yanetes";
+/// The label selector that finds the operator's pods.
+pub const OPERATOR_SELECTOR: &str = "app.kubernetes.io/name=superapp,app.kubernetes.io/part-of=yanetes";
+/// The condition of a policy or an approval that is true once every replica acts on it.
+pub const IN_FORCE: &str = "InForce";
+
+/// Labels.
+pub mod label {
+    /// On a namespace that has a policy.
+    pub const ENABLED: &str = "yanetes.io/enabled";
+    /// On an enabled namespace: `enforce` or `audit`.
+    pub const MODE: &str = "yanetes.io/mode";
+    /// On a namespace whose new pods admission changes.
+    pub const PODS: &str = "yanetes.io/pods";
+    /// On a namespace whose writes admission judges.
+    pub const WRITES: &str = "yanetes.io/writes";
+    /// On a museum.
+    pub const MUSEUM: &str = "yanetes.io/museum";
+    /// The namespace labels that only the operator may write.
+    pub const OF_NAMESPACES: [&str; 5] = [ENABLED, MODE, PODS, WRITES, MUSEUM];
+    /// On the dry run by which the operator learns that the API server calls the webhooks for a namespace.
+    pub const PROBE: &str = "yanetes.io/probe";
+    /// On the Lease in which a replica acknowledges what it has seen.
+    pub const REPLICA: &str = "yanetes.io/replica";
+    /// On the nodes that Comfort+ pods run on.
+    pub const TARIFF: &str = "yanetes.io/tariff";
+}
+
+/// Annotations.
+pub mod annotation {
+    /// The ticket of a change.
+    pub const TICKET: &str = "yanetes.io/ticket";
+    /// The team that a pod joins.
+    pub const TEAM: &str = "yanetes.io/team";
+    /// An owner's referral of a rejected pod. It names the pod's UID and the rejection, so it works once.
+    pub const REFERRAL: &str = "yanetes.io/referral";
+    /// The container that is interviewed. Admission sets it, unless the pod's author has.
+    pub const INTERVIEW_CONTAINER: &str = "yanetes.io/interview-container";
+    /// The number or name of the port that is interviewed.
+    pub const INTERVIEW_PORT: &str = "yanetes.io/interview-port";
+    /// The path that the interview asks for.
+    pub const INTERVIEW_PATH: &str = "yanetes.io/interview-path";
+    /// `http`, `https` or `tcp`.
+    pub const INTERVIEW_PROTOCOL: &str = "yanetes.io/interview-protocol";
+    /// `economy` or `comfort-plus`.
+    pub const TARIFF: &str = "yanetes.io/tariff";
+    /// On each CRD: the release that installed it.
+    pub const VERSION: &str = "yanetes.io/version";
+}
+
+/// Readiness gates, and the pod conditions that open them.
+pub mod gate {
+    /// The load exercise.
+    pub const ALGORITHMS: &str = "yanetes.io/Algorithms";
+    /// No restart, and every container ready.
+    pub const ADVANCED_CODE: &str = "yanetes.io/AdvancedCode";
+    /// The policy's CEL rules.
+    pub const ARCHITECTURE: &str = "yanetes.io/Architecture";
+    /// An owning team.
+    pub const TEAM_MATCHING: &str = "yanetes.io/TeamMatching";
+    /// All of the above.
+    pub const HIRED: &str = "yanetes.io/Hired";
+}
+
+/// Priority classes.
+pub mod class {
+    /// The start of each of our classes' names.
+    pub const PREFIX: &str = "ya-";
+    /// The class of an ordinary pod.
+    pub const ECONOMY: &str = "ya-economy";
+    /// The class of a Comfort+ pod.
+    pub const COMFORT_PLUS: &str = "ya-comfort-plus";
+    /// The class that no pod earns without Plus.
+    pub const PLUS: &str = "ya-plus";
+}

@@ -1,0 +1,146 @@
+//! `NamespacePolicy`: which services a namespace uses, and their settings.
+
+mod hiring;
+mod museum;
+mod taxi;
+mod tracker;
+
+pub use hiring::{ArchitectureRule, Hiring};
+pub use museum::Museum;
+pub use taxi::{DemandScope, Taxi, TaxiStatus};
+pub use tracker::Tracker;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// Which Яnetes services this namespace uses, and their settings.
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "yanetes.io",
+    version = "v1",
+    kind = "NamespacePolicy",
+    plural = "namespacepolicies",
+    shortname = "yapolicy",
+    category = "yanetes",
+    namespaced,
+    status = "NamespacePolicyStatus",
+    derive = "PartialEq",
+    doc = "Which Яnetes services a namespace uses, and their settings. It is always named yanetes.",
+    validation = Rule::new("self.metadata.name == 'yanetes'").message("a NamespacePolicy is always named yanetes"),
+    printcolumn(name = "Mode", type_ = "string", json_path = ".spec.mode"),
+    printcolumn(name = "Services", type_ = "string", json_path = ".status.services"),
+    printcolumn(name = "Surge", type_ = "string", json_path = ".status.taxi.surge"),
+    printcolumn(name = "In force", type_ = "string", json_path = ".status.conditions[?(@.type==\"InForce\")].status"),
+    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
+)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct NamespacePolicySpec {
+    /// Enforce refuses. Audit turns each refusal into a warning and a metric, opens gates and creates no quota.
+    pub mode: Mode,
+    /// No pod takes traffic before it passes a load test and has a team.
+    pub hiring: Hiring,
+    /// The CPU quota follows demand, and pods get a priority by tariff.
+    pub taxi: Taxi,
+    /// No change without an approved ticket.
+    pub tracker: Tracker,
+    /// The namespace is read-only, and still heals itself.
+    pub museum: Museum,
+    /// Requests that the services leave alone.
+    #[schemars(length(max = 16))]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub exemptions: Vec<Exemption>,
+}
+
+impl NamespacePolicySpec {
+    /// Whether the service is switched on.
+    pub fn is_on(&self, service: Service) -> bool {
+        match service {
+            Service::Hiring => self.hiring.enabled,
+            Service::Taxi => self.taxi.enabled,
+            Service::Tracker => self.tracker.enabled,
+            Service::Museum => self.museum.enabled,
+        }
+    }
+
+    /// The services that are switched on.
+    pub fn services(&self) -> Vec<Service> {
+        Service::ALL.iter().copied().filter(|service| self.is_on(*service)).collect()
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Mode {
+    #[default]
+    Enforce,
+    Audit,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Service {
+    Hiring,
+    Taxi,
+    Tracker,
+    Museum,
+}
+
+impl Service {
+    /// Every service.
+    pub const ALL: &[Self] = &[Self::Hiring, Self::Taxi, Self::Tracker, Self::Museum];
+
+    /// The service's field in the policy, and its name on the command line.
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::Hiring => "hiring",
+            Self::Taxi => "taxi",
+            Self::Tracker => "tracker",
+            Self::Museum => "museum",
+        }
+    }
+}
+
+impl std::fmt::Display for Service {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        std::fmt::Debug::fmt(self, f)
+    }
+}
+
+/// A class of requests that some or all services leave alone.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Exemption {
+    /// A name for messages.
+    #[schemars(length(min = 1, max = 63))]
+    pub name: String,
+    /// CEL over `request` and `object`. True exempts the request.
+    #[schemars(length(min = 1, max = 2048))]
+    pub expression: String,
+    /// The services that it exempts from. Empty means all.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 16))]
+    pub services: Vec<Service>,
+}
+
+/// What the operator has made of the policy.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct NamespacePolicyStatus {
+    /// InForce is true once every replica, the API server and the quota follow this generation.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Vec<Condition>,
+    /// The services that are on, separated by commas.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub services: Option<String>,
+    /// The namespace that the operator runs in, and that interviews come from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub operator_namespace: Option<String>,
+    /// Taxi's current figures.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub taxi: Option<TaxiStatus>,
+}

@@ -1,0 +1,70 @@
+//! What a step of the pipeline may look at. Each object is decoded at most once.
+
+use std::cell::OnceCell;
+
+use jiff::Timestamp;
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
+
+use super::{Refusal, Request, View};
+use crate::object::{Meta, Object};
+use crate::pod::Pod;
+use crate::policy::Policy;
+
+pub(crate) struct Context<'a> {
+    pub(crate) request: &'a Request<'a>,
+    pub(crate) view: &'a View,
+    pub(crate) policy: &'a Policy,
+    pub(crate) now: Timestamp,
+    pod: OnceCell<Result<Pod, Refusal>>,
+    subject: OnceCell<Result<Object, Refusal>>,
+}
+
+pub(crate) fn decode<T: DeserializeOwned>(json: Option<&RawValue>) -> Result<T, Refusal> {
+    let json = json.ok_or_else(|| Refusal::unreadable("the request holds none"))?;
+    serde_json::from_str(json.get()).map_err(Refusal::unreadable)
+}
+
+impl<'a> Context<'a> {
+    pub(super) fn new(request: &'a Request<'a>, view: &'a View, policy: &'a Policy, now: Timestamp) -> Self {
+        Self { request, view, policy, now, pod: OnceCell::new(), subject: OnceCell::new() }
+    }
+
+    /// The pod that the request creates, if it creates one. A kubelet's mirror of a static pod is none of our business.
+    pub(crate) fn new_pod(&self) -> Result<Option<&Pod>, Refusal> {
+        if !self.request.creates_pod() || self.request.user_info.is_node() {
+            return Ok(None);
+        }
+        self.pod.get_or_init(|| decode(self.request.object)).as_ref().map(Some).map_err(Clone::clone)
+    }
+
+    /// The metadata of the request's subject.
+    pub(crate) fn metadata(&self) -> Result<&Meta, Refusal> {
+        if let Some(Ok(pod)) = self.pod.get() {
+            return Ok(&pod.metadata);
+        }
+        let subject = self.subject.get_or_init(|| decode(self.request.subject()));
+        subject.as_ref().map(|object| &object.metadata).map_err(Clone::clone)
+    }
+
+    pub(crate) fn is_control_plane(&self) -> bool {
+        self.view.installation.is_control_plane(&self.request.user_info)
+    }
+
+    /// The subject's name. The request has none when a collection is deleted, or a name is yet to be generated.
+    pub(crate) fn name(&self) -> &str {
+        match self.metadata() {
+            Ok(metadata) if !metadata.name.is_empty() => &metadata.name,
+            Ok(metadata) if self.request.name.is_empty() => &metadata.generate_name,
+            _ => &self.request.name,
+        }
+    }
+
+    /// The request in a few words, such as "update deployments/web/scale".
+    pub(crate) fn change(&self) -> String {
+        let Request { operation, resource, sub_resource, .. } = self.request;
+        let slash = if sub_resource.is_empty() { "" } else { "/" };
+        let change = format!("{} {}/{}{slash}{sub_resource}", operation.verb(), resource.resource, self.name());
+        crate::text::line(&change, 400)
+    }
+}

@@ -1,0 +1,175 @@
+//! The one admission pipeline. It fixes the order of the services, and applies exemptions, audit mode and dry run.
+
+pub(crate) mod change;
+pub(crate) mod context;
+mod decision;
+mod policies;
+mod request;
+
+pub(crate) use decision::Outcome;
+pub use decision::{Decision, Effect, Refusal, Refuser};
+pub use request::{Kind, Operation, Request, Resource, User};
+
+use std::cell::LazyCell;
+use std::sync::Arc;
+
+use crds::names::GROUP;
+use crds::policy::Service;
+use jiff::Timestamp;
+use serde_json::{Map, Value};
+
+use self::context::Context;
+use crate::installation::Installation;
+use crate::policy::{Invalid, Policy};
+use crate::{hiring, museum, taxi, tracker};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Phase {
+    Mutate,
+    Validate,
+}
+
+/// What is known of the request's namespace.
+#[derive(Clone, Debug, Default)]
+pub struct View {
+    pub installation: Arc<Installation>,
+    pub policy: Option<Arc<Result<Policy, Invalid>>>,
+    /// Whether the stored policy asks for audit mode. It is known even when the policy does not compile.
+    pub audit: bool,
+    pub terminating: bool,
+    /// The replica has lost the API server, so the rest of the view may be out of date.
+    pub stale: bool,
+    pub approvals: Arc<tracker::Approvals>,
+    /// For a scale: the ticket annotation of the workload, which the request lacks.
+    pub workload_ticket: Option<String>,
+    pub priority_classes: Arc<taxi::PriorityClasses>,
+    /// In audit mode, where there is no quota: how the namespace stands against the one that it would have.
+    pub would_be_quota: Option<taxi::Usage>,
+}
+
+struct Step {
+    phase: Phase,
+    service: Service,
+    /// Whether the policy's exemptions apply.
+    optional: bool,
+    run: fn(&Context<'_>) -> Result<Outcome, Refusal>,
+}
+
+const STEPS: &[Step] = &[
+    Step { phase: Phase::Mutate, service: Service::Hiring, optional: true, run: hiring::admission::add_gates },
+    Step { phase: Phase::Mutate, service: Service::Taxi, optional: true, run: taxi::admission::set_tariff },
+    // The quota knows of no exemptions, and would refuse an exempt pod that has no request.
+    Step { phase: Phase::Mutate, service: Service::Taxi, optional: false, run: taxi::admission::fit_quota },
+    Step { phase: Phase::Mutate, service: Service::Tracker, optional: false, run: tracker::stamp::stamp_pods },
+    Step { phase: Phase::Validate, service: Service::Hiring, optional: false, run: hiring::admission::guard_results },
+    Step { phase: Phase::Validate, service: Service::Museum, optional: true, run: museum::refuse_changes },
+    Step { phase: Phase::Validate, service: Service::Tracker, optional: true, run: tracker::admission::require_ticket },
+];
+
+pub fn decide(phase: Phase, request: &Request<'_>, view: &View, now: Timestamp) -> Decision {
+    let mut decision = Decision::default();
+    let outcome = match (request.target(), phase) {
+        ((GROUP, "namespacepolicies"), Phase::Validate) if request.object.is_some() => {
+            policies::validate(request, &view.installation)
+        }
+        ((GROUP, "approvals"), Phase::Mutate) if request.object.is_some() => tracker::approve::sign(request, view, now),
+        _ => run_services(phase, request, view, now, &mut decision),
+    };
+    match outcome {
+        Ok(outcome) => {
+            decision.patches = outcome.patches;
+            decision.warnings.extend(outcome.warnings);
+            decision.effects = if request.dry_run { Vec::new() } else { outcome.effects };
+        }
+        Err(refusal) => decision.refusal = Some(refusal),
+    }
+    decision
+}
+
+fn run_services(
+    phase: Phase,
+    request: &Request<'_>,
+    view: &View,
+    now: Timestamp,
+    decision: &mut Decision,
+) -> Result<Outcome, Refusal> {
+    let mut total = Outcome::default();
+    let mut refuse = |refusal: Refusal| {
+        if !view.audit {
+            return Err(refusal);
+        }
+        decision.audited.push(refusal);
+        Ok(())
+    };
+    let policy = match usable_policy(request, view) {
+        Ok(Some(policy)) => policy,
+        Ok(None) => return Ok(total),
+        Err(refusal) => return refuse(refusal).map(|()| total),
+    };
+
+    let context = Context::new(request, view, policy, now);
+    // Most requests give no step anything to do, and then no CEL runs.
+    let exemptions = LazyCell::new(|| policy.exemptions.evaluate(request));
+    for step in STEPS.iter().filter(|step| step.phase == phase && policy.is_on(step.service)) {
+        let result = (step.run)(&context);
+        let interferes = result.as_ref().map_or(true, Outcome::changes_object);
+        if step.optional && interferes && exemptions.exempt_from(step.service) {
+            continue;
+        }
+        match result {
+            Ok(outcome) => {
+                total.patches.extend(outcome.patches);
+                total.annotations.extend(outcome.annotations);
+                total.warnings.extend(outcome.warnings);
+                total.effects.extend(outcome.effects);
+            }
+            Err(refusal) => {
+                if step.optional {
+                    decision.warnings.extend(exemptions.failures(step.service));
+                }
+                refuse(refusal)?;
+            }
+        }
+    }
+    let annotations = std::mem::take(&mut total.annotations);
+    if !annotations.is_empty() {
+        annotate(&mut total, annotations, context.metadata()?.annotations.is_some());
+    }
+    Ok(total)
+}
+
+fn usable_policy<'a>(request: &Request<'_>, view: &'a View) -> Result<Option<&'a Policy>, Refusal> {
+    let namespace = &request.namespace;
+    match view.policy.as_deref() {
+        _ if view.stale => Err(Refusal {
+            by: Refuser::Operator,
+            cause: "this replica has lost the API server, so it cannot tell what is allowed".into(),
+            fix: "Try again, and run `ya doctor` if it goes on".into(),
+        }),
+        None => Ok(None),
+        Some(Ok(policy)) => Ok(Some(policy)),
+        // Admission keeps such a policy out, so it was stored while the webhooks were lifted.
+        Some(Err(invalid)) => Err(Refusal {
+            by: Refuser::Policy,
+            cause: format!("the policy of {namespace} is invalid: {invalid}"),
+            fix: format!("An owner corrects it with `kubectl -n {namespace} edit namespacepolicy yanetes`"),
+        }),
+    }
+}
+
+fn annotate(outcome: &mut Outcome, annotations: Map<String, Value>, map_exists: bool) {
+    if !map_exists {
+        return outcome.set(&["metadata", "annotations"], annotations);
+    }
+    for (key, value) in annotations {
+        outcome.set(&["metadata", "annotations", &key], value);
+    }
+}
+
+/// The object after the decision's patches.
+pub fn patched(mut object: Value, decision: &Decision) -> Result<Value, json_patch::PatchError> {
+    json_patch::patch(&mut object, &decision.patches).map(|()| object)
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,119 @@
+//! An admission request as the API server sends it. The objects stay as JSON until a service asks for part of one.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+/// It serialises to what exemptions see as `request`.
+#[derive(Debug, Default, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Request<'a> {
+    #[serde(borrow)]
+    pub uid: Cow<'a, str>,
+    pub operation: Operation,
+    #[serde(borrow)]
+    pub kind: Kind<'a>,
+    #[serde(borrow)]
+    pub resource: Resource<'a>,
+    #[serde(borrow, default)]
+    pub sub_resource: Cow<'a, str>,
+    #[serde(borrow, default)]
+    pub name: Cow<'a, str>,
+    #[serde(borrow, default)]
+    pub namespace: Cow<'a, str>,
+    #[serde(borrow)]
+    pub user_info: User<'a>,
+    #[serde(default)]
+    pub dry_run: bool,
+    #[serde(borrow, default, skip_serializing)]
+    pub object: Option<&'a RawValue>,
+    #[serde(borrow, default, skip_serializing)]
+    pub old_object: Option<&'a RawValue>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum Operation {
+    #[default]
+    Create,
+    Update,
+    Delete,
+    Connect,
+}
+
+#[derive(Debug, Default, Deserialize, Serialize)]
+#[serde(default)]
+pub struct Kind<'a> {
+    #[serde(borrow)]
+    pub group: Cow<'a, str>,
+    #[serde(borrow)]
+    pub version: Cow<'a, str>,
+    #[serde(borrow)]
+    pub kind: Cow<'a, str>,
+}
+
+#[derive(Debug, Default, Deserialize, Serialize)]
+#[serde(default)]
+pub struct Resource<'a> {
+    #[serde(borrow)]
+    pub group: Cow<'a, str>,
+    #[serde(borrow)]
+    pub version: Cow<'a, str>,
+    #[serde(borrow)]
+    pub resource: Cow<'a, str>,
+}
+
+#[derive(Debug, Default, Deserialize, Serialize)]
+#[serde(default)]
+pub struct User<'a> {
+    #[serde(borrow)]
+    pub username: Cow<'a, str>,
+    #[serde(borrow)]
+    pub uid: Cow<'a, str>,
+    pub groups: Vec<String>,
+    pub extra: BTreeMap<String, Vec<String>>,
+}
+
+impl<'a> User<'a> {
+    pub fn named(username: &'a str) -> Self {
+        Self { username: username.into(), ..Self::default() }
+    }
+
+    /// The namespace and name, if the user is a service account.
+    pub fn service_account(&self) -> Option<(&str, &str)> {
+        self.username.strip_prefix("system:serviceaccount:")?.split_once(':')
+    }
+
+    pub fn is_node(&self) -> bool {
+        self.groups.iter().any(|group| group == "system:nodes")
+    }
+}
+
+impl<'a> Request<'a> {
+    /// The group and the plural name.
+    pub fn target(&self) -> (&str, &str) {
+        (&self.resource.group, &self.resource.resource)
+    }
+
+    /// The object as it will be, or as it was when it is being deleted.
+    pub fn subject(&self) -> Option<&'a RawValue> {
+        self.object.or(self.old_object)
+    }
+
+    pub fn creates_pod(&self) -> bool {
+        self.operation == Operation::Create && self.target() == ("", "pods") && self.sub_resource.is_empty()
+    }
+}
+
+impl Operation {
+    pub fn verb(self) -> &'static str {
+        match self {
+            Self::Create => "create",
+            Self::Update => "update",
+            Self::Delete => "delete",
+            Self::Connect => "connect to",
+        }
+    }
+}

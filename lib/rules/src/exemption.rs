@@ -1,0 +1,152 @@
+//! A policy's exemptions: whether one covers a request, and whether an editor could make it do so.
+
+use ::cel::IdedExpr;
+use ::cel::common::ast::{Expr, LiteralValue, operators};
+use crds::policy::{Exemption, Service};
+use serde_json::json;
+
+use crate::admission::Request;
+use crate::cel::{self, Expression, Scope};
+use crate::policy::{InField, Invalid, MAX_EXPRESSIONS};
+use crate::text::quoted;
+
+const VARIABLES: [&str; 2] = ["request", "object"];
+
+#[derive(Debug, Default)]
+pub(crate) struct Exemptions(Vec<(Exemption, Expression)>);
+
+/// How each exemption came out for one request.
+pub(crate) struct Results<'a>(Vec<(&'a Exemption, Result<bool, cel::Error>)>);
+
+impl Exemptions {
+    pub(crate) fn compile(specs: &[Exemption]) -> Result<Self, Invalid> {
+        if specs.len() > MAX_EXPRESSIONS {
+            return Err(Invalid::new("exemptions", format!("there are more than {MAX_EXPRESSIONS}")));
+        }
+        let compile = |(index, spec): (usize, &Exemption)| {
+            let expression = Expression::compile(&spec.expression, &VARIABLES);
+            Ok((spec.clone(), expression.in_field(&format!("exemptions[{index}].expression"))?))
+        };
+        specs.iter().enumerate().map(compile).collect::<Result<_, _>>().map(Self)
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(crate) fn evaluate(&self, request: &Request<'_>) -> Results<'_> {
+        let Some(mut scope) = (!self.is_empty()).then(Scope::new).and_then(Result::ok) else {
+            return Results(Vec::new());
+        };
+        scope.set("request", json!(request));
+        let object = match request.subject().filter(|_| self.0.iter().any(|(_, e)| e.reads_object())) {
+            Some(subject) => scope.set_object(subject.get()),
+            None => Ok(()),
+        };
+        let holds = |expression: &Expression| match &object {
+            Err(error) if expression.reads_object() => Err(error.clone()),
+            _ => scope.holds(expression),
+        };
+        Results(self.0.iter().map(|(spec, expression)| (spec, holds(expression))).collect())
+    }
+}
+
+impl Results<'_> {
+    fn of(&self, service: Service) -> impl Iterator<Item = &(&Exemption, Result<bool, cel::Error>)> {
+        self.0.iter().filter(move |(spec, _)| spec.services.is_empty() || spec.services.contains(&service))
+    }
+
+    pub(crate) fn exempt_from(&self, service: Service) -> bool {
+        self.of(service).any(|(_, result)| *result == Ok(true))
+    }
+
+    /// An exemption that fails exempts nothing. This says so, for whoever expected it to.
+    pub(crate) fn failures(&self, service: Service) -> impl Iterator<Item = String> {
+        self.of(service).filter_map(|(spec, result)| {
+            Some(format!("Policy: the exemption {} did not apply: {}.", quoted(&spec.name), result.as_ref().err()?))
+        })
+    }
+}
+
+/// A warning, if an editor of `namespace` could meet the exemption.
+pub(crate) fn warning(exemption: &Exemption, namespace: &str) -> Option<String> {
+    let syntax = cel::parse(&exemption.expression).ok()?;
+    (!bars_editors(&syntax, namespace)).then(|| {
+        format!(
+            "Policy: an editor could claim the exemption {}: editors write objects and may act as any service account \
+             of {namespace}. Require another account in request.userInfo.",
+            quoted(&exemption.name)
+        )
+    })
+}
+
+/// Whether the expression is false for whatever an editor sends. Where that is unclear, it is not.
+fn bars_editors(node: &IdedExpr, namespace: &str) -> bool {
+    match &node.expr {
+        Expr::Call(call) if call.func_name == operators::LOGICAL_AND => call.args.iter().any(|n| bars_editors(n, namespace)),
+        Expr::Call(call) if call.func_name == operators::LOGICAL_OR => call.args.iter().all(|n| bars_editors(n, namespace)),
+        _ => {
+            let Ok(test) = Expression::from_syntax(node.clone(), &["request"]) else { return false };
+            // An editor chooses the name of a service account, so try each name that the expression mentions.
+            let prefix = format!("system:serviceaccount:{namespace}:");
+            let mut names = vec!["default"];
+            string_literals(node, &mut names);
+            names.into_iter().all(|name| {
+                let Ok(mut scope) = Scope::new() else { return false };
+                let username = format!("{prefix}{}", name.rsplit(':').next().unwrap_or(name));
+                let groups = ["system:authenticated", "system:serviceaccounts", &format!("system:serviceaccounts:{namespace}")];
+                // Any other field of the request is missing, so a test that reads one fails, which counts as unclear.
+                scope.set("request", json!({"userInfo": {"username": username, "groups": groups, "uid": "", "extra": {}}}));
+                scope.holds(&test) == Ok(false)
+            })
+        }
+    }
+}
+
+fn string_literals<'a>(node: &'a IdedExpr, found: &mut Vec<&'a str>) {
+    let children: Vec<&IdedExpr> = match &node.expr {
+        Expr::Literal(LiteralValue::String(text)) if found.len() < 32 => return found.push(text.inner()),
+        Expr::Call(call) => call.target.as_deref().into_iter().chain(&call.args).collect(),
+        Expr::List(list) => list.elements.iter().collect(),
+        Expr::Comprehension(fold) => vec![&fold.iter_range, &fold.loop_step],
+        _ => Vec::new(),
+    };
+    children.into_iter().for_each(|child| string_literals(child, found));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn warns(expression: &str) -> bool {
+        warning(&serde_json::from_value(json!({"name": "x", "expression": expression})).unwrap(), "shop").is_some()
+    }
+
+    #[test]
+    fn what_an_editor_could_claim_draws_a_warning() {
+        for expression in [
+            "true",
+            "object.metadata.labels.skip == 'yes'",
+            "request.resource.resource == 'configmaps'",
+            "request.userInfo.username == 'system:serviceaccount:shop:deployer'",
+            "request.userInfo.username in ['root', 'system:serviceaccount:shop:ci']",
+            "request.userInfo.username.endsWith(':argocd')",
+            "request.userInfo.username != 'intern'",
+            "'system:serviceaccounts' in request.userInfo.groups",
+            "request.userInfo.username == 'root' || request.name == 'x'",
+        ] {
+            assert!(warns(expression), "{expression}");
+        }
+    }
+
+    #[test]
+    fn an_account_from_elsewhere_draws_none() {
+        for expression in [
+            "request.userInfo.username == 'system:serviceaccount:backup:velero'",
+            "'sre' in request.userInfo.groups && object.metadata.name == 'x'",
+            "request.userInfo.username.startsWith('system:serviceaccount:argocd:') || request.userInfo.username == 'root'",
+        ] {
+            assert!(!warns(expression), "{expression}");
+        }
+    }
+}

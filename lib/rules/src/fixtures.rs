@@ -1,0 +1,101 @@
+//! Builders that the tests share.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use proptest::test_runner::{Config, RngSeed};
+use serde_json::{Value, json};
+
+use crate::admission::{Decision, Phase, View, decide, patched};
+use crate::installation::Installation;
+use crate::pod::Pod;
+use crate::policy::Policy;
+use crate::taxi::PriorityClass;
+use crate::tracker::Grant;
+
+pub(crate) const REPLICA_SETS: &str = "system:serviceaccount:kube-system:replicaset-controller";
+
+pub(crate) fn seeded() -> Config {
+    Config { rng_seed: RngSeed::Fixed(1922), failure_persistence: None, ..Config::default() }
+}
+
+pub(crate) fn now() -> Timestamp {
+    "2027-01-01T12:00:00Z".parse().unwrap()
+}
+
+pub(crate) fn pod(json: Value) -> Pod {
+    serde_json::from_value(json).unwrap()
+}
+
+pub(crate) fn policy(spec: Value) -> Policy {
+    Policy::compile(&serde_json::from_value(spec).unwrap(), &Installation::default()).unwrap()
+}
+
+/// A namespace under this policy, in which olga has approved OK-1 for another hour.
+pub(crate) fn view(spec: Value) -> View {
+    let policy = policy(spec);
+    let class = |value, global_default| PriorityClass { value, preemption_policy: "Never".into(), global_default };
+    let classes = [("ya-economy", class(1000, false)), ("ya-comfort-plus", class(2000, false)), ("usual", class(5, true))];
+    let grant = Grant {
+        approved_by: "olga".into(),
+        approved_at: now(),
+        expires_at: now() + crate::duration::HOUR,
+        revoked: false,
+        assignees: Vec::new(),
+    };
+    View {
+        audit: policy.audit,
+        policy: Some(Arc::new(Ok(policy))),
+        approvals: Arc::new([("OK-1".parse().unwrap(), grant)].into()),
+        priority_classes: Arc::new(classes.map(|(name, class)| (name.to_owned(), class)).into()),
+        ..View::default()
+    }
+}
+
+/// A request in the namespace shop, as JSON.
+#[derive(Clone)]
+pub(crate) struct Write(pub(crate) Value);
+
+impl Write {
+    /// `resource` is `plural[.group][/subresource]`.
+    pub(crate) fn new(operation: &str, resource: &str, old: Value, new: Value) -> Self {
+        let (resource, sub_resource) = resource.split_once('/').unwrap_or((resource, ""));
+        let (resource, group) = resource.split_once('.').unwrap_or((resource, ""));
+        Self(json!({
+            "uid": "1", "operation": operation, "kind": {}, "namespace": "shop", "userInfo": {"username": "egor"},
+            "resource": {"group": group, "version": "v1", "resource": resource}, "subResource": sub_resource,
+            "object": new, "oldObject": old,
+        }))
+    }
+
+    pub(crate) fn create(resource: &str, object: Value) -> Self {
+        Self::new("CREATE", resource, Value::Null, object)
+    }
+
+    pub(crate) fn by(mut self, account: &str) -> Self {
+        self.0["userInfo"]["username"] = account.into();
+        self
+    }
+
+    pub(crate) fn decide(&self, phase: Phase, view: &View) -> Decision {
+        let json = self.0.to_string();
+        decide(phase, &serde_json::from_str(&json).unwrap(), view, now())
+    }
+
+    pub(crate) fn refusal(&self, view: &View) -> Option<String> {
+        self.decide(Phase::Validate, view).refusal.map(|refusal| refusal.to_string())
+    }
+
+    /// The object after mutation. A second pass, as a reinvocation makes, must change nothing more.
+    pub(crate) fn mutated(&self, view: &View) -> Value {
+        let pass = |write: &Self| {
+            let decision = write.decide(Phase::Mutate, view);
+            assert_eq!(decision.refusal, None);
+            patched(write.0["object"].clone(), &decision).unwrap()
+        };
+        let mut again = self.clone();
+        again.0["object"] = pass(self);
+        assert_eq!(pass(&again), again.0["object"]);
+        again.0["object"].take()
+    }
+}

@@ -1,0 +1,172 @@
+//! A pod that is yet to be hired, and what happens to it next.
+
+use std::net::IpAddr;
+
+use crds::names::annotation;
+use jiff::Timestamp;
+
+use super::{Reason, Record, Section, Settings, Target, Verdict};
+use crate::pod::Pod;
+use crate::text::quoted;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Candidate {
+    pub namespace: String,
+    pub name: String,
+    pub uid: String,
+    pub record: Record,
+    /// The pod's IP, once its containers are ready.
+    pub address: Option<IpAddr>,
+    /// What the exercise asks for, if the pod has a port. The error names a bad annotation.
+    pub target: Result<Option<Target>, String>,
+    restarts: u32,
+    team: Option<String>,
+    referral: Option<String>,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Next {
+    /// Nothing, until the pod or the policy changes or this time comes.
+    Wait(Option<Timestamp>),
+    /// Write the record with these verdicts.
+    Write(Vec<Verdict>),
+    /// Hold the first three sections, from the start.
+    Interview(IpAddr, Option<Target>),
+}
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+#[error("{0} is not a team's name: it takes 1 to 63 characters on one line")]
+pub struct BadTeam(String);
+
+pub fn parse_team(text: &str) -> Result<&str, BadTeam> {
+    let team = text.trim();
+    let well_formed = (1..=63).contains(&team.chars().count()) && !team.contains(char::is_control);
+    if well_formed { Ok(team) } else { Err(BadTeam(quoted(text))) }
+}
+
+impl Candidate {
+    /// A live pod with one of our gates is a candidate until its verdict is final and its gates are open.
+    pub fn of(pod: &Pod) -> Option<Self> {
+        let mut gates = pod.spec.readiness_gates.iter().flatten();
+        if !pod.is_active() || !gates.any(|gate| Section::ALL.iter().any(|s| s.gate() == gate.condition_type)) {
+            return None;
+        }
+        let statuses = pod.status.container_statuses.iter().chain(&pod.status.init_container_statuses);
+        let candidate = Self {
+            namespace: pod.metadata.namespace.clone(),
+            name: pod.metadata.name.clone(),
+            uid: pod.metadata.uid.clone(),
+            record: Record::of(pod),
+            address: pod.status.pod_ip.parse().ok().filter(|_| pod.is("ContainersReady")),
+            target: Target::of(pod),
+            restarts: statuses.fold(0, |sum, status| sum.saturating_add(status.restart_count)),
+            team: pod.metadata.annotation(annotation::TEAM).and_then(|team| parse_team(team).ok()).map(str::to_owned),
+            referral: pod.metadata.annotation(annotation::REFERRAL).map(str::to_owned),
+        };
+        (candidate.is_held() || candidate.record.reason(Section::Hired) == Reason::Waiting).then_some(candidate)
+    }
+
+    /// Whether one of our gates keeps the pod from traffic.
+    pub fn is_held(&self) -> bool {
+        !Section::ALL.iter().all(|section| self.record.is_open(*section))
+    }
+
+    pub fn next(&self, settings: Option<&Settings>, now: Timestamp) -> Next {
+        let write = |verdicts: Vec<Verdict>, audit| match self.record.with(&verdicts, audit, now) == self.record {
+            true => Next::Wait(None),
+            false => Next::Write(verdicts),
+        };
+        let settings = match settings {
+            None if self.is_held() => return Next::Write(self.release()),
+            Some(settings) if settings.audit && self.is_held() => return Next::Write(Vec::new()),
+            Some(settings) if settings.audit || self.is_held() => settings,
+            // A pod that audit mode let in is running, and running pods are left alone.
+            _ => return Next::Wait(None),
+        };
+        if let Some(retry_at) = self.retry_at(settings) {
+            let due = now >= retry_at || self.referral == self.referral_code();
+            return if due { Next::Write(Section::ALL.map(Verdict::waiting).into()) } else { Next::Wait(Some(retry_at)) };
+        }
+        let previous = match (self.record.current(), self.address, &self.target) {
+            (Some(Section::TeamMatching), ..) => Section::Architecture,
+            (Some(Section::Hired) | None, ..) => Section::TeamMatching,
+            (_, _, Err(cause)) => {
+                let verdict = Verdict::new(Section::Algorithms, Reason::BadAnnotation, format!("{cause}."));
+                return write(vec![verdict], settings.audit);
+            }
+            (_, Some(address), Ok(target)) => return Next::Interview(address, target.clone()),
+            (_, None, _) => return Next::Wait(None),
+        };
+        let due = self.record.get(previous).and_then(|mark| mark.at.checked_add(settings.section_pause).ok());
+        match due.filter(|due| *due > now && !settings.section_pause.is_zero()) {
+            Some(due) => Next::Wait(Some(due)),
+            None if previous == Section::TeamMatching => write(vec![hired()], settings.audit),
+            None => write(self.match_team(settings), settings.audit),
+        }
+    }
+
+    /// The verdicts that open the gates for good.
+    pub fn release(&self) -> Vec<Verdict> {
+        let unpassed = Section::ALL.into_iter().filter(|section| !self.record.reason(*section).passes());
+        unpassed.map(|section| Verdict::new(section, Reason::HiringOff, "Hiring is off in this namespace.")).collect()
+    }
+
+    /// When a rejected candidate may try again.
+    pub fn retry_at(&self, settings: &Settings) -> Option<Timestamp> {
+        Some(self.rejected_at()?.checked_add(settings.retry_after).unwrap_or(Timestamp::MAX))
+    }
+
+    /// The annotation that overrides the current rejection. Nobody can know it before the pod exists.
+    pub fn referral_code(&self) -> Option<String> {
+        Some(format!("{}/{}", self.uid, self.rejected_at()?.as_second()))
+    }
+
+    fn rejected_at(&self) -> Option<Timestamp> {
+        self.record.get(Section::Hired).filter(|mark| mark.verdict.reason == Reason::Rejected).map(|mark| mark.at)
+    }
+
+    /// AdvancedCode, for a candidate that was `before` when its interview began.
+    pub fn advanced_code(&self, before: &Self) -> Verdict {
+        let (reason, message) = match self.restarts.saturating_sub(before.restarts) {
+            0 if self.address.is_some() => (Reason::Passed, "No container restarted, and all are ready.".into()),
+            0 => (Reason::Failed, "A container stopped being ready during the interview.".into()),
+            restarts => (Reason::Failed, format!("Container restarts during the interview: {restarts}.")),
+        };
+        Verdict::new(Section::AdvancedCode, reason, message)
+    }
+
+    /// The verdict, and those that follow from it with no pause and no further look at the pod.
+    pub fn conclude(&self, verdict: Verdict, settings: &Settings, now: Timestamp) -> Vec<Verdict> {
+        let following = match (verdict.section, verdict.reason) {
+            (section, Reason::Failed) => {
+                let retry_at = Timestamp::from_second(now.as_second()).unwrap_or(now) + settings.retry_after;
+                let way_back = match settings.audit {
+                    true => "With enforcement the pod would take no traffic.".into(),
+                    false => format!(
+                        "We will keep your details on file until {retry_at}. An owner can bring that forward with \
+                         `ya -n {} refer {}`.",
+                        self.namespace, self.name
+                    ),
+                };
+                let message = format!("Rejected at {section:?}. {} {way_back}", verdict.message);
+                vec![Verdict::new(Section::Hired, Reason::Rejected, message)]
+            }
+            (Section::Architecture, Reason::Passed) if settings.section_pause.is_zero() => self.match_team(settings),
+            _ => Vec::new(),
+        };
+        [verdict].into_iter().chain(following).collect()
+    }
+
+    fn match_team(&self, settings: &Settings) -> Vec<Verdict> {
+        let Some(team) = self.team.as_ref().or(settings.default_team.as_ref()) else {
+            let message = format!("No team has taken the pod. Run `ya -n {} team {} TEAM`.", self.namespace, self.name);
+            return vec![Verdict::new(Section::TeamMatching, Reason::NoTeam, message)];
+        };
+        let matched = Verdict::new(Section::TeamMatching, Reason::Passed, format!("Joined the team {team}."));
+        [matched].into_iter().chain(settings.section_pause.is_zero().then(hired)).collect()
+    }
+}
+
+fn hired() -> Verdict {
+    Verdict::new(Section::Hired, Reason::Hired, "Passed every section. Welcome aboard.")
+}

@@ -1,0 +1,63 @@
+//! Hiring: no pod takes traffic before it passes an interview and has a team.
+//!
+//! The pod's five conditions are the whole record. `Candidate::next` reads them and says what to do, so a new leader
+//! carries on from wherever the last one stopped.
+
+pub(crate) mod admission;
+mod architecture;
+mod candidate;
+mod exercise;
+mod record;
+mod target;
+
+pub use architecture::Architecture;
+pub use candidate::{BadTeam, Candidate, Next, parse_team};
+pub use exercise::{Answer, Exercise};
+pub use record::{Mark, Reason, Record, Section, Verdict};
+pub use target::{Protocol, Target};
+
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use crate::duration::{self, DAY, HOUR, MINUTE, SECOND};
+use crate::policy::{InField, Invalid};
+
+#[derive(Debug, PartialEq)]
+pub struct Settings {
+    pub audit: bool,
+    pub default_team: Option<String>,
+    pub exercise: Exercise,
+    pub warm_up: Duration,
+    pub section_pause: Duration,
+    pub retry_after: Duration,
+    pub architecture: Architecture,
+}
+
+impl Settings {
+    pub(crate) fn parse(spec: &crds::policy::Hiring, audit: bool) -> Result<Self, Invalid> {
+        let team = spec.default_team.as_deref().map(parse_team).transpose().in_field("hiring.defaultTeam")?;
+        let timeouts = Duration::from_millis(10)..=MINUTE;
+        Ok(Self {
+            audit,
+            default_team: team.map(str::to_owned),
+            exercise: Exercise {
+                requests: within(spec.requests, 1..=1000).in_field("hiring.requests")?,
+                interval: SECOND / within(spec.requests_per_second, 1..=100).in_field("hiring.requestsPerSecond")?,
+                timeout: duration::parse(&spec.request_timeout, timeouts).in_field("hiring.requestTimeout")?,
+            },
+            warm_up: duration::parse(&spec.warm_up, SECOND..=MINUTE * 10).in_field("hiring.warmUp")?,
+            section_pause: duration::parse(&spec.section_pause, Duration::ZERO..=HOUR).in_field("hiring.sectionPause")?,
+            retry_after: duration::parse(&spec.month, SECOND..=DAY * 366).in_field("hiring.month")?
+                * within(spec.retry_months, 1..=120).in_field("hiring.retryMonths")?,
+            architecture: Architecture::compile(&spec.architecture)?,
+        })
+    }
+}
+
+fn within(number: i32, range: RangeInclusive<u32>) -> Result<u32, String> {
+    let fitting = u32::try_from(number).ok().filter(|number| range.contains(number));
+    fitting.ok_or_else(|| format!("{number} is not between {} and {}", range.start(), range.end()))
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,228 @@
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::*;
+use crate::admission::Phase;
+use crate::fixtures::{Write, now, pod, policy, view};
+
+fn settings(mode: &str, mut spec: Value) -> Settings {
+    spec["enabled"] = true.into();
+    policy(json!({"mode": mode, "hiring": spec})).hiring.unwrap()
+}
+
+/// A gated pod whose containers are ready.
+fn applicant() -> Value {
+    json!({
+        "metadata": {"name": "web", "namespace": "shop", "uid": "u1"},
+        "spec": {
+            "containers": [{"name": "app", "ports": [{"containerPort": 8080}]}],
+            "readinessGates": Section::ALL.map(|section| json!({"conditionType": section.gate()})),
+        },
+        "status": {"podIP": "10.1.2.3", "conditions": [{"type": "ContainersReady", "status": "True"}]},
+    })
+}
+
+fn candidate(json: &Value) -> Candidate {
+    Candidate::of(&pod(json.clone())).unwrap()
+}
+
+fn write(json: &mut Value, verdicts: &[Verdict], audit: bool, at: Timestamp) {
+    let conditions = Record::of(&pod(json.clone())).with(verdicts, audit, at).conditions();
+    json["status"]["conditions"].as_array_mut().unwrap().splice(1.., conditions);
+}
+
+/// Writes what the rules ask for until they ask for something else.
+fn settle(json: &mut Value, settings: Option<&Settings>, at: Timestamp) -> Option<Next> {
+    for _ in 0..5 {
+        match Candidate::of(&pod(json.clone()))?.next(settings, at) {
+            Next::Write(verdicts) => write(json, &verdicts, settings.is_some_and(|s| s.audit), at),
+            other => return Some(other),
+        }
+    }
+    panic!("the rules keep writing");
+}
+
+fn interviewed(settings: &Settings, last: Reason) -> Value {
+    let mut json = applicant();
+    let mut verdicts = [Section::Algorithms, Section::AdvancedCode].map(|s| Verdict::new(s, Reason::Passed, "")).to_vec();
+    verdicts.extend(candidate(&json).conclude(Verdict::new(Section::Architecture, last, "Figures."), settings, now()));
+    write(&mut json, &verdicts, settings.audit, now());
+    json
+}
+
+fn reasons(json: &Value) -> Vec<String> {
+    let conditions = pod(json.clone()).status.conditions;
+    conditions[1..].iter().map(|c| format!("{}={}", c.reason, c.status)).collect()
+}
+
+fn target(annotations: Value, containers: Value) -> Result<String, String> {
+    let target = Target::of(&pod(json!({"metadata": {"annotations": annotations}, "spec": {"containers": containers}})))?;
+    Ok(target.map_or("none".into(), |target| target.to_string()))
+}
+
+#[test]
+fn a_good_pod_waits_for_a_team_and_is_then_hired_for_good() {
+    let settings = settings("Enforce", json!({}));
+    assert!(matches!(candidate(&applicant()).next(Some(&settings), now()), Next::Interview(_, Some(_))));
+    let mut json = interviewed(&settings, Reason::Passed);
+    assert_eq!(settle(&mut json, Some(&settings), now()), Some(Next::Wait(None)));
+    assert_eq!(reasons(&json)[2..], ["Passed=True", "NoTeam=False", "Waiting=False"]);
+
+    json["metadata"]["annotations"] = json!({"yanetes.io/team": "Search"});
+    assert_eq!(settle(&mut json, Some(&settings), now()), None);
+    assert_eq!(reasons(&json)[3..], ["Passed=True", "Hired=True"]);
+}
+
+#[test]
+fn sections_keep_their_pause() {
+    let settings = settings("Enforce", json!({"sectionPause": "10s", "defaultTeam": "Search"}));
+    let mut json = interviewed(&settings, Reason::Passed);
+    let after = |seconds| now() + SECOND * seconds;
+    assert_eq!(settle(&mut json, Some(&settings), now()), Some(Next::Wait(Some(after(10)))));
+    assert_eq!(settle(&mut json, Some(&settings), after(10)), Some(Next::Wait(Some(after(20)))));
+    assert_eq!(settle(&mut json, Some(&settings), after(20)), None);
+}
+
+#[test]
+fn a_rejection_lasts_six_months_or_until_a_referral() {
+    let settings = settings("Enforce", json!({}));
+    let rejected = interviewed(&settings, Reason::Failed);
+    let message = &candidate(&rejected).record.get(Section::Hired).unwrap().verdict.message.clone();
+    for part in ["Figures.", "2027-06-30T12:00:00Z", "`ya -n shop refer web`"] {
+        assert!(message.contains(part), "{message}");
+    }
+    let retry_at = now() + DAY * 180;
+    assert_eq!(settle(&mut rejected.clone(), Some(&settings), now()), Some(Next::Wait(Some(retry_at))));
+    assert!(matches!(settle(&mut rejected.clone(), Some(&settings), retry_at), Some(Next::Interview(..))));
+
+    let referred = |code: &str| {
+        let mut json = rejected.clone();
+        json["metadata"]["annotations"] = json!({"yanetes.io/referral": code});
+        matches!(settle(&mut json, Some(&settings), now()), Some(Next::Interview(..)))
+    };
+    assert!(referred(&candidate(&rejected).referral_code().unwrap()));
+    assert!(!referred("true") && !referred("u1/0"));
+}
+
+#[test]
+fn an_interview_that_we_broke_off_starts_over() {
+    let mut json = applicant();
+    write(&mut json, &[Verdict::new(Section::Algorithms, Reason::Passed, "")], false, now());
+    assert!(matches!(settle(&mut json, Some(&settings("Enforce", json!({}))), now()), Some(Next::Interview(..))));
+}
+
+#[test]
+fn audit_mode_opens_the_gates_and_keeps_the_verdict() {
+    let audit = settings("Audit", json!({}));
+    let mut json = applicant();
+    assert!(matches!(settle(&mut json, Some(&audit), now()), Some(Next::Interview(..))));
+    assert_eq!(reasons(&json), ["Waiting=True"; 5]);
+    assert_eq!(settle(&mut json, Some(&settings("Enforce", json!({}))), now()), Some(Next::Wait(None)));
+
+    let mut rejected = interviewed(&settings("Enforce", json!({})), Reason::Failed);
+    assert_eq!(settle(&mut rejected, Some(&audit), now()), None);
+    assert_eq!(reasons(&rejected)[2..], ["Failed=True", "Waiting=True", "Rejected=True"]);
+}
+
+#[test]
+fn switching_off_opens_the_gates() {
+    let mut rejected = interviewed(&settings("Enforce", json!({})), Reason::Failed);
+    assert_eq!(settle(&mut rejected, None, now()), None);
+    assert_eq!(reasons(&rejected)[1..3], ["Passed=True", "HiringOff=True"]);
+}
+
+#[test]
+fn a_restart_in_the_interview_fails_advanced_code() {
+    let restarted = |count: u32| {
+        let mut json = applicant();
+        json["status"]["containerStatuses"] = json!([{"restartCount": count}]);
+        candidate(&json)
+    };
+    assert_eq!(restarted(3).advanced_code(&restarted(3)).reason, Reason::Passed);
+    assert_eq!(restarted(4).advanced_code(&restarted(3)).reason, Reason::Failed);
+}
+
+#[test]
+fn the_exercise_takes_exactly_nine_good_answers() {
+    let exercise = settings("Enforce", json!({})).exercise;
+    let target = candidate(&applicant()).target.unwrap().unwrap();
+    let answer = |status, millis| Answer::Answered { status: Some(status), latency: Duration::from_millis(millis) };
+    let mark = |last: &[Answer], stall| {
+        let answers = [vec![answer(204, 12); 8], last.to_vec()].concat();
+        exercise.mark(&target, &answers, Duration::from_millis(stall)).map(|verdict| (verdict.reason, verdict.message))
+    };
+    assert_eq!(mark(&[answer(200, 1000)], 0).unwrap().0, Reason::Passed);
+    assert_eq!(mark(&[answer(200, 1001)], 0).unwrap().0, Reason::Failed);
+    assert_eq!(
+        mark(&[answer(302, 1)], 900).unwrap(),
+        (Reason::Failed, "GET / on port 8080: 8 of 9 answered well, the slowest in 12.0 ms; 1 went wrong (HTTP 302).".into())
+    );
+    for void in [mark(&[], 0), mark(&[Answer::NotSent], 0), mark(&[Answer::TimedOut], 900)] {
+        assert_eq!(void, None);
+    }
+}
+
+#[test]
+fn the_target_comes_from_annotations_then_the_probe_then_the_port() {
+    let ports = json!([{"containerPort": 53, "protocol": "UDP"}, {"containerPort": 80}, {"containerPort": 9000, "name": "admin"}]);
+    let with = |probe: Value| json!([{"name": "app", "ports": ports, "readinessProbe": probe}]);
+    let https = json!({"httpGet": {"port": "admin", "path": "ready?a=b c", "scheme": "HTTPS", "host": "elsewhere"}});
+    for (annotations, containers, expected) in [
+        (json!({}), with(Value::Null), "GET / on port 80"),
+        (json!({}), with(https.clone()), "GET /ready?a=b%20c over TLS on port 9000"),
+        (json!({}), with(json!({"grpc": {"port": 7}})), "Connecting to port 7"),
+        (json!({}), with(json!({"exec": {}})), "GET / on port 80"),
+        (json!({}), json!([{"name": "worker"}]), "none"),
+        (json!({}), json!([{"name": "istio-proxy", "ports": ports}, {"name": "worker"}]), "none"),
+        (json!({"yanetes.io/interview-protocol": "TCP", "yanetes.io/interview-port": "81"}), with(https), "Connecting to port 81"),
+        (json!({"yanetes.io/interview-path": "@other-host/"}), with(json!({"tcpSocket": {"port": 7}})), "GET /@other-host/ on port 7"),
+        (json!({"yanetes.io/interview-path": "/a\r\nHost: b"}), with(Value::Null), "GET /a%0D%0AHost:%20b on port 80"),
+    ] {
+        assert_eq!(target(annotations, containers).unwrap(), expected);
+    }
+    for key in ["port", "protocol", "container"] {
+        let error = target(json!({format!("yanetes.io/interview-{key}"): "70000"}), with(Value::Null)).unwrap_err();
+        assert!(error.starts_with(&format!("yanetes.io/interview-{key} is \"70000\"")), "{error}");
+    }
+}
+
+#[test]
+fn the_default_architecture_bars_privilege() {
+    let architecture = settings("Enforce", json!({})).architecture;
+    let reason = |spec: Value| architecture.review(&json!({"spec": spec}).to_string()).reason;
+    let privileged = |yes: bool| json!([{"securityContext": {"privileged": yes}}]);
+    assert_eq!(reason(json!({"containers": [{}], "initContainers": privileged(false)})), Reason::Passed);
+    assert_eq!(reason(json!({"containers": privileged(true)})), Reason::Failed);
+    assert_eq!(reason(json!({"containers": [{}], "initContainers": privileged(true)})), Reason::Failed);
+    assert_eq!(reason(json!({"containers": [{}], "hostIPC": true})), Reason::Failed);
+
+    let env = vec![json!({"name": "SOME_LONG_NAME", "valueFrom": {"secretKeyRef": {"name": "a", "key": "b"}}}); 100];
+    assert_eq!(reason(json!({"containers": vec![json!({"env": env}); 10]})), Reason::Passed);
+}
+
+#[test]
+fn gates_are_added_to_those_of_the_pod_except_for_jobs() {
+    let view = view(json!({"hiring": {"enabled": true}}));
+    let pod = json!({
+        "metadata": {"ownerReferences": [{"apiVersion": "batch/v1", "kind": "Job", "controller": true}]},
+        "spec": {"containers": [], "readinessGates": [{"conditionType": "theirs"}, {"conditionType": "yanetes.io/Hired"}]},
+    });
+    let gates = |account| Write::create("pods", pod.clone()).by(account).mutated(&view)["spec"]["readinessGates"].take();
+    assert_eq!(gates("system:serviceaccount:kube-system:job-controller"), pod["spec"]["readinessGates"]);
+    assert_eq!((gates("egor").as_array().unwrap().len(), &gates("egor")[0]["conditionType"]), (6, &json!("theirs")));
+
+    let bad = json!({"metadata": {"annotations": {"yanetes.io/team": " "}}, "spec": {"containers": []}});
+    assert!(Write::create("pods", bad).decide(Phase::Mutate, &view).refusal.unwrap().cause.contains("not a team's name"));
+}
+
+#[test]
+fn only_the_operator_writes_results() {
+    let view = view(json!({"hiring": {"enabled": true}}));
+    let status = |kind: &str| {
+        let new = json!({"status": {"conditions": [{"type": kind, "status": "True"}]}});
+        Write::new("UPDATE", "pods/status", json!({}), new)
+    };
+    assert!(status("yanetes.io/Hired").refusal(&view).is_some());
+    assert_eq!(status("yanetes.io/Hired").by("system:serviceaccount:yanetes-system:superapp").refusal(&view), None);
+    assert_eq!(status("example.test/Theirs").refusal(&view), None);
+}

@@ -1,0 +1,28 @@
+//! Every decision of Яnetes, as pure functions: no client, no clock, no I/O. Internal to the project.
+//!
+//! ```text
+//! a request and a view of its namespace -> admission::decide -> patches, a refusal, warnings, effects
+//! a pod and its policy                  -> hiring::Candidate  -> what to do next, and the conditions to write
+//! a namespace's demand                  -> taxi::Settings     -> its quota
+//! ```
+//!
+//! Callers pass the time in and carry the answer out. `superapp` and `ya check` ask the same functions.
+
+pub mod admission;
+pub mod cel;
+pub mod duration;
+mod exemption;
+pub mod hiring;
+pub mod installation;
+mod museum;
+pub mod object;
+pub mod pod;
+pub mod policy;
+pub mod product;
+pub mod quantity;
+pub mod taxi;
+pub mod text;
+pub mod tracker;
+
+#[cfg(test)]
+mod fixtures;

@@ -1,0 +1,198 @@
+//! The parts of a pod that the services read.
+
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use crate::object::{Meta, OurKeys, null_as_default};
+use crate::quantity::Millicores;
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Pod {
+    pub metadata: Meta,
+    pub spec: Spec,
+    pub status: Status,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Spec {
+    #[serde(deserialize_with = "null_as_default")]
+    pub containers: Vec<Container>,
+    pub init_containers: Vec<Container>,
+    pub readiness_gates: Option<Vec<Gate>>,
+    pub scheduling_gates: Vec<IgnoredAny>,
+    pub node_name: String,
+    pub node_selector: Option<OurKeys>,
+    pub host_network: bool,
+    pub priority_class_name: String,
+    pub priority: Option<i32>,
+    pub preemption_policy: Option<String>,
+    pub resources: Option<Resources>,
+    pub overhead: Option<Cpu>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Gate {
+    pub condition_type: String,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Container {
+    pub name: String,
+    pub ports: Vec<Port>,
+    pub readiness_probe: Option<Probe>,
+    pub resources: Option<Resources>,
+    pub restart_policy: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Port {
+    pub name: String,
+    pub container_port: i32,
+    pub protocol: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Probe {
+    pub http_get: Option<ProbeAction>,
+    pub tcp_socket: Option<ProbeAction>,
+    pub grpc: Option<ProbeAction>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ProbeAction {
+    pub port: IntOrString,
+    pub path: String,
+    pub scheme: String,
+    pub http_headers: Vec<Header>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Header {
+    pub name: String,
+    pub value: String,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Resources {
+    pub requests: Option<Cpu>,
+    pub limits: Option<Cpu>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+pub struct Cpu {
+    pub cpu: Option<Quantity>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Status {
+    pub phase: String,
+    #[serde(rename = "podIP")]
+    pub pod_ip: String,
+    pub conditions: Vec<Condition>,
+    pub container_statuses: Vec<ContainerStatus>,
+    pub init_container_statuses: Vec<ContainerStatus>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Condition {
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub status: String,
+    pub reason: String,
+    pub message: String,
+    pub last_probe_time: Option<Timestamp>,
+    pub last_transition_time: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ContainerStatus {
+    pub restart_count: u32,
+}
+
+impl Cpu {
+    /// An amount that we cannot hold is one that no quota admits.
+    fn amount(&self) -> Option<Millicores> {
+        Some(self.cpu.as_ref()?.0.parse().unwrap_or(Millicores(i64::MAX as u64)))
+    }
+}
+
+impl Resources {
+    /// The request, or else the limit, which the API server copies into a missing request.
+    pub fn cpu(&self) -> Option<Millicores> {
+        [&self.requests, &self.limits].into_iter().flatten().find_map(Cpu::amount)
+    }
+}
+
+impl Container {
+    pub fn cpu(&self) -> Option<Millicores> {
+        self.resources.as_ref()?.cpu()
+    }
+}
+
+impl Pod {
+    /// Neither finished nor being deleted.
+    pub fn is_active(&self) -> bool {
+        self.metadata.deletion_timestamp.is_none() && !matches!(self.status.phase.as_str(), "Succeeded" | "Failed")
+    }
+
+    pub fn condition(&self, kind: &str) -> Option<&Condition> {
+        self.status.conditions.iter().find(|condition| condition.kind == kind)
+    }
+
+    pub fn is(&self, kind: &str) -> bool {
+        self.condition(kind).is_some_and(|condition| condition.status == "True")
+    }
+
+    /// The CPU that a quota charges for the pod, where a container with no request counts as `default`.
+    pub fn cpu_request(&self, default: Millicores) -> Millicores {
+        let overhead = self.spec.overhead.as_ref().and_then(Cpu::amount).unwrap_or_default();
+        if let Some(whole_pod) = self.spec.resources.as_ref().and_then(Resources::cpu) {
+            return whole_pod + overhead;
+        }
+        let mut sidecars = Millicores(0);
+        let mut starting = Millicores(0);
+        for container in &self.spec.init_containers {
+            let together = sidecars + container.cpu().unwrap_or(default);
+            starting = starting.max(together);
+            if container.restart_policy.as_deref() == Some("Always") {
+                sidecars = together;
+            }
+        }
+        let running: Millicores = self.spec.containers.iter().map(|c| c.cpu().unwrap_or(default)).sum();
+        starting.max(running + sidecars) + overhead
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::fixtures::pod;
+
+    #[test]
+    fn a_pod_is_charged_for_its_busiest_moment() {
+        let cpu = |amount: &str| json!({"requests": {"cpu": amount}});
+        let charge = |spec| pod(json!({"spec": spec})).cpu_request(Millicores(50)).0;
+        assert_eq!(charge(json!({"containers": [{}, {"resources": {"limits": {"cpu": 1}}}]})), 1050);
+        let sidecar = json!({"restartPolicy": "Always", "resources": cpu("100m")});
+        assert_eq!(charge(json!({"containers": [{}], "initContainers": [sidecar]})), 150);
+        assert_eq!(charge(json!({"containers": [{}], "initContainers": [sidecar, {"resources": cpu("2")}]})), 2100);
+        assert_eq!(charge(json!({"containers": [{}], "resources": cpu("3"), "overhead": {"cpu": "10m"}})), 3010);
+    }
+}

@@ -1,0 +1,120 @@
+//! A `NamespacePolicy` with its text parsed and its expressions compiled.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+
+use crds::NamespacePolicySpec;
+use crds::names::label;
+use crds::policy::{Mode, Service};
+
+use crate::exemption::Exemptions;
+use crate::installation::Installation;
+use crate::{hiring, taxi, tracker};
+
+/// The most exemptions, and the most architecture rules, that a policy may have.
+pub(crate) const MAX_EXPRESSIONS: usize = 16;
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("spec.{field}: {cause}")]
+pub struct Invalid {
+    pub field: String,
+    pub cause: String,
+}
+
+impl Invalid {
+    pub(crate) fn new(field: impl Into<String>, cause: impl Display) -> Self {
+        Self { field: field.into(), cause: cause.to_string() }
+    }
+}
+
+/// Names the field that an error is about.
+pub(crate) trait InField<T> {
+    fn in_field(self, field: &str) -> Result<T, Invalid>;
+}
+
+impl<T, E: Display> InField<T> for Result<T, E> {
+    fn in_field(self, field: &str) -> Result<T, Invalid> {
+        self.map_err(|cause| Invalid::new(field, cause))
+    }
+}
+
+/// A service that is off has no settings.
+#[derive(Debug, Default)]
+pub struct Policy {
+    pub audit: bool,
+    pub hiring: Option<hiring::Settings>,
+    pub taxi: Option<taxi::Settings>,
+    pub tracker: Option<tracker::Settings>,
+    pub museum: bool,
+    pub(crate) exemptions: Exemptions,
+}
+
+impl Policy {
+    /// Checks the settings of services that are off too, so that switching one on holds no surprise.
+    pub fn compile(spec: &NamespacePolicySpec, installation: &Installation) -> Result<Self, Invalid> {
+        let audit = spec.mode == Mode::Audit;
+        Ok(Self {
+            audit,
+            hiring: Some(hiring::Settings::parse(&spec.hiring, audit)?).filter(|_| spec.hiring.enabled),
+            taxi: Some(taxi::Settings::parse(&spec.taxi, installation)?).filter(|_| spec.taxi.enabled),
+            tracker: Some(tracker::Settings::parse(&spec.tracker)?).filter(|_| spec.tracker.enabled),
+            museum: spec.museum.enabled,
+            exemptions: Exemptions::compile(&spec.exemptions)?,
+        })
+    }
+
+    /// Whether admission may have to run the owner's CEL.
+    pub fn has_exemptions(&self) -> bool {
+        !self.exemptions.is_empty()
+    }
+
+    pub fn is_on(&self, service: Service) -> bool {
+        match service {
+            Service::Hiring => self.hiring.is_some(),
+            Service::Taxi => self.taxi.is_some(),
+            Service::Tracker => self.tracker.is_some(),
+            Service::Museum => self.museum,
+            _ => false,
+        }
+    }
+
+    /// The labels by which the webhooks select the namespace.
+    pub fn namespace_labels(&self) -> BTreeMap<&'static str, &'static str> {
+        let flags = [
+            (label::ENABLED, true),
+            (label::PODS, self.hiring.is_some() || self.taxi.is_some()),
+            (label::WRITES, self.tracker.is_some() || self.museum),
+            (label::MUSEUM, self.museum),
+        ];
+        let mode = (label::MODE, if self.audit { "audit" } else { "enforce" });
+        flags.into_iter().filter(|(_, on)| *on).map(|(key, _)| (key, "true")).chain([mode]).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::fixtures::policy;
+
+    fn error(spec: Value) -> String {
+        Policy::compile(&serde_json::from_value(spec).unwrap(), &Installation::default()).unwrap_err().to_string()
+    }
+
+    #[test]
+    fn a_bad_setting_is_named() {
+        assert_eq!(error(json!({"hiring": {"month": "0s"}})), "spec.hiring.month: 0s is not between 1s and 366d");
+        assert_eq!(error(json!({"hiring": {"requests": 0}})), "spec.hiring.requests: 0 is not between 1 and 1000");
+        assert_eq!(error(json!({"taxi": {"floor": 5}})), "spec.taxi.floor: 5 is above the base of 4");
+        assert!(error(json!({"taxi": {"base": "lots"}})).starts_with("spec.taxi.base: \"lots\" is not a quantity"));
+        let broken = json!({"exemptions": [{"name": "x", "expression": "1 +"}]});
+        assert!(error(broken).starts_with("spec.exemptions[0].expression: line 1, column"));
+    }
+
+    #[test]
+    fn a_museum_alone_selects_no_pod_webhook() {
+        let labels = policy(json!({"museum": {"enabled": true}})).namespace_labels();
+        assert_eq!(labels.keys().copied().collect::<Vec<_>>(), [label::ENABLED, label::MODE, label::MUSEUM, label::WRITES]);
+    }
+}

@@ -1,0 +1,98 @@
+//! Taxi: a CPU quota that follows demand, and priorities by tariff.
+
+pub(crate) mod admission;
+mod demand;
+
+pub use admission::{PriorityClass, PriorityClasses, Usage};
+pub use demand::{Demand, Queue, Rider};
+
+use std::time::Duration;
+
+use crds::policy::{DemandScope, TaxiStatus};
+
+use crate::duration::{self, HOUR};
+use crate::installation::Installation;
+use crate::policy::{InField, Invalid};
+use crate::quantity::Millicores;
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub base: Millicores,
+    pub floor: Millicores,
+    pub scope: DemandScope,
+    pub pending_after: Duration,
+    pub default_request: Millicores,
+    /// What a full jam adds to the surge, in thousandths. It keeps the quota in integers.
+    steepness: u64,
+}
+
+impl Settings {
+    pub(crate) fn parse(spec: &crds::policy::Taxi, installation: &Installation) -> Result<Self, Invalid> {
+        let asked: Millicores = spec.base.0.parse().in_field("taxi.base")?;
+        let floor: Millicores = spec.floor.0.parse().in_field("taxi.floor")?;
+        if floor > asked {
+            return Err(Invalid::new("taxi.floor", format!("{floor} is above the base of {asked}")));
+        }
+        if !(1.0..=100.0).contains(&spec.max_surge) {
+            return Err(Invalid::new("taxi.maxSurge", format!("{} is not between 1 and 100", spec.max_surge)));
+        }
+        // The cap may have been lowered since the policy was admitted.
+        let base = installation.max_taxi_base.map_or(asked, |cap| asked.min(cap));
+        Ok(Self {
+            base,
+            floor: floor.min(base),
+            scope: spec.demand,
+            pending_after: duration::parse(&spec.pending_after, Duration::ZERO..=HOUR).in_field("taxi.pendingAfter")?,
+            default_request: spec.default_request.0.parse().in_field("taxi.defaultRequest")?,
+            steepness: ((spec.max_surge - 1.0) * 1000.0).round() as u64,
+        })
+    }
+
+    /// The surge as a fraction.
+    fn surge(&self, demand: Demand) -> (u128, u128) {
+        let calm = 1000 * u128::from(demand.total.max(1));
+        (calm + u128::from(self.steepness) * u128::from(demand.pending), calm)
+    }
+
+    /// The CPU that the namespace may request at the given demand.
+    pub fn quota(&self, demand: Demand) -> Millicores {
+        let (numerator, denominator) = self.surge(demand);
+        Millicores((u128::from(self.base.0) * denominator / numerator) as u64).max(self.floor)
+    }
+
+    pub fn status(&self, demand: Demand) -> TaxiStatus {
+        let (numerator, denominator) = self.surge(demand);
+        let mut status = TaxiStatus::default();
+        status.base = self.base.to_string();
+        status.quota = self.quota(demand).to_string();
+        status.surge = format!("{:.2}", numerator as f64 / denominator as f64);
+        status.jam = demand.jam().into();
+        status.pending = demand.pending.into();
+        status.total = (demand.pending > 0).then_some(demand.total.into());
+        status
+    }
+
+    /// Whether a full surge would push the quota below what the namespace already requests.
+    pub fn is_outgrown(&self, requested: Millicores) -> bool {
+        requested > self.floor
+    }
+}
+
+pub(crate) fn check_cap(spec: &crds::policy::Taxi, installation: &Installation) -> Result<(), Invalid> {
+    match (spec.base.0.parse::<Millicores>(), installation.max_taxi_base) {
+        (Ok(base), Some(cap)) if base > cap => {
+            Err(Invalid::new("taxi.base", format!("{base} is above {cap}, the most that this cluster allows")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// The base and the floor that `ya enable` proposes to a namespace that requests this much.
+pub fn starting_terms(requested: Millicores, base: Option<Millicores>) -> (Millicores, Millicores) {
+    let floor = requested + Millicores(requested.0.div_ceil(4));
+    let base = base.unwrap_or_else(|| Millicores(4000).max(floor + floor));
+    (base, floor.min(base))
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,119 @@
+use proptest::prelude::*;
+use serde_json::{Value, json};
+
+use super::*;
+use crate::admission::{Phase, View};
+use crate::duration::SECOND;
+use crate::fixtures::{Write, now, pod, policy, seeded, view};
+
+fn settings(mut spec: Value) -> Settings {
+    spec["enabled"] = true.into();
+    policy(json!({"taxi": spec})).taxi.unwrap()
+}
+
+fn admitted(annotations: Value, mut spec: Value) -> Value {
+    spec.as_object_mut().unwrap().entry("containers").or_insert(json!([]));
+    let pod = json!({"metadata": {"annotations": annotations}, "spec": spec});
+    Write::create("pods", pod).mutated(&view(json!({"taxi": {"enabled": true}})))["spec"].take()
+}
+
+#[test]
+fn the_quota_follows_the_formula() {
+    let figures = |pending, total| {
+        let status = settings(json!({})).status(Demand { pending, total });
+        (status.quota, status.surge, status.jam)
+    };
+    assert_eq!(figures(0, 0), ("4".into(), "1.00".into(), 0));
+    assert_eq!(figures(3, 3), ("1481m".into(), "2.70".into(), 10));
+    assert_eq!(figures(1, 2), ("2162m".into(), "1.85".into(), 5));
+    assert_eq!(figures(1, 4), ("2807m".into(), "1.43".into(), 3));
+    assert_eq!(settings(json!({"base": "2700m"})).quota(Demand { pending: 7, total: 7 }), Millicores(1000));
+    assert_eq!(settings(json!({"floor": 3})).quota(Demand { pending: 1, total: 1 }), Millicores(3000));
+}
+
+#[test]
+fn enabling_leaves_room_for_what_runs() {
+    let terms = |requested, base: Option<u64>| {
+        let (base, floor) = starting_terms(Millicores(requested), base.map(Millicores));
+        (base.0, floor.0)
+    };
+    assert_eq!(terms(0, None), (4000, 0));
+    assert_eq!(terms(4000, None), (10_000, 5000));
+    assert_eq!(terms(4000, Some(4500)), (4500, 4500));
+}
+
+#[test]
+fn only_pods_that_have_waited_for_a_node_are_pending() {
+    let mut queue = Queue::default();
+    let created = |seconds: u32| json!({"creationTimestamp": now() - SECOND * seconds});
+    for json in [
+        json!({"metadata": created(60)}),
+        json!({"metadata": created(2)}),
+        json!({"metadata": created(60), "spec": {"nodeName": "node-1"}}),
+        json!({"metadata": created(60), "spec": {"schedulingGates": [{"name": "a"}]}}),
+        json!({"metadata": created(60), "status": {"phase": "Succeeded"}}),
+        json!({"metadata": {"deletionTimestamp": now()}}),
+    ] {
+        Rider::of(&pod(json)).into_iter().for_each(|rider| queue.add(rider));
+    }
+    let later = now() + SECOND * 4;
+    assert_eq!(queue.demand(SECOND * 5, now()), (Demand { pending: 1, total: 4 }, Some(later)));
+    assert_eq!(queue.demand(SECOND * 5, later), (Demand { pending: 2, total: 4 }, None));
+}
+
+#[test]
+fn a_class_stays_only_if_it_was_chosen_and_is_not_unearned() {
+    let class = |chosen: &str| admitted(json!({}), json!({"priorityClassName": chosen}))["priorityClassName"].take();
+    for replaced in ["", "usual", "ya-plus", "ya-comfort-plus"] {
+        assert_eq!(class(replaced), "ya-economy", "{replaced}");
+    }
+    assert_eq!(class("critical"), "critical");
+
+    let comfort = admitted(json!({"yanetes.io/tariff": "comfort-plus"}), json!({"nodeSelector": {"disk": "ssd"}}));
+    assert_eq!(
+        comfort,
+        json!({
+            "containers": [], "priorityClassName": "ya-comfort-plus", "priority": 2000, "preemptionPolicy": "Never",
+            "nodeSelector": {"disk": "ssd", "yanetes.io/tariff": "comfort-plus"},
+        })
+    );
+}
+
+#[test]
+fn only_a_missing_request_is_filled_in() {
+    let resources = [json!({}), json!({"requests": {"memory": "1Gi"}}), json!({"limits": {"cpu": "20m"}})];
+    let spec = admitted(json!({}), json!({"initContainers": resources.map(|r| json!({"resources": r}))}));
+    assert_eq!(
+        spec["initContainers"],
+        json!([
+            {"resources": {"requests": {"cpu": "50m"}}},
+            {"resources": {"requests": {"cpu": "50m", "memory": "1Gi"}}},
+            {"resources": {"limits": {"cpu": "20m"}}},
+        ])
+    );
+    let whole = admitted(json!({}), json!({"containers": [{}], "resources": {"requests": {"cpu": "10m"}}}));
+    assert_eq!(whole["containers"], json!([{}]));
+}
+
+#[test]
+fn audit_mode_says_what_the_quota_would_refuse() {
+    let usage = Usage { quota: Millicores(1481), requested: Millicores(100) };
+    let view = View { would_be_quota: Some(usage), ..view(json!({"mode": "Audit", "taxi": {"enabled": true}})) };
+    let audited = |cpu: &str| {
+        let pod = json!({"spec": {"containers": [{"resources": {"requests": {"cpu": cpu}}}]}});
+        Write::create("pods", pod).decide(Phase::Mutate, &view).audited.len()
+    };
+    assert_eq!((audited("1381m"), audited("1382m")), (0, 1));
+}
+
+proptest! {
+    #![proptest_config(seeded())]
+
+    #[test]
+    fn more_demand_never_raises_the_quota(base in 0..i64::MAX, total in 1..u32::MAX, share in 0.0..1.0f64) {
+        let settings = settings(json!({"base": format!("{base}m"), "floor": format!("{}m", base / 2)}));
+        let pending = (f64::from(total) * share) as u32;
+        let (quota, next) = (settings.quota(Demand { pending, total }), settings.quota(Demand { pending: pending + 1, total }));
+        prop_assert!(settings.floor <= next && next <= quota && quota <= settings.base);
+    }
+}

@@ -1,0 +1,28 @@
+//! Users' text inside our messages.
+
+/// The text in quotes, escaped and cut short, so that it cannot pass for part of the message or bloat it.
+pub fn quoted(text: &str) -> String {
+    format!("{:?}", line(text, 64))
+}
+
+/// The text on one line of at most `limit` characters, with an ellipsis where it was cut.
+pub fn line(text: &str, limit: usize) -> String {
+    let mut characters = text.chars().map(|c| if c.is_control() { ' ' } else { c });
+    let mut line: String = characters.by_ref().take(limit).collect();
+    if characters.next().is_some() {
+        line.push('…');
+    }
+    line
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_stays_on_one_short_line() {
+        assert_eq!(line("a\nb\u{1b}[2J", 10), "a b [2J");
+        assert_eq!(line("ЯЯЯЯ", 3), "ЯЯЯ…");
+        assert_eq!(quoted("say \"hi\""), r#""say \"hi\"""#);
+    }
+}

@@ -1,0 +1,145 @@
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::*;
+use crate::admission::{Effect, Phase, View};
+use crate::duration::HOUR;
+use crate::fixtures::{REPLICA_SETS, Write, now, view};
+
+fn tracked() -> View {
+    view(json!({"tracker": {"enabled": true}}))
+}
+
+fn with_grant(mut view: View, change: impl Fn(&mut Grant)) -> View {
+    Arc::make_mut(&mut view.approvals).values_mut().for_each(change);
+    view
+}
+
+fn object(ticket: &str) -> Value {
+    json!({"metadata": {"name": "web", "annotations": {"yanetes.io/ticket": ticket}}})
+}
+
+fn deployment(ticket: &str, image: &str, pod_ticket: Option<&str>) -> Value {
+    let mut deployment = object(ticket);
+    deployment["spec"]["template"] = json!({"spec": {"containers": [{"image": image}]}});
+    if let Some(ticket) = pod_ticket {
+        deployment["spec"]["template"]["metadata"] = json!({"annotations": {"yanetes.io/ticket": ticket}});
+    }
+    deployment
+}
+
+#[test]
+fn tickets_ignore_case_and_surrounding_spaces() {
+    assert_eq!(" deploy-1922\n".parse::<Ticket>().unwrap().as_str(), "DEPLOY-1922");
+    for text in ["", "DEPLOY", "DEPLOY-", "-1", "1A-1", "A-1-2", "A - 1", "ОЧЕРЕДЬ-1", "A-1234567890123"] {
+        assert!(text.parse::<Ticket>().is_err(), "{text}");
+    }
+}
+
+#[test]
+fn a_refusal_says_what_is_wrong_with_the_ticket() {
+    let refusal = |ticket: &str, view: &View| Write::create("deployments.apps", object(ticket)).refusal(view);
+    assert_eq!(refusal(" ok-1 ", &tracked()), None);
+    assert_eq!(
+        refusal("made-1", &tracked()).unwrap(),
+        "Tracker: to create deployments/web you need an approved ticket, but MADE-1 is not approved in shop. \
+         An owner runs `ya -n shop approve MADE-1`; then run `ya -n shop apply -f FILE --ticket MADE-1`."
+    );
+    assert!(refusal("asap\n", &tracked()).unwrap().contains("\"asap \" is not a ticket"));
+    assert!(refusal("OK-1", &with_grant(tracked(), |g| g.revoked = true)).unwrap().contains("OK-1 was revoked"));
+    assert!(refusal("OK-1", &with_grant(tracked(), |g| g.expires_at = now())).unwrap().contains("OK-1 expired at"));
+}
+
+#[test]
+fn four_eyes_bars_the_approver_alone() {
+    let view = with_grant(view(json!({"tracker": {"enabled": true, "fourEyes": true}})), |g| g.assignees.push("olga".into()));
+    let write = Write::create("secrets", object("OK-1"));
+    assert_eq!(write.refusal(&view), None);
+    assert!(write.by("olga").refusal(&view).unwrap().contains("four eyes"));
+}
+
+#[test]
+fn an_assignment_wins_over_the_annotation() {
+    let view = with_grant(tracked(), |grant| grant.assignees.push("egor".into()));
+    let effects = Write::create("secrets", object("MADE-1")).decide(Phase::Validate, &view).effects;
+    let [Effect::TicketUsed(used)] = effects.as_slice() else { panic!("{effects:?}") };
+    assert_eq!((used.ticket.as_str(), &*used.account, &*used.change), ("OK-1", "egor", "create secrets/web"));
+}
+
+#[test]
+fn a_delete_and_a_scale_go_by_the_stored_ticket() {
+    let delete = |ticket| Write::new("DELETE", "deployments.apps", object(ticket), Value::Null).refusal(&tracked());
+    assert_eq!(delete("OK-1"), None);
+    assert!(delete("OLD-1").unwrap().contains("`ya -n shop delete deployments.apps/web --ticket OLD-1`"));
+
+    let scale = Write::new("UPDATE", "deployments.apps/scale", json!({}), json!({"metadata": {"name": "web"}}));
+    assert!(scale.refusal(&tracked()).unwrap().contains("annotate --overwrite deployments.apps/web"));
+    assert_eq!(scale.refusal(&View { workload_ticket: Some("OK-1".into()), ..tracked() }), None);
+}
+
+#[test]
+fn some_writes_need_no_ticket() {
+    let free = |resource: &str, old: Value, new: Value| Write::new("UPDATE", resource, old, new).refusal(&tracked()).is_none();
+    for resource in ["events", "endpoints", "leases.coordination.k8s.io", "pods/status", "pods/eviction"] {
+        assert!(free(resource, json!({}), json!({"a": 1})), "{resource}");
+    }
+    for resource in ["events.example.test", "pods/resize", "pods/ephemeralcontainers", "things.example.test/scale"] {
+        assert!(!free(resource, json!({}), json!({"a": 1})), "{resource}");
+    }
+
+    let team = json!({"metadata": {"annotations": {"yanetes.io/team": "Search"}, "managedFields": []}});
+    assert!(free("pods", json!({"metadata": {}}), team.clone()));
+    assert!(!free("configmaps", json!({"metadata": {}}), team.clone()));
+    assert!(!free("pods", json!({"metadata": {"labels": {"a": "b"}}}), team));
+
+    let dying = json!({"deletionTimestamp": "2027-01-01T00:00:00Z"});
+    let held = json!({"deletionTimestamp": "2027-01-01T00:00:00Z", "finalizers": ["a"]});
+    assert!(free("secrets", json!({"metadata": held}), json!({"metadata": dying})));
+    assert!(!free("secrets", json!({"metadata": held}), json!({"metadata": dying, "data": {}})));
+    assert!(!free("secrets", json!({"metadata": {"finalizers": ["a"]}}), json!({"metadata": {}})));
+
+    assert_eq!(Write::create("secrets", json!({})).refusal(&View { terminating: true, ..tracked() }), None);
+    assert_eq!(Write::create("secrets", json!({})).by(REPLICA_SETS).refusal(&tracked()), None);
+}
+
+#[test]
+fn a_template_takes_the_ticket_only_when_it_changes() {
+    let stamped = |old: Value, new: Value| {
+        let mutated = Write::new("UPDATE", "deployments.apps", old, new).mutated(&tracked());
+        mutated["spec"]["template"]["metadata"]["annotations"]["yanetes.io/ticket"].as_str().map(str::to_owned)
+    };
+    let old = || deployment("OLD-1", "a", Some("OLD-1"));
+    assert_eq!(stamped(Value::Null, deployment("ok-1", "a", None)).unwrap(), "OK-1");
+    assert_eq!(stamped(old(), deployment("OK-1", "b", Some("OLD-1"))).unwrap(), "OK-1");
+    assert_eq!(stamped(old(), deployment("OK-1", "a", None)).unwrap(), "OLD-1");
+    assert_eq!(stamped(old(), deployment("OK-1", "a", Some("FORGED-1"))).unwrap(), "OLD-1");
+    assert_eq!(stamped(deployment("OLD-1", "a", None), deployment("OK-1", "a", Some("OK-1"))), None);
+
+    let mut owned = deployment("OK-1", "a", None);
+    owned["metadata"]["ownerReferences"] = json!([{"kind": "Rollout", "controller": true}]);
+    assert_eq!(stamped(Value::Null, owned), None);
+}
+
+#[test]
+fn admission_signs_an_approval() {
+    let sign = |old: Value, new: Value| {
+        let old = if old.is_null() { old } else { json!({"spec": old}) };
+        Write::new("UPDATE", "approvals.yanetes.io", old, json!({"spec": new})).mutated(&tracked())["spec"].take()
+    };
+    let fresh = sign(Value::Null, json!({"ticket": "A-1", "approvedBy": "the-ceo"}));
+    assert_eq!((&fresh["approvedBy"], &fresh["expiresAt"]), (&json!("egor"), &json!(now() + HOUR * 24)));
+
+    let stored = json!({"ticket": "A-1", "approvedBy": "olga", "approvedAt": now() - HOUR * 2, "expiresAt": now() - HOUR});
+    let edited = |field: &str, value: Value| {
+        let mut new = stored.clone();
+        new[field] = value;
+        let signed = sign(stored.clone(), new);
+        (signed["approvedBy"].as_str().unwrap().to_owned(), signed["expiresAt"].as_str().unwrap().parse().unwrap())
+    };
+    assert_eq!(edited("approvedBy", json!("the-ceo")), ("olga".into(), now() - HOUR));
+    assert_eq!(edited("revoked", json!(true)), ("olga".into(), now() - HOUR));
+    assert_eq!(edited("assignees", json!(["bot"])), ("egor".into(), now() - HOUR));
+    assert_eq!(edited("duration", json!("3h")), ("egor".into(), now() + HOUR * 3));
+    assert_eq!(sign(Value::Null, stored.clone())["expiresAt"], stored["expiresAt"]);
+}
