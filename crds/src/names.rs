@@ -33,6 +33,8 @@ pub mod label {
     pub const MUSEUM: &str = "yanetes.io/museum";
     /// The namespace labels that only the operator may write.
     pub const OF_NAMESPACES: [&str; 5] = [ENABLED, MODE, PODS, WRITES, MUSEUM];
+    /// On what the operator makes in users' namespaces.
+    pub const MANAGED: &str = "yanetes.io/managed";
     /// On the dry run by which the operator learns that the API server calls the webhooks for a namespace.
     pub const PROBE: &str = "yanetes.io/probe";
     /// On the Lease in which a replica acknowledges what it has seen.

@@ -21,7 +21,8 @@ fn definitions() -> Vec<Value> {
 
 /// Every field below `schema`, with its path.
 fn fields<'a>(path: &str, schema: &'a Value) -> Vec<(String, &'a Value)> {
-    let (path, schema) = if schema["type"] == "array" { (format!("{path}[]"), &schema["items"]) } else { (path.into(), schema) };
+    let (path, schema) =
+        if schema["type"] == "array" { (format!("{path}[]"), &schema["items"]) } else { (path.into(), schema) };
     let mut found = Vec::new();
     for (name, field) in schema["properties"].as_object().into_iter().flatten() {
         let path = format!("{path}.{name}");

@@ -52,7 +52,8 @@ mod tests {
 
     #[test]
     fn durations_read_and_print() {
-        for (text, millis) in [("0s", 0), ("500ms", 500), ("10s", 10_000), ("1h30m", 5_400_000), ("30d", 2_592_000_000)] {
+        for (text, millis) in [("0s", 0), ("500ms", 500), ("10s", 10_000), ("1h30m", 5_400_000), ("30d", 2_592_000_000)]
+        {
             let duration = parse(text, Duration::ZERO..=DAY * 30).unwrap();
             assert_eq!(duration.as_millis(), millis);
             assert_eq!(format(duration), text);

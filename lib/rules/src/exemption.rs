@@ -83,8 +83,12 @@ pub(crate) fn warning(exemption: &Exemption, namespace: &str) -> Option<String> 
 /// Whether the expression is false for whatever an editor sends. Where that is unclear, it is not.
 fn bars_editors(node: &IdedExpr, namespace: &str) -> bool {
     match &node.expr {
-        Expr::Call(call) if call.func_name == operators::LOGICAL_AND => call.args.iter().any(|n| bars_editors(n, namespace)),
-        Expr::Call(call) if call.func_name == operators::LOGICAL_OR => call.args.iter().all(|n| bars_editors(n, namespace)),
+        Expr::Call(call) if call.func_name == operators::LOGICAL_AND => {
+            call.args.iter().any(|n| bars_editors(n, namespace))
+        }
+        Expr::Call(call) if call.func_name == operators::LOGICAL_OR => {
+            call.args.iter().all(|n| bars_editors(n, namespace))
+        }
         _ => {
             let Ok(test) = Expression::from_syntax(node.clone(), &["request"]) else { return false };
             // An editor chooses the name of a service account, so try each name that the expression mentions.
@@ -94,9 +98,13 @@ fn bars_editors(node: &IdedExpr, namespace: &str) -> bool {
             names.into_iter().all(|name| {
                 let Ok(mut scope) = Scope::new() else { return false };
                 let username = format!("{prefix}{}", name.rsplit(':').next().unwrap_or(name));
-                let groups = ["system:authenticated", "system:serviceaccounts", &format!("system:serviceaccounts:{namespace}")];
+                let groups =
+                    ["system:authenticated", "system:serviceaccounts", &format!("system:serviceaccounts:{namespace}")];
                 // Any other field of the request is missing, so a test that reads one fails, which counts as unclear.
-                scope.set("request", json!({"userInfo": {"username": username, "groups": groups, "uid": "", "extra": {}}}));
+                scope.set(
+                    "request",
+                    json!({"userInfo": {"username": username, "groups": groups, "uid": "", "extra": {}}}),
+                );
                 scope.holds(&test) == Ok(false)
             })
         }

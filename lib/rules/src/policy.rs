@@ -115,6 +115,9 @@ mod tests {
     #[test]
     fn a_museum_alone_selects_no_pod_webhook() {
         let labels = policy(json!({"museum": {"enabled": true}})).namespace_labels();
-        assert_eq!(labels.keys().copied().collect::<Vec<_>>(), [label::ENABLED, label::MODE, label::MUSEUM, label::WRITES]);
+        assert_eq!(
+            labels.keys().copied().collect::<Vec<_>>(),
+            [label::ENABLED, label::MODE, label::MUSEUM, label::WRITES]
+        );
     }
 }

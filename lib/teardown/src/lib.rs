@@ -1,0 +1,165 @@
+//! Removes the effects of Яnetes from a cluster. Internal to the project.
+//!
+//! The chart's uninstall hook and `ya uninstall` share this. It keeps the CRDs and their objects, and can be run again.
+
+use std::time::Duration;
+
+use crds::NamespacePolicy;
+use crds::names::{self, label};
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::{Namespace, Pod, ResourceQuota};
+use kube::api::{
+    ApiResource, DeleteParams, DynamicObject, GroupVersionKind, ListParams, ObjectList, Patch, PatchParams,
+};
+use kube::{Api, Client, Resource, ResourceExt};
+use rules::hiring::Candidate;
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+
+const PAGE: u32 = 200;
+const POLL: Duration = Duration::from_millis(500);
+
+#[derive(Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Report {
+    pub pods_released: usize,
+    pub quotas_removed: usize,
+    pub namespaces_unlabelled: usize,
+}
+
+fn api(client: &Client, namespace: Option<&str>, group: &str, kind: &str, plural: &str) -> Api<DynamicObject> {
+    let resource = ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(group, "v1", kind), plural);
+    match namespace {
+        Some(namespace) => Api::namespaced_with(client.clone(), namespace, &resource),
+        None => Api::all_with(client.clone(), &resource),
+    }
+}
+
+fn unless_gone<T>(result: kube::Result<T>) -> kube::Result<Option<T>> {
+    match result {
+        Err(kube::Error::Api(status)) if status.code == 404 => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// Whether the operator's Deployment or its service account is there to stay.
+pub async fn is_installed(client: &Client, namespace: &str) -> kube::Result<bool> {
+    for (group, kind, plural) in [("apps", "Deployment", "deployments"), ("", "ServiceAccount", "serviceaccounts")] {
+        let object = api(client, Some(namespace), group, kind, plural).get_opt(names::OPERATOR).await?;
+        if object.is_some_and(|object| object.metadata.deletion_timestamp.is_none()) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// Deletes what Helm would have deleted before the clean-up: whatever judges writes, and the operator. Returns the
+/// namespaces in which an operator was found.
+pub async fn stop(client: &Client) -> kube::Result<Vec<String>> {
+    let ours = ListParams::default().labels(names::CHART_SELECTOR);
+    for (kind, plural) in [
+        ("MutatingWebhookConfiguration", "mutatingwebhookconfigurations"),
+        ("ValidatingWebhookConfiguration", "validatingwebhookconfigurations"),
+        ("ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings"),
+    ] {
+        let api = api(client, None, "admissionregistration.k8s.io", kind, plural);
+        api.delete_collection(&DeleteParams::default(), &ours).await?;
+    }
+    let operators = ListParams::default().labels(names::OPERATOR_SELECTOR);
+    let found = api(client, None, "apps", "Deployment", "deployments").list(&operators).await?;
+    // Anyone can label a Deployment of their own, so the name and the account have to agree too.
+    let is_ours = |deployment: &&DynamicObject| {
+        deployment.name_any() == names::OPERATOR
+            && deployment.data["spec"]["template"]["spec"]["serviceAccountName"] == names::OPERATOR
+    };
+    let namespaces: Vec<String> = found.iter().filter(is_ours).filter_map(ResourceExt::namespace).collect();
+    for namespace in &namespaces {
+        let deployments = api(client, Some(namespace), "apps", "Deployment", "deployments");
+        unless_gone(deployments.delete(names::OPERATOR, &DeleteParams::background()).await)?;
+    }
+    Ok(namespaces)
+}
+
+/// Waits until no operator is left to put things back. One that has been told to stop runs no controllers.
+pub async fn wait_for_operators(client: &Client, namespaces: &[String]) -> kube::Result<()> {
+    for namespace in namespaces {
+        let pods = api(client, Some(namespace), "", "Pod", "pods");
+        for _ in 0..60 {
+            let running = pods.list(&ListParams::default().labels(names::OPERATOR_SELECTOR)).await?;
+            if running.iter().all(|pod| pod.metadata.deletion_timestamp.is_some()) {
+                break;
+            }
+            tokio::time::sleep(POLL).await;
+        }
+    }
+    // Time for the signal to arrive, and for the API server to forget the admission rules that were deleted.
+    tokio::time::sleep(Duration::from_secs(3)).await;
+    Ok(())
+}
+
+pub async fn undo(client: &Client) -> kube::Result<Report> {
+    let report = Report {
+        pods_released: release_pods(client).await?,
+        quotas_removed: remove_quotas(client).await?,
+        namespaces_unlabelled: unlabel_namespaces(client).await?,
+    };
+    mark_policies(client).await?;
+    Ok(report)
+}
+
+async fn release_pods(client: &Client) -> kube::Result<usize> {
+    let everywhere = kube::core::Request::new(Pod::url_path(&(), None));
+    let mut page = ListParams::default().limit(PAGE);
+    let mut released = 0;
+    loop {
+        let request = everywhere.list(&page).map_err(kube::Error::BuildRequest)?;
+        let list: ObjectList<rules::pod::Pod> = client.request(request).await?;
+        for candidate in list.items.iter().filter_map(Candidate::of).filter(Candidate::is_held) {
+            let conditions = candidate.record.with(&candidate.release(), false, Timestamp::now()).conditions();
+            let patch = Patch::Strategic(json!({"status": {"conditions": conditions}}));
+            let pods = api(client, Some(&candidate.namespace), "", "Pod", "pods");
+            released +=
+                unless_gone(pods.patch_status(&candidate.name, &PatchParams::default(), &patch).await)?.iter().count();
+        }
+        match list.metadata.continue_.filter(|token| !token.is_empty()) {
+            Some(token) => page = page.continue_token(&token),
+            None => return Ok(released),
+        }
+    }
+}
+
+async fn remove_quotas(client: &Client) -> kube::Result<usize> {
+    let ours = ListParams::default().labels(label::MANAGED).fields(&format!("metadata.name={}", names::TAXI_QUOTA));
+    let quotas = Api::<ResourceQuota>::all(client.clone()).list_metadata(&ours).await?;
+    for namespace in quotas.iter().filter_map(ResourceExt::namespace) {
+        let api = Api::<ResourceQuota>::namespaced(client.clone(), &namespace);
+        unless_gone(api.delete(names::TAXI_QUOTA, &DeleteParams::default()).await)?;
+    }
+    Ok(quotas.items.len())
+}
+
+async fn unlabel_namespaces(client: &Client) -> kube::Result<usize> {
+    let api = Api::<Namespace>::all(client.clone());
+    let labels: Map<String, Value> = label::OF_NAMESPACES.iter().map(|key| ((*key).into(), Value::Null)).collect();
+    let patch = Patch::Merge(json!({"metadata": {"labels": labels}}));
+    let enabled = api.list_metadata(&ListParams::default().labels(label::ENABLED)).await?;
+    for namespace in &enabled {
+        unless_gone(api.patch_metadata(&namespace.name_any(), &PatchParams::default(), &patch).await)?;
+    }
+    Ok(enabled.items.len())
+}
+
+/// The policies stay for a later installation, and must not go on claiming to be in force.
+async fn mark_policies(client: &Client) -> kube::Result<()> {
+    let policies = Api::<NamespacePolicy>::all(client.clone()).list_metadata(&ListParams::default()).await;
+    for policy in unless_gone(policies)?.into_iter().flatten() {
+        let condition = json!({
+            "type": names::IN_FORCE, "status": "False", "reason": "Uninstalled", "message": "Яnetes is not installed.",
+            "observedGeneration": policy.metadata.generation, "lastTransitionTime": Timestamp::now().strftime("%FT%TZ").to_string(),
+        });
+        let patch = Patch::Merge(json!({"status": {"conditions": [condition], "taxi": null}}));
+        let api = Api::<NamespacePolicy>::namespaced(client.clone(), &policy.namespace().unwrap_or_default());
+        unless_gone(api.patch_status(names::POLICY, &PatchParams::default(), &patch).await)?;
+    }
+    Ok(())
+}

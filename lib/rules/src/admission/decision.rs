@@ -38,8 +38,10 @@ pub enum Refuser {
     Service(Service),
     /// The rules for policies themselves.
     Policy,
-    /// A replica that cannot judge.
-    Operator,
+    /// The object is not what its kind says.
+    Decoder,
+    /// A replica that has lost the API server.
+    StaleReplica,
 }
 
 impl Refuser {
@@ -47,7 +49,8 @@ impl Refuser {
         match self {
             Self::Service(service) => service.key(),
             Self::Policy => "policy",
-            Self::Operator => "operator",
+            Self::Decoder => "decoder",
+            Self::StaleReplica => "stale",
         }
     }
 }
@@ -59,7 +62,7 @@ impl Refusal {
 
     pub(crate) fn unreadable(error: impl fmt::Display) -> Self {
         let cause = format!("the object cannot be read: {}", crate::text::line(&error.to_string(), 200));
-        Self { by: Refuser::Operator, cause, fix: "Correct it, and try it with `ya check -f FILE --policy FILE`".into() }
+        Self { by: Refuser::Decoder, cause, fix: "Correct it, and try it with `ya check -f FILE --policy FILE`".into() }
     }
 }
 
@@ -68,7 +71,7 @@ impl fmt::Display for Refusal {
         match self.by {
             Refuser::Service(service) => write!(f, "{service}")?,
             Refuser::Policy => f.write_str("Policy")?,
-            Refuser::Operator => f.write_str("Яnetes")?,
+            Refuser::Decoder | Refuser::StaleReplica => f.write_str("Яnetes")?,
         }
         write!(f, ": {}. {}.", self.cause, self.fix)
     }
@@ -96,7 +99,8 @@ impl Outcome {
     }
 
     pub(crate) fn remove(&mut self, path: &[&str]) {
-        self.patches.push(PatchOperation::Remove(RemoveOperation { path: PointerBuf::from_tokens(path.iter().copied()) }));
+        self.patches
+            .push(PatchOperation::Remove(RemoveOperation { path: PointerBuf::from_tokens(path.iter().copied()) }));
     }
 
     /// Sets a field of which only the first `existing` steps of the path are there.

@@ -142,7 +142,7 @@ fn usable_policy<'a>(request: &Request<'_>, view: &'a View) -> Result<Option<&'a
     let namespace = &request.namespace;
     match view.policy.as_deref() {
         _ if view.stale => Err(Refusal {
-            by: Refuser::Operator,
+            by: Refuser::StaleReplica,
             cause: "this replica has lost the API server, so it cannot tell what is allowed".into(),
             fix: "Try again, and run `ya doctor` if it goes on".into(),
         }),

@@ -39,7 +39,10 @@ pub(super) fn validate(request: &Request<'_>, installation: &Installation) -> Re
     });
     if let Err(invalid) = policy {
         let field = invalid.field.split('[').next().unwrap_or_default();
-        return Err(refuse(invalid.to_string(), format!("Correct the field, or run `ya -n {namespace} enable --set {field}=VALUE`")));
+        return Err(refuse(
+            invalid.to_string(),
+            format!("Correct the field, or run `ya -n {namespace} enable --set {field}=VALUE`"),
+        ));
     }
     let warnings = spec.exemptions.iter().filter_map(|exemption| exemption::warning(exemption, namespace)).collect();
     Ok(Outcome { warnings, ..Outcome::default() })

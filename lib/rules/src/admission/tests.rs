@@ -19,7 +19,10 @@ fn services_share_one_patch_of_a_bare_pod() {
     Arc::make_mut(&mut view.approvals).values_mut().for_each(|grant| grant.assignees.push("egor".into()));
     let pod = json!({"metadata": {"generateName": "web-"}, "spec": {"containers": [{"name": "app"}], "future": 1}});
     let pod = Write::create("pods", pod).mutated(&view);
-    assert_eq!(pod["metadata"]["annotations"], json!({"yanetes.io/interview-container": "app", "yanetes.io/ticket": "OK-1"}));
+    assert_eq!(
+        pod["metadata"]["annotations"],
+        json!({"yanetes.io/interview-container": "app", "yanetes.io/ticket": "OK-1"})
+    );
     assert_eq!(pod["spec"]["readinessGates"].as_array().unwrap().len(), 5);
     assert_eq!(pod["spec"]["containers"][0]["resources"], json!({"requests": {"cpu": "50m"}}));
     assert_eq!(pod["spec"]["future"], 1);
@@ -104,7 +107,8 @@ fn a_policy_is_held_to_the_chart() {
 fn any_json() -> impl Strategy<Value = Value> {
     let key = "metadata|annotations|spec|template|containers|resources|requests|cpu|ports|status|conditions|ticket|\
                readinessGates|nodeSelector|ownerReferences|yanetes\\.io/(ticket|team|tariff|interview-port)";
-    let leaf = prop_oneof![Just(Value::Null), any::<i64>().prop_map(Value::from), "OK-1|\\PC{0,4}".prop_map(Value::from)];
+    let leaf =
+        prop_oneof![Just(Value::Null), any::<i64>().prop_map(Value::from), "OK-1|\\PC{0,4}".prop_map(Value::from)];
     leaf.prop_recursive(5, 40, 4, move |inner| {
         prop_oneof![
             1 => prop::collection::vec(inner.clone(), 0..3).prop_map(Value::from),

@@ -142,9 +142,11 @@ fn to_cel(json: serde_json::Value) -> Value {
         },
         Json::String(text) => text.into(),
         Json::Array(items) => items.into_iter().map(to_cel).collect::<Vec<_>>().into(),
-        Json::Object(fields) => {
-            fields.into_iter().map(|(key, value)| (key, to_cel(value))).collect::<std::collections::HashMap<_, _>>().into()
-        }
+        Json::Object(fields) => fields
+            .into_iter()
+            .map(|(key, value)| (key, to_cel(value)))
+            .collect::<std::collections::HashMap<_, _>>()
+            .into(),
     }
 }
 

@@ -15,8 +15,24 @@ use super::{Error, Expression, MAX_DEPTH, MAX_NESTED_LOOPS};
 use crate::text::quoted;
 
 const FUNCTIONS: [&str; 18] = [
-    "size", "contains", "startsWith", "endsWith", "bool", "bytes", "double", "dyn", "int", "string", "type", "uint",
-    "hasValue", "none", "of", "or", "orValue", "value",
+    "size",
+    "contains",
+    "startsWith",
+    "endsWith",
+    "bool",
+    "bytes",
+    "double",
+    "dyn",
+    "int",
+    "string",
+    "type",
+    "uint",
+    "hasValue",
+    "none",
+    "of",
+    "or",
+    "orValue",
+    "value",
 ];
 const TYPE_NAMES: [&str; 11] =
     ["bool", "bytes", "double", "int", "list", "map", "null_type", "optional", "string", "type", "uint"];
@@ -143,7 +159,8 @@ impl Rewriter<'_> {
     /// Compiles the pattern of a `matches` call once. Returns the text to match and the pattern's index.
     fn pattern(&mut self, function: CallExpr) -> Result<(IdedExpr, usize), Error> {
         let operands: Vec<IdedExpr> = function.target.map(|target| *target).into_iter().chain(function.args).collect();
-        let Ok([text, IdedExpr { expr: Expr::Literal(LiteralValue::String(pattern)), .. }]) = <[_; 2]>::try_from(operands)
+        let Ok([text, IdedExpr { expr: Expr::Literal(LiteralValue::String(pattern)), .. }]) =
+            <[_; 2]>::try_from(operands)
         else {
             return Err(Error::Pattern("must be one string literal".into()));
         };

@@ -33,7 +33,8 @@ pub(crate) fn add_gates(context: &Context<'_>) -> Result<Outcome, Refusal> {
     }
 
     let present = pod.spec.readiness_gates.as_deref();
-    let missing = Section::ALL.iter().filter(|s| !present.unwrap_or_default().iter().any(|g| g.condition_type == s.gate()));
+    let missing =
+        Section::ALL.iter().filter(|s| !present.unwrap_or_default().iter().any(|g| g.condition_type == s.gate()));
     let missing = missing.map(|section| json!({"conditionType": section.gate()}));
     match present {
         Some(_) => missing.for_each(|gate| outcome.set(&["spec", "readinessGates", "-"], gate)),

@@ -61,7 +61,11 @@ impl Architecture {
         };
         let breaches: Vec<String> = self.0.iter().filter_map(breach).collect();
         match breaches.is_empty() {
-            true => Verdict::new(Section::Architecture, Reason::Passed, format!("Rules that hold: {0} of {0}.", self.0.len())),
+            true => Verdict::new(
+                Section::Architecture,
+                Reason::Passed,
+                format!("Rules that hold: {0} of {0}.", self.0.len()),
+            ),
             false => Verdict::new(Section::Architecture, Reason::Failed, breaches.join(" ")),
         }
     }

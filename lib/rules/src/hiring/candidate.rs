@@ -85,7 +85,11 @@ impl Candidate {
         };
         if let Some(retry_at) = self.retry_at(settings) {
             let due = now >= retry_at || self.referral == self.referral_code();
-            return if due { Next::Write(Section::ALL.map(Verdict::waiting).into()) } else { Next::Wait(Some(retry_at)) };
+            return if due {
+                Next::Write(Section::ALL.map(Verdict::waiting).into())
+            } else {
+                Next::Wait(Some(retry_at))
+            };
         }
         let previous = match (self.record.current(), self.address, &self.target) {
             (Some(Section::TeamMatching), ..) => Section::Architecture,

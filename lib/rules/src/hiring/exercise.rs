@@ -17,7 +17,10 @@ pub struct Exercise {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Answer {
     /// The status is absent where the exercise is only to connect.
-    Answered { status: Option<u16>, latency: Duration },
+    Answered {
+        status: Option<u16>,
+        latency: Duration,
+    },
     TimedOut,
     /// The pod refused, reset or garbled the exchange.
     Broken(String),
@@ -36,7 +39,9 @@ impl Exercise {
         let (mut slow, mut wrong, mut first_wrong) = (0, 0, None);
         for answer in answers {
             let mistake = match answer {
-                Answer::Answered { status: Some(status), .. } if !(200..300).contains(status) => format!("HTTP {status}"),
+                Answer::Answered { status: Some(status), .. } if !(200..300).contains(status) => {
+                    format!("HTTP {status}")
+                }
                 Answer::Broken(cause) => line(cause, 100),
                 Answer::Answered { latency, .. } if *latency <= self.timeout => {
                     slowest = slowest.max(*latency);

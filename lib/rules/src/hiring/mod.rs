@@ -46,7 +46,8 @@ impl Settings {
                 timeout: duration::parse(&spec.request_timeout, timeouts).in_field("hiring.requestTimeout")?,
             },
             warm_up: duration::parse(&spec.warm_up, SECOND..=MINUTE * 10).in_field("hiring.warmUp")?,
-            section_pause: duration::parse(&spec.section_pause, Duration::ZERO..=HOUR).in_field("hiring.sectionPause")?,
+            section_pause: duration::parse(&spec.section_pause, Duration::ZERO..=HOUR)
+                .in_field("hiring.sectionPause")?,
             retry_after: duration::parse(&spec.month, SECOND..=DAY * 366).in_field("hiring.month")?
                 * within(spec.retry_months, 1..=120).in_field("hiring.retryMonths")?,
             architecture: Architecture::compile(&spec.architecture)?,

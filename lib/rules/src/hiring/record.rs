@@ -19,7 +19,8 @@ pub enum Section {
 }
 
 impl Section {
-    pub const ALL: [Self; 5] = [Self::Algorithms, Self::AdvancedCode, Self::Architecture, Self::TeamMatching, Self::Hired];
+    pub const ALL: [Self; 5] =
+        [Self::Algorithms, Self::AdvancedCode, Self::Architecture, Self::TeamMatching, Self::Hired];
 
     pub fn gate(self) -> &'static str {
         match self {

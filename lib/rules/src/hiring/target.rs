@@ -50,7 +50,9 @@ pub(super) fn application(pod: &Pod) -> Result<Option<&Container>, String> {
     let containers = &pod.spec.containers;
     let named = |name: &str| containers.iter().find(|container| container.name == name);
     if let Some(name) = pod.metadata.annotation(INTERVIEW_CONTAINER) {
-        return named(name).map(Some).ok_or_else(|| format!("{INTERVIEW_CONTAINER} is {}, which is no container", quoted(name)));
+        return named(name)
+            .map(Some)
+            .ok_or_else(|| format!("{INTERVIEW_CONTAINER} is {}, which is no container", quoted(name)));
     }
     let default = pod.metadata.annotation(DEFAULT_CONTAINER).and_then(named);
     let mut own = default.into_iter().chain(containers.iter().filter(|c| !MESH_PROXIES.contains(&c.name.as_str())));
@@ -75,11 +77,16 @@ impl Target {
         let number = |port: i32| u16::try_from(port).ok().filter(|port| *port != 0);
         let resolve = |text: &str| {
             let mut ports = [container].into_iter().chain(&pod.spec.containers).flat_map(|c| &c.ports);
-            number(text.parse().ok().or_else(|| Some(ports.find(|p| p.name == text && !text.is_empty())?.container_port))?)
+            number(
+                text.parse()
+                    .ok()
+                    .or_else(|| Some(ports.find(|p| p.name == text && !text.is_empty())?.container_port))?,
+            )
         };
         let port = match (annotation(INTERVIEW_PORT), probe.map(|(_, action)| &action.port)) {
             (Some(text), _) => Some(
-                resolve(text).ok_or_else(|| format!("{INTERVIEW_PORT} is {}, not a port's number or name", quoted(text)))?,
+                resolve(text)
+                    .ok_or_else(|| format!("{INTERVIEW_PORT} is {}, not a port's number or name", quoted(text)))?,
             ),
             (None, Some(IntOrString::Int(port))) => number(*port),
             (None, Some(IntOrString::String(name))) => resolve(name),

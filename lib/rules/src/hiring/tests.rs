@@ -44,7 +44,8 @@ fn settle(json: &mut Value, settings: Option<&Settings>, at: Timestamp) -> Optio
 
 fn interviewed(settings: &Settings, last: Reason) -> Value {
     let mut json = applicant();
-    let mut verdicts = [Section::Algorithms, Section::AdvancedCode].map(|s| Verdict::new(s, Reason::Passed, "")).to_vec();
+    let mut verdicts =
+        [Section::Algorithms, Section::AdvancedCode].map(|s| Verdict::new(s, Reason::Passed, "")).to_vec();
     verdicts.extend(candidate(&json).conclude(Verdict::new(Section::Architecture, last, "Figures."), settings, now()));
     write(&mut json, &verdicts, settings.audit, now());
     json
@@ -56,7 +57,8 @@ fn reasons(json: &Value) -> Vec<String> {
 }
 
 fn target(annotations: Value, containers: Value) -> Result<String, String> {
-    let target = Target::of(&pod(json!({"metadata": {"annotations": annotations}, "spec": {"containers": containers}})))?;
+    let target =
+        Target::of(&pod(json!({"metadata": {"annotations": annotations}, "spec": {"containers": containers}})))?;
     Ok(target.map_or("none".into(), |target| target.to_string()))
 }
 
@@ -155,7 +157,10 @@ fn the_exercise_takes_exactly_nine_good_answers() {
     assert_eq!(mark(&[answer(200, 1001)], 0).unwrap().0, Reason::Failed);
     assert_eq!(
         mark(&[answer(302, 1)], 900).unwrap(),
-        (Reason::Failed, "GET / on port 8080: 8 of 9 answered well, the slowest in 12.0 ms; 1 went wrong (HTTP 302).".into())
+        (
+            Reason::Failed,
+            "GET / on port 8080: 8 of 9 answered well, the slowest in 12.0 ms; 1 went wrong (HTTP 302).".into()
+        )
     );
     for void in [mark(&[], 0), mark(&[Answer::NotSent], 0), mark(&[Answer::TimedOut], 900)] {
         assert_eq!(void, None);
@@ -174,8 +179,16 @@ fn the_target_comes_from_annotations_then_the_probe_then_the_port() {
         (json!({}), with(json!({"exec": {}})), "GET / on port 80"),
         (json!({}), json!([{"name": "worker"}]), "none"),
         (json!({}), json!([{"name": "istio-proxy", "ports": ports}, {"name": "worker"}]), "none"),
-        (json!({"yanetes.io/interview-protocol": "TCP", "yanetes.io/interview-port": "81"}), with(https), "Connecting to port 81"),
-        (json!({"yanetes.io/interview-path": "@other-host/"}), with(json!({"tcpSocket": {"port": 7}})), "GET /@other-host/ on port 7"),
+        (
+            json!({"yanetes.io/interview-protocol": "TCP", "yanetes.io/interview-port": "81"}),
+            with(https),
+            "Connecting to port 81",
+        ),
+        (
+            json!({"yanetes.io/interview-path": "@other-host/"}),
+            with(json!({"tcpSocket": {"port": 7}})),
+            "GET /@other-host/ on port 7",
+        ),
         (json!({"yanetes.io/interview-path": "/a\r\nHost: b"}), with(Value::Null), "GET /a%0D%0AHost:%20b on port 80"),
     ] {
         assert_eq!(target(annotations, containers).unwrap(), expected);
@@ -207,12 +220,15 @@ fn gates_are_added_to_those_of_the_pod_except_for_jobs() {
         "metadata": {"ownerReferences": [{"apiVersion": "batch/v1", "kind": "Job", "controller": true}]},
         "spec": {"containers": [], "readinessGates": [{"conditionType": "theirs"}, {"conditionType": "yanetes.io/Hired"}]},
     });
-    let gates = |account| Write::create("pods", pod.clone()).by(account).mutated(&view)["spec"]["readinessGates"].take();
+    let gates =
+        |account| Write::create("pods", pod.clone()).by(account).mutated(&view)["spec"]["readinessGates"].take();
     assert_eq!(gates("system:serviceaccount:kube-system:job-controller"), pod["spec"]["readinessGates"]);
     assert_eq!((gates("egor").as_array().unwrap().len(), &gates("egor")[0]["conditionType"]), (6, &json!("theirs")));
 
     let bad = json!({"metadata": {"annotations": {"yanetes.io/team": " "}}, "spec": {"containers": []}});
-    assert!(Write::create("pods", bad).decide(Phase::Mutate, &view).refusal.unwrap().cause.contains("not a team's name"));
+    assert!(
+        Write::create("pods", bad).decide(Phase::Mutate, &view).refusal.unwrap().cause.contains("not a team's name")
+    );
 }
 
 #[test]

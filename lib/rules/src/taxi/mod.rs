@@ -87,9 +87,13 @@ pub(crate) fn check_cap(spec: &crds::policy::Taxi, installation: &Installation) 
     }
 }
 
-/// The base and the floor that `ya enable` proposes to a namespace that requests this much.
-pub fn starting_terms(requested: Millicores, base: Option<Millicores>) -> (Millicores, Millicores) {
-    let floor = requested + Millicores(requested.0.div_ceil(4));
+/// The base and the floor for a namespace that requests this much, where its owner has not chosen them.
+pub fn starting_terms(
+    requested: Millicores,
+    floor: Option<Millicores>,
+    base: Option<Millicores>,
+) -> (Millicores, Millicores) {
+    let floor = floor.unwrap_or(requested + Millicores(requested.0.div_ceil(4)));
     let base = base.unwrap_or_else(|| Millicores(4000).max(floor + floor));
     (base, floor.min(base))
 }

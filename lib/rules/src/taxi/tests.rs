@@ -34,7 +34,7 @@ fn the_quota_follows_the_formula() {
 #[test]
 fn enabling_leaves_room_for_what_runs() {
     let terms = |requested, base: Option<u64>| {
-        let (base, floor) = starting_terms(Millicores(requested), base.map(Millicores));
+        let (base, floor) = starting_terms(Millicores(requested), None, base.map(Millicores));
         (base.0, floor.0)
     };
     assert_eq!(terms(0, None), (4000, 0));

@@ -53,7 +53,9 @@ pub(super) fn ticket(context: &Context<'_>) -> Result<Ticket, Refusal> {
         None => ("An owner", format!("{ticket} is not approved in {}", context.request.namespace)),
         Some((_, State::Revoked)) => ("An owner", format!("{ticket} was revoked")),
         Some((grant, State::Expired)) => ("An owner", format!("{ticket} expired at {}", grant.expires_at)),
-        Some((grant, _)) if is_own(grant) => ("Another owner", format!("you approved {ticket} yourself, and it takes four eyes")),
+        Some((grant, _)) if is_own(grant) => {
+            ("Another owner", format!("you approved {ticket} yourself, and it takes four eyes"))
+        }
         Some(_) => return Ok(ticket),
     };
     Err(refusal(context, &cause, approver, ticket.as_str()))
@@ -68,10 +70,14 @@ fn refusal(context: &Context<'_>, cause: &str, approver: &str, ticket: &str) -> 
     };
     let approve = format!("{approver} runs `ya -n {namespace} approve {ticket}");
     let fix = match (request.operation, &*request.sub_resource) {
-        (Operation::Delete, _) => format!("{approve}`; then run `ya -n {namespace} delete {resource}/{name} --ticket {ticket}`"),
+        (Operation::Delete, _) => {
+            format!("{approve}`; then run `ya -n {namespace} delete {resource}/{name} --ticket {ticket}`")
+        }
         (_, "") => format!("{approve}`; then run `ya -n {namespace} apply -f FILE --ticket {ticket}`"),
         // We may not read other people's kinds, so the ticket of a custom resource cannot reach its scale.
-        (_, "scale") if !needs_workload_ticket(request) => format!("{approve} --assignee {}`", request.user_info.username),
+        (_, "scale") if !needs_workload_ticket(request) => {
+            format!("{approve} --assignee {}`", request.user_info.username)
+        }
         _ => format!(
             "{approve}`; then run `kubectl -n {namespace} annotate --overwrite {resource}/{name} {}={ticket}` and try again",
             annotation::TICKET

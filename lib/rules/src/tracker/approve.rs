@@ -32,7 +32,8 @@ pub(crate) fn sign(request: &Request<'_>, view: &View, now: Timestamp) -> Result
     };
 
     // A stored end is kept, so that applying the same file again, or restoring a backup, revives nothing.
-    let new_duration = old.as_ref().is_some_and(|old| old.duration != spec.duration && old.expires_at == spec.expires_at);
+    let new_duration =
+        old.as_ref().is_some_and(|old| old.duration != spec.duration && old.expires_at == spec.expires_at);
     let expires_at = match &spec.expires_at {
         Some(given) if !new_duration => given.0,
         _ => now + lifetime,

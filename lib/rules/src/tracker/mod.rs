@@ -32,7 +32,8 @@ impl Settings {
     pub(crate) fn parse(spec: &crds::policy::Tracker) -> Result<Self, Invalid> {
         Ok(Self {
             four_eyes: spec.four_eyes,
-            approval_duration: duration::parse(&spec.approval_duration, LIFETIMES).in_field("tracker.approvalDuration")?,
+            approval_duration: duration::parse(&spec.approval_duration, LIFETIMES)
+                .in_field("tracker.approvalDuration")?,
         })
     }
 }

@@ -53,7 +53,8 @@ fn a_refusal_says_what_is_wrong_with_the_ticket() {
 
 #[test]
 fn four_eyes_bars_the_approver_alone() {
-    let view = with_grant(view(json!({"tracker": {"enabled": true, "fourEyes": true}})), |g| g.assignees.push("olga".into()));
+    let view =
+        with_grant(view(json!({"tracker": {"enabled": true, "fourEyes": true}})), |g| g.assignees.push("olga".into()));
     let write = Write::create("secrets", object("OK-1"));
     assert_eq!(write.refusal(&view), None);
     assert!(write.by("olga").refusal(&view).unwrap().contains("four eyes"));
@@ -80,7 +81,8 @@ fn a_delete_and_a_scale_go_by_the_stored_ticket() {
 
 #[test]
 fn some_writes_need_no_ticket() {
-    let free = |resource: &str, old: Value, new: Value| Write::new("UPDATE", resource, old, new).refusal(&tracked()).is_none();
+    let free =
+        |resource: &str, old: Value, new: Value| Write::new("UPDATE", resource, old, new).refusal(&tracked()).is_none();
     for resource in ["events", "endpoints", "leases.coordination.k8s.io", "pods/status", "pods/eviction"] {
         assert!(free(resource, json!({}), json!({"a": 1})), "{resource}");
     }
@@ -130,7 +132,8 @@ fn admission_signs_an_approval() {
     let fresh = sign(Value::Null, json!({"ticket": "A-1", "approvedBy": "the-ceo"}));
     assert_eq!((&fresh["approvedBy"], &fresh["expiresAt"]), (&json!("egor"), &json!(now() + HOUR * 24)));
 
-    let stored = json!({"ticket": "A-1", "approvedBy": "olga", "approvedAt": now() - HOUR * 2, "expiresAt": now() - HOUR});
+    let stored =
+        json!({"ticket": "A-1", "approvedBy": "olga", "approvedAt": now() - HOUR * 2, "expiresAt": now() - HOUR});
     let edited = |field: &str, value: Value| {
         let mut new = stored.clone();
         new[field] = value;

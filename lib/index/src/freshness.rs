@@ -1,0 +1,124 @@
+//! Whether the index can be trusted.
+
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::watch;
+use tokio::time::Instant;
+
+use crate::{Index, KINDS, Kind};
+
+/// How long a replica goes on answering from its cache after it has lost the API server.
+pub const PATIENCE: Duration = Duration::from_secs(15);
+
+/// The kinds that admission decides by. Pods are not among them: listing a large cluster's must not refuse writes.
+const DECISIVE: [Kind; 4] = [Kind::Namespaces, Kind::Policies, Kind::Approvals, Kind::PriorityClasses];
+
+#[derive(Default)]
+pub(crate) struct Freshness {
+    progress: Mutex<Progress>,
+    /// Counts the calls of `list_again`.
+    pub(crate) epoch: watch::Sender<u64>,
+}
+
+#[derive(Default)]
+struct Progress {
+    last_contact: Option<Instant>,
+    kinds: [Watch; KINDS],
+}
+
+#[derive(Clone, Copy, Default)]
+struct Watch {
+    /// The epoch of the last complete list, or zero.
+    listed_in: u64,
+    broken_since: Option<Instant>,
+    /// Every change up to this resource version has been applied.
+    seen: u64,
+}
+
+impl Freshness {
+    pub(crate) fn listed(&self, kind: Kind, epoch: u64, seen: u64) {
+        self.progress.lock().kinds[kind as usize] = Watch { listed_in: epoch, broken_since: None, seen };
+    }
+
+    pub(crate) fn saw(&self, kind: Kind, resource_version: u64) {
+        self.progress.lock().kinds[kind as usize].seen = resource_version;
+    }
+
+    pub(crate) fn broke(&self, kind: Kind) {
+        self.progress.lock().kinds[kind as usize].broken_since.get_or_insert_with(Instant::now);
+    }
+
+    pub(crate) fn seen(&self, kind: Kind) -> u64 {
+        self.progress.lock().kinds[kind as usize].seen
+    }
+}
+
+impl Index {
+    /// Records that the API server accepted a renewal of this replica's Lease that was sent at this time.
+    pub fn confirm_contact(&self, sent: Instant) {
+        self.freshness.progress.lock().last_contact = Some(sent);
+    }
+
+    /// Distrusts the index until every kind has been listed anew. The barrier does not wait for a replica whose Lease
+    /// has lapsed, so such a replica may have missed a change that others were told is in force.
+    pub fn list_again(&self) {
+        self.freshness.epoch.send_modify(|epoch| *epoch += 1);
+    }
+
+    /// Whether admission may answer from the index.
+    pub fn is_fresh(&self) -> bool {
+        let epoch = *self.freshness.epoch.borrow();
+        let progress = self.freshness.progress.lock();
+        let current =
+            |watch: Watch| watch.listed_in == epoch && watch.broken_since.is_none_or(|t| t.elapsed() < PATIENCE);
+        progress.last_contact.is_some_and(|contact| contact.elapsed() < PATIENCE)
+            && DECISIVE.iter().all(|kind| current(progress.kinds[*kind as usize]))
+    }
+
+    /// Whether it is fresh, and has listed every other kind at least once.
+    pub fn is_ready(&self) -> bool {
+        self.is_fresh() && self.freshness.progress.lock().kinds.iter().all(|watch| watch.listed_in > 0)
+    }
+
+    /// Waits a little for one of our own writes to come back, so that it is not made again.
+    pub async fn catch_up(&self, kind: Kind, resource_version: &str) {
+        let wanted = resource_version.parse().unwrap_or(0);
+        let deadline = Instant::now() + Duration::from_secs(5);
+        let mut pause = Duration::from_millis(2);
+        while self.freshness.seen(kind) < wanted && Instant::now() < deadline {
+            tokio::time::sleep(pause).await;
+            pause = (pause * 2).min(Duration::from_millis(100));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn the_index_is_trusted_for_fifteen_seconds_and_again_after_a_list() {
+        let index = Index::new(Default::default());
+        let list = |epoch| DECISIVE.iter().for_each(|kind| index.freshness.listed(*kind, epoch, 1));
+        index.list_again();
+        index.confirm_contact(Instant::now());
+        assert!(!index.is_fresh());
+        list(1);
+        assert!(index.is_fresh() && !index.is_ready());
+
+        tokio::time::advance(PATIENCE).await;
+        assert!(!index.is_fresh());
+        index.list_again();
+        index.confirm_contact(Instant::now());
+        assert!(!index.is_fresh());
+        list(2);
+        assert!(index.is_fresh());
+
+        index.freshness.broke(Kind::Approvals);
+        assert!(index.is_fresh());
+        tokio::time::advance(PATIENCE).await;
+        index.confirm_contact(Instant::now());
+        assert!(!index.is_fresh());
+    }
+}

@@ -1,0 +1,48 @@
+//! For each watched kind: what is decoded, how it is stored, and whom a change concerns.
+
+mod builtin;
+mod ours;
+mod pods;
+
+pub(crate) use builtin::{Lease, Namespace, PriorityClass, Quota};
+pub(crate) use ours::{Approval, Policy};
+
+use std::collections::HashSet;
+
+use rules::object::OurKeys;
+use serde::Deserialize;
+
+use crate::state::{self, State};
+use crate::watch::Key;
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Metadata {
+    namespace: String,
+    name: String,
+    uid: String,
+    resource_version: String,
+    generation: i64,
+    deletion_timestamp: Option<String>,
+    labels: OurKeys,
+    annotations: OurKeys,
+}
+
+impl Metadata {
+    fn identity(&self) -> (&str, &str, &str) {
+        (&self.namespace, &self.name, &self.resource_version)
+    }
+
+    fn version(&self) -> u64 {
+        self.resource_version.parse().unwrap_or(0)
+    }
+}
+
+/// The keys of a namespaced kind, given the names that one namespace holds.
+fn namespaced_keys<'a, Names: IntoIterator<Item = String>>(
+    state: &'a State,
+    names: impl Fn(&'a state::Namespace) -> Names,
+) -> HashSet<Key> {
+    let keys = |(key, namespace): (&'a String, _)| names(namespace).into_iter().map(move |name| (key.clone(), name));
+    state.namespaces.iter().flat_map(keys).collect()
+}

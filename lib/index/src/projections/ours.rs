@@ -1,0 +1,126 @@
+//! Our own kinds. Their contents are decoded after the watch has them, so that one bad object spoils no list.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use crds::{ApprovalSpec, ApprovalStatus, NamespacePolicySpec, names};
+use kube::api::ApiResource;
+use rules::policy::Invalid;
+use rules::tracker::{Grant, Ticket};
+use serde::Deserialize;
+use serde_json::Value;
+use tokio::time::Instant;
+
+use super::{Metadata, namespaced_keys};
+use crate::state::{State, StoredApproval, StoredPolicy, Version};
+use crate::watch::{Key, Projection};
+use crate::{Change, Index, Kind};
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct Loose {
+    metadata: Metadata,
+    spec: Value,
+    status: Value,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub(crate) struct Policy(Loose);
+
+#[derive(Clone, Debug, Deserialize)]
+pub(crate) struct Approval(Loose);
+
+impl Version {
+    fn after(old: Option<&Self>, metadata: &Metadata) -> Self {
+        let same = old.filter(|old| old.uid == metadata.uid && old.generation == metadata.generation);
+        Self {
+            uid: metadata.uid.clone(),
+            generation: metadata.generation,
+            resource_version: metadata.version(),
+            first_seen: same.map_or_else(|| (metadata.version(), Instant::now()), |old| old.first_seen),
+        }
+    }
+}
+
+impl Projection for Policy {
+    const KIND: Kind = Kind::Policies;
+
+    fn resource() -> ApiResource {
+        ApiResource::erase::<crds::NamespacePolicy>(&())
+    }
+
+    fn identity(&self) -> (&str, &str, &str) {
+        self.0.metadata.identity()
+    }
+
+    fn store(index: &Index, (name, _): &Key, object: Option<Self>) {
+        let old = index.state.read().namespaces.get(name).and_then(|namespace| namespace.policy.clone());
+        let new = object.map(|Self(Loose { metadata, spec, status })| {
+            let version = Version::after(old.as_ref().map(|old| &old.version), &metadata);
+            let compile = || {
+                let spec = NamespacePolicySpec::deserialize(&spec);
+                let spec = spec.map_err(|error| Invalid { field: String::new(), cause: error.to_string() })?;
+                rules::policy::Policy::compile(&spec, &index.installation)
+            };
+            let unchanged = old.as_ref().filter(|old| old.version.first_seen == version.first_seen);
+            Arc::new(StoredPolicy {
+                policy: unchanged.map_or_else(|| Arc::new(compile()), |old| old.policy.clone()),
+                version,
+                eligible: index.installation.is_eligible(name),
+                audit: spec["mode"] == "Audit",
+                status: serde_json::from_value(status).unwrap_or_default(),
+            })
+        });
+        let identity = |stored: &Option<Arc<StoredPolicy>>| stored.as_ref().map(|stored| stored.version.first_seen);
+        let spec_changed = identity(&old) != identity(&new);
+        index.state.write().edit(name, |namespace| {
+            namespace.policy = new;
+            index.announce_namespace(name, namespace);
+            if spec_changed {
+                index.announce_candidates(name, namespace);
+            }
+        });
+    }
+
+    fn keys(state: &State) -> HashSet<Key> {
+        namespaced_keys(state, |namespace| namespace.policy.as_ref().map(|_| names::POLICY.into()))
+    }
+}
+
+impl Projection for Approval {
+    const KIND: Kind = Kind::Approvals;
+
+    fn resource() -> ApiResource {
+        ApiResource::erase::<crds::Approval>(&())
+    }
+
+    fn identity(&self) -> (&str, &str, &str) {
+        self.0.metadata.identity()
+    }
+
+    fn store(index: &Index, (name, ticket): &Key, object: Option<Self>) {
+        let Ok(ticket) = ticket.parse::<Ticket>() else { return };
+        let grant = object.as_ref().and_then(|object| Grant::of(&ApprovalSpec::deserialize(&object.0.spec).ok()?));
+        index.state.write().edit(name, |namespace| {
+            let old = namespace.approvals.remove(&ticket);
+            if let Some(Self(Loose { metadata, status, .. })) = object {
+                let stored = StoredApproval {
+                    version: Version::after(old.as_ref().map(|old| &old.version), &metadata),
+                    signed: grant.is_some(),
+                    conditions: serde_json::from_value::<ApprovalStatus>(status).unwrap_or_default().conditions,
+                };
+                namespace.approvals.insert(ticket.clone(), stored);
+                index.announce(|| Change::Approval(name.clone(), ticket.clone()));
+            }
+            if namespace.grants.get(&ticket) != grant.as_ref() {
+                let grants = Arc::make_mut(&mut namespace.grants);
+                grants.remove(&ticket);
+                grants.extend(grant.map(|grant| (ticket, grant)));
+            }
+        });
+    }
+
+    fn keys(state: &State) -> HashSet<Key> {
+        namespaced_keys(state, |namespace| namespace.approvals.keys().map(Ticket::object_name))
+    }
+}

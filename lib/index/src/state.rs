@@ -1,0 +1,158 @@
+//! The stored projections.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use crds::NamespacePolicyStatus;
+use crds::policy::DemandScope;
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use rules::hiring::Candidate;
+use rules::policy::{Invalid, Policy};
+use rules::quantity::Millicores;
+use rules::taxi::{self, Demand, PriorityClasses, Queue, Rider};
+use rules::tracker::{Approvals, Ticket};
+use tokio::time::Instant;
+
+use crate::barrier::Replica;
+
+#[derive(Default)]
+pub(crate) struct State {
+    pub(crate) namespaces: HashMap<String, Namespace>,
+    pub(crate) cluster_queue: Queue,
+    pub(crate) demand_changes: u64,
+    pub(crate) priority_classes: Arc<PriorityClasses>,
+    pub(crate) replicas: BTreeMap<String, Replica>,
+    pub(crate) no_approvals: Arc<Approvals>,
+}
+
+/// Everything under one namespace's name. The watches are independent, so any part may arrive or leave first.
+#[derive(Default)]
+pub(crate) struct Namespace {
+    pub(crate) object: Option<StoredNamespace>,
+    pub(crate) policy: Option<Arc<StoredPolicy>>,
+    pub(crate) grants: Arc<Approvals>,
+    pub(crate) approvals: BTreeMap<Ticket, StoredApproval>,
+    pub(crate) pods: HashMap<String, StoredPod>,
+    pub(crate) queue: Queue,
+    pub(crate) held: usize,
+    pub(crate) quota: Option<Quota>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct StoredNamespace {
+    /// Those of the labels that the operator owns.
+    pub labels: BTreeMap<&'static str, String>,
+    pub terminating: bool,
+    pub resource_version: String,
+}
+
+/// Which state of one of our objects this is.
+#[derive(Clone, Debug)]
+pub struct Version {
+    pub uid: String,
+    pub generation: i64,
+    pub resource_version: u64,
+    /// The resource version and the time at which this replica first saw this generation.
+    pub first_seen: (u64, Instant),
+}
+
+#[derive(Debug)]
+pub struct StoredPolicy {
+    pub version: Version,
+    pub eligible: bool,
+    pub audit: bool,
+    pub policy: Arc<Result<Policy, Invalid>>,
+    pub status: NamespacePolicyStatus,
+}
+
+#[derive(Clone, Debug)]
+pub struct StoredApproval {
+    pub version: Version,
+    /// Whether admission recorded an approver, without which the approval grants nothing.
+    pub signed: bool,
+    pub conditions: Vec<Condition>,
+}
+
+/// A pod that is neither finished nor being deleted.
+#[derive(PartialEq)]
+pub(crate) struct StoredPod {
+    pub(crate) rider: Rider,
+    pub(crate) candidate: Option<Arc<Candidate>>,
+}
+
+/// The ResourceQuota with Taxi's name.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Quota {
+    pub uid: String,
+    /// Whether it has the label of the quotas that we make.
+    pub labelled: bool,
+    pub scoped: bool,
+    pub cpu: Option<Millicores>,
+    pub other_resources: Vec<String>,
+    /// `status.hard`, which is what the API server enforces.
+    pub enforced_cpu: Option<Millicores>,
+}
+
+/// A namespace at one moment, for its controller.
+pub struct Snapshot {
+    pub object: StoredNamespace,
+    pub policy: Option<Arc<StoredPolicy>>,
+    pub quota: Option<Quota>,
+    /// How many pods our gates keep from traffic.
+    pub held: usize,
+}
+
+impl StoredPolicy {
+    pub fn valid(&self) -> Option<&Policy> {
+        self.policy.as_ref().as_ref().ok()
+    }
+}
+
+impl Namespace {
+    pub(crate) fn policy_in_effect(&self) -> Option<&StoredPolicy> {
+        self.policy.as_deref().filter(|stored| stored.eligible)
+    }
+
+    pub(crate) fn concerns_us(&self) -> bool {
+        self.policy.is_some() || self.quota.is_some() || self.object.as_ref().is_some_and(|o| !o.labels.is_empty())
+    }
+
+    pub(crate) fn snapshot(&self) -> Option<Snapshot> {
+        Some(Snapshot {
+            object: self.object.clone()?,
+            policy: self.policy.clone(),
+            quota: self.quota.clone(),
+            held: self.held,
+        })
+    }
+}
+
+impl State {
+    /// Changes a namespace's entry, which exists only while it holds something.
+    pub(crate) fn edit<T>(&mut self, name: &str, edit: impl FnOnce(&mut Namespace) -> T) -> T {
+        let namespace = self.namespaces.entry(name.to_owned()).or_default();
+        let result = edit(namespace);
+        if namespace.object.is_none()
+            && !namespace.concerns_us()
+            && namespace.approvals.is_empty()
+            && namespace.pods.is_empty()
+        {
+            self.namespaces.remove(name);
+        }
+        result
+    }
+
+    pub(crate) fn demand(
+        &self,
+        namespace: &Namespace,
+        settings: &taxi::Settings,
+        now: Timestamp,
+    ) -> (Demand, Option<Timestamp>) {
+        let queue = match settings.scope {
+            DemandScope::Namespace => &namespace.queue,
+            DemandScope::Cluster => &self.cluster_queue,
+        };
+        queue.demand(settings.pending_after, now)
+    }
+}

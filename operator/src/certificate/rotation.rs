@@ -1,0 +1,138 @@
+//! Decides what the certificate's Secret should hold.
+//!
+//! Each certificate signs itself, so there is no CA key to guard. A successor is first added to the trusted bundle,
+//! and is served only once the API server has had that bundle for a while.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, SystemTime};
+
+use jiff::Timestamp;
+use rcgen::{CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, KeyPair};
+use x509_parser::extensions::GeneralName;
+use x509_parser::pem::parse_x509_pem;
+
+pub(super) const CERTIFICATE: &str = "tls.crt";
+pub(super) const KEY: &str = "tls.key";
+pub(super) const BUNDLE: &str = "ca.crt";
+const NEXT_CERTIFICATE: &str = "next.crt";
+const NEXT_KEY: &str = "next.key";
+
+/// Allows for an API server whose clock is behind ours.
+const BACKDATING: Duration = Duration::from_secs(3600);
+
+pub(super) type Files = BTreeMap<String, String>;
+
+pub(super) struct Terms {
+    pub(super) host: String,
+    pub(super) lifetime: Duration,
+}
+
+/// When the first certificate in the text expires, if it is one for this host.
+pub(super) fn expiry(pem: &str, host: &str) -> Option<Timestamp> {
+    let (_, pem) = parse_x509_pem(pem.as_bytes()).ok()?;
+    let certificate = pem.parse_x509().ok()?;
+    let names = &certificate.subject_alternative_name().ok()??.value.general_names;
+    names.contains(&GeneralName::DNSName(host)).then_some(())?;
+    Timestamp::from_second(certificate.validity().not_after.timestamp()).ok()
+}
+
+impl Terms {
+    /// How long the API server is given to take up a new bundle.
+    pub(super) fn grace(&self) -> Duration {
+        (self.lifetime / 10).min(Duration::from_secs(60))
+    }
+
+    /// The files to store in place of these, if any. `trusted_for` is how long their bundle has been in place.
+    pub(super) fn next(
+        &self,
+        files: &Files,
+        trusted_for: Duration,
+        now: Timestamp,
+    ) -> Result<Option<Files>, rcgen::Error> {
+        let usable = |certificate: &str, key: &str| {
+            let (certificate, key) = (files.get(certificate)?, files.get(key)?);
+            let left = Duration::try_from(now.duration_until(expiry(certificate, &self.host)?)).ok()?;
+            let trusted = files.get(BUNDLE)?.contains(certificate);
+            let pairs =
+                serve::tls::Tls::new(None).and_then(|tls| tls.load(certificate.as_bytes(), key.as_bytes())).is_ok();
+            (trusted && pairs).then(|| (certificate.clone(), key.clone(), left))
+        };
+        let (certificate, key, bundle, next) = match (usable(CERTIFICATE, KEY), usable(NEXT_CERTIFICATE, NEXT_KEY)) {
+            (Some(_), Some(_)) if trusted_for < self.grace() => return Ok(None),
+            // The bundle keeps the old certificate, which the other replica serves for a moment more.
+            (_, Some((certificate, key, _))) => (certificate, key, files[BUNDLE].clone(), None),
+            // A certificate that outlasts the lifetime was issued before the lifetime was shortened.
+            (Some((_, _, left)), None) if left > self.lifetime / 3 && left < self.lifetime + BACKDATING => {
+                return Ok(None);
+            }
+            (Some((certificate, key, _)), None) => {
+                let next = self.issue(now)?;
+                (certificate.clone(), key, certificate + &next.0, Some(next))
+            }
+            (None, None) => {
+                let (certificate, key) = self.issue(now)?;
+                (certificate.clone(), key, certificate, None)
+            }
+        };
+        let next = next.into_iter().flat_map(|(certificate, key)| [(NEXT_CERTIFICATE, certificate), (NEXT_KEY, key)]);
+        let files = [(CERTIFICATE, certificate), (KEY, key), (BUNDLE, bundle)].into_iter().chain(next);
+        Ok(Some(files.map(|(name, text)| (name.to_owned(), text)).collect()))
+    }
+
+    fn issue(&self, now: Timestamp) -> Result<(String, String), rcgen::Error> {
+        let mut params = CertificateParams::new([self.host.clone()])?;
+        // Verifiers find a trusted certificate by its subject, so each gets its own.
+        params.distinguished_name = DistinguishedName::new();
+        params.distinguished_name.push(DnType::CommonName, format!("yanetes@{}", now.as_second()));
+        params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
+        params.not_before = SystemTime::from(now - BACKDATING).into();
+        params.not_after = SystemTime::from(now + self.lifetime).into();
+        let key = KeyPair::generate()?;
+        Ok((params.self_signed(&key)?.pem(), key.serialize_pem()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rules::duration::{DAY, MINUTE};
+
+    use super::*;
+
+    fn terms(host: &str) -> Terms {
+        Terms { host: host.into(), lifetime: DAY * 90 }
+    }
+
+    fn step(files: &Files, trusted_for: Duration, day: u32) -> Option<Files> {
+        terms("a.svc").next(files, trusted_for, Timestamp::from_second(1_800_000_000).unwrap() + DAY * day).unwrap()
+    }
+
+    #[test]
+    fn a_successor_is_trusted_before_it_is_served() {
+        let first = step(&Files::new(), Duration::ZERO, 0).unwrap();
+        assert_eq!(step(&first, DAY, 59), None);
+
+        let announced = step(&first, DAY, 61).unwrap();
+        assert_eq!(announced[CERTIFICATE], first[CERTIFICATE]);
+        assert_eq!(announced[BUNDLE], first[CERTIFICATE].clone() + &announced[NEXT_CERTIFICATE]);
+        assert_eq!(step(&announced, MINUTE / 2, 62), None);
+
+        let rotated = step(&announced, MINUTE, 62).unwrap();
+        assert_eq!((&rotated[CERTIFICATE], &rotated[BUNDLE]), (&announced[NEXT_CERTIFICATE], &announced[BUNDLE]));
+        assert_eq!(step(&rotated, DAY, 63), None);
+    }
+
+    #[test]
+    fn an_unusable_certificate_is_replaced_at_once() {
+        let good = step(&Files::new(), Duration::ZERO, 0).unwrap();
+        let other = step(&Files::new(), Duration::ZERO, 0).unwrap();
+        let replaced =
+            |files: &Files, day| step(files, Duration::ZERO, day).unwrap()[CERTIFICATE] != files[CERTIFICATE];
+        assert!(replaced(&good, 91));
+        for (file, text) in [(CERTIFICATE, "rubbish"), (KEY, &other[KEY]), (BUNDLE, &other[BUNDLE])] {
+            let mut damaged = good.clone();
+            damaged.insert(file.into(), text.into());
+            assert!(replaced(&damaged, 1), "{file}");
+        }
+        assert_eq!(expiry(&good[CERTIFICATE], "b.svc"), None);
+    }
+}

@@ -1,0 +1,85 @@
+//! The connections to the API server.
+
+use std::time::Duration;
+
+use kube::api::{ApiResource, DynamicObject, Patch, PatchParams};
+use kube::client::ClientBuilder;
+use kube::{Api, Client, Config, Resource, ResourceExt};
+use serde_json::Value;
+use tower::limit::ConcurrencyLimitLayer;
+use tower::util::MapRequestLayer;
+
+use crate::metrics::Metrics;
+
+pub(crate) const FIELD_MANAGER: &str = "superapp";
+/// Each request under way holds a TLS connection, so this bounds memory when a thousand pods apply at once.
+const WORK_AT_ONCE: usize = 32;
+
+pub(crate) struct Clients {
+    pub(crate) watches: Client,
+    /// For the controllers.
+    pub(crate) work: Client,
+    /// For what must not queue behind the controllers: Leases, the certificate and admission.
+    pub(crate) urgent: Client,
+}
+
+impl Clients {
+    pub(crate) fn new(mut config: Config, metrics: &Metrics) -> kube::Result<Self> {
+        // kube would repeat a 429, 503 or 504 for minutes. Every caller here has a deadline or a backoff of its own.
+        config.default_retry = false;
+        config.connect_timeout = Some(Duration::from_secs(5));
+        let build = |config: &Config, limit| -> kube::Result<Client> {
+            let requests = metrics.api_requests.clone();
+            let count = MapRequestLayer::new(move |request: http::Request<kube::client::Body>| {
+                let resource = if request.uri().path().contains("/leases") { "leases" } else { "other" };
+                requests
+                    .get_or_create(&[("method", request.method().to_string()), ("resource", resource.into())])
+                    .inc();
+                request
+            });
+            let builder = ClientBuilder::try_from(config.clone())?;
+            Ok(builder.with_layer(&count).with_layer(&ConcurrencyLimitLayer::new(limit)).build())
+        };
+        let watches = build(&config, WORK_AT_ONCE)?;
+        config.read_timeout = Some(Duration::from_secs(30));
+        Ok(Self { watches, work: build(&config, WORK_AT_ONCE)?, urgent: build(&config, 4 * WORK_AT_ONCE)? })
+    }
+}
+
+/// The kind `K`, as untyped JSON. That keeps most of Kubernetes' generated types out of the binary.
+pub(crate) fn untyped<K: Resource<DynamicType = ()>>(client: &Client, namespace: Option<&str>) -> Api<DynamicObject> {
+    let resource = ApiResource::erase::<K>(&());
+    match namespace {
+        Some(namespace) => Api::namespaced_with(client.clone(), namespace, &resource),
+        None => Api::all_with(client.clone(), &resource),
+    }
+}
+
+pub(crate) fn as_operator() -> PatchParams {
+    PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..PatchParams::default() }
+}
+
+/// Sends a merge patch to the object or its status, and returns the new resource version.
+pub(crate) async fn merge(api: &Api<DynamicObject>, name: &str, patch: Value) -> kube::Result<String> {
+    let written = match patch.get("status") {
+        Some(_) => api.patch_status(name, &as_operator(), &Patch::Merge(patch)).await?,
+        None => api.patch(name, &as_operator(), &Patch::Merge(patch)).await?,
+    };
+    Ok(written.resource_version().unwrap_or_default())
+}
+
+/// The HTTP status of an error that the API server sent.
+pub(crate) fn code(error: &kube::Error) -> Option<u16> {
+    match error {
+        kube::Error::Api(status) => Some(status.code),
+        _ => None,
+    }
+}
+
+/// The error in one line. kube's own text repeats a status in full.
+pub(crate) fn describe(error: &kube::Error) -> String {
+    match error {
+        kube::Error::Api(status) => status.message.clone(),
+        other => other.to_string(),
+    }
+}

@@ -1,0 +1,48 @@
+//! Paces the requests of the Algorithms section.
+
+use std::net::IpAddr;
+use std::time::Duration;
+
+use futures::future::join_all;
+use rules::hiring::{Answer, Exercise, Target, Verdict};
+use tokio::time::{Instant, sleep, sleep_until};
+
+use super::request::ask;
+
+const HEARTBEAT: Duration = Duration::from_millis(50);
+
+/// Asks until there is an answer of any kind. The error is the last failure, or nothing if the failure was ours.
+pub(super) async fn warm_up(address: IpAddr, target: &Target, patience: Duration) -> Result<(), Option<Answer>> {
+    let deadline = Instant::now() + patience;
+    let mut pause = Duration::from_millis(100);
+    loop {
+        match ask(address, target, deadline.saturating_duration_since(Instant::now())).await {
+            Answer::Answered { .. } => return Ok(()),
+            Answer::NotSent => return Err(None),
+            // Giving up a little early keeps the cause, which a last attempt with no time left would hide.
+            failure if Instant::now() + pause * 2 >= deadline => return Err(Some(failure)),
+            _ => sleep(pause).await,
+        }
+        pause = (pause * 2).min(Duration::from_secs(1)).min(patience / 10);
+    }
+}
+
+/// Sends each request at its time, however slow the earlier ones are. There is no verdict if we were too busy to judge.
+pub(super) async fn hold(address: IpAddr, target: &Target, exercise: Exercise) -> Option<Verdict> {
+    let start = Instant::now();
+    let requests = join_all((0..exercise.requests).map(|number| async move {
+        sleep_until(start + exercise.interval * number).await;
+        // Boxed, so that a request that is yet to be sent takes no room.
+        Box::pin(ask(address, target, exercise.timeout)).await
+    }));
+    let mut requests = std::pin::pin!(requests);
+    let mut stall = Duration::ZERO;
+    loop {
+        let due = Instant::now() + HEARTBEAT;
+        let answers = tokio::time::timeout_at(due, &mut requests).await;
+        stall = stall.max(due.elapsed());
+        if let Ok(answers) = answers {
+            return exercise.mark(target, &answers, stall);
+        }
+    }
+}

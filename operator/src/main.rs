@@ -1,0 +1,71 @@
+//! `superapp`, the Яnetes operator.
+//!
+//! ```text
+//! every replica:  presence -> index -> webhooks -> ticket history        certificate -> TLS
+//! the leader:     index changes -> queue -> namespace, hiring and tracker controllers -> API server
+//! ```
+//!
+//! A controller observes the index, asks `rules`, and applies the answer.
+
+mod certificate;
+mod cluster;
+mod controllers;
+mod events;
+mod hiring;
+mod in_force;
+mod leader;
+mod metrics;
+mod namespace;
+mod options;
+mod presence;
+mod probe;
+mod queue;
+mod run;
+mod taxi;
+mod tracker;
+
+use std::time::Duration;
+
+use anyhow::Context;
+use clap::Parser;
+
+use self::options::{Command, Options};
+
+/// Requests are short and the controllers wait on the network, so more threads would only cost memory.
+const MAX_THREADS: usize = 4;
+
+fn main() -> anyhow::Result<()> {
+    let Options { namespace, log_level, log_json, command } = Options::parse();
+    serve::log::init(log_level, log_json);
+    let threads = std::thread::available_parallelism().map_or(2, usize::from).clamp(2, MAX_THREADS);
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
+    runtime.block_on(async {
+        let config = kube::Config::infer().await.context("cannot find the cluster")?;
+        match command {
+            Command::Run(options) => run::run(config, namespace, *options).await,
+            Command::AwaitWebhooks => await_webhooks(&config.try_into()?, &namespace).await,
+            Command::CleanUp => clean_up(&config.try_into()?, &namespace).await,
+        }
+    })
+}
+
+/// A pod is Ready a moment before the Service leads to it, so `helm --wait` alone can return too early.
+async fn await_webhooks(client: &kube::Client, namespace: &str) -> anyhow::Result<()> {
+    while let Err(cause) = probe::reach(client, namespace, probe::INSTALLED).await {
+        tracing::info!(cause, "waiting for the webhooks");
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
+    Ok(())
+}
+
+async fn clean_up(client: &kube::Client, namespace: &str) -> anyhow::Result<()> {
+    // `helm template` prints hooks like everything else, so this may have been started by an installation.
+    if teardown::is_installed(client, namespace).await? {
+        tracing::info!("Яnetes is installed, so there is nothing to clean up");
+        return Ok(());
+    }
+    teardown::wait_for_operators(client, &[namespace.into()]).await?;
+    let report = teardown::undo(client).await?;
+    tracing::info!(?report, "cleaned up");
+    Ok(())
+}

@@ -1,0 +1,154 @@
+//! Brings a namespace into line with its policy, or with having none, and says when the policy is in force.
+//!
+//! There is no finalizer, since one would hold up a namespace's deletion while we are down. The labels do that job:
+//! a namespace that has them and no policy is yet to be cleaned up.
+
+use std::collections::BTreeMap;
+
+use crds::NamespacePolicy;
+use crds::names::{POLICY, label};
+use crds::policy::{Service, TaxiStatus};
+use index::{Kind, Snapshot, StoredPolicy};
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Namespace;
+use rules::policy::Policy;
+use serde_json::{Value, json};
+
+use crate::controllers::{Context, Reconciled, until};
+use crate::in_force::{self, Obstacle};
+use crate::{cluster, probe, taxi};
+
+pub(crate) async fn reconcile(context: &Context, name: &str) -> Reconciled {
+    let Some(namespace) = context.index.snapshot(name) else { return Ok(None) };
+    let Some(stored) = namespace.policy.as_deref() else { return disable(context, name, &namespace).await };
+    if namespace.object.terminating {
+        return Ok(None);
+    }
+    let policy = match &*stored.policy {
+        Ok(policy) if stored.eligible => policy,
+        // Whatever was being enforced goes on being enforced.
+        Err(invalid) if stored.eligible => {
+            return report(context, name, stored, None, Err(Obstacle::lasting("Invalid", invalid.to_string()))).await;
+        }
+        _ => {
+            disable(context, name, &namespace).await?;
+            let message = "The chart's eligibleNamespaces does not include this namespace.";
+            return report(context, name, stored, None, Err(Obstacle::lasting("Ineligible", message))).await;
+        }
+    };
+
+    let demand =
+        policy.taxi.as_ref().map(|settings| (settings, context.index.demand(name, settings, Timestamp::now())));
+    let quota = demand.filter(|_| !policy.audit).map(|(settings, (demand, _))| settings.quota(demand));
+    if quota.is_none() {
+        taxi::remove_quota(context, name, &namespace).await?;
+    }
+    set_labels(context, name, &namespace, &policy.namespace_labels()).await?;
+
+    let settled = in_force::is_true(&stored.status.conditions, &stored.version);
+    let mut state = if settled { Ok(()) } else { admission_follows(context, name, stored, policy).await };
+    // A quota refuses pods that name no CPU, so it is not created before admission fills that in.
+    if let Some(quota) = quota.filter(|_| state.is_ok() || namespace.quota.is_some()) {
+        taxi::set_quota(context, name, &namespace, &stored.version, quota).await?;
+    }
+    if !settled {
+        state = state.and_then(|()| effects_follow(&namespace, policy, quota));
+    }
+
+    let figures = demand.map(|(settings, (demand, _))| settings.status(demand));
+    let again = report(context, name, stored, figures, state).await?;
+    Ok(again.into_iter().chain(demand.and_then(|(_, (_, changes))| changes).map(until)).min())
+}
+
+async fn disable(context: &Context, name: &str, namespace: &Snapshot) -> Reconciled {
+    taxi::remove_quota(context, name, namespace).await?;
+    set_labels(context, name, namespace, &BTreeMap::new()).await?;
+    Ok(None)
+}
+
+async fn set_labels(
+    context: &Context,
+    name: &str,
+    namespace: &Snapshot,
+    wanted: &BTreeMap<&str, &str>,
+) -> kube::Result<()> {
+    let stored = &namespace.object.labels;
+    if label::OF_NAMESPACES.iter().all(|key| stored.get(key).map(String::as_str) == wanted.get(key).copied()) {
+        return Ok(());
+    }
+    let labels: BTreeMap<_, _> = label::OF_NAMESPACES.iter().map(|key| (key, wanted.get(key))).collect();
+    // With the version, the late write of a leader that was paused cannot switch enforcement off.
+    let patch = json!({"metadata": {"labels": labels, "resourceVersion": namespace.object.resource_version}});
+    let version = cluster::merge(&cluster::untyped::<Namespace>(&context.client, None), name, patch).await?;
+    tracing::info!(labels = ?wanted, "labelled the namespace");
+    context.index.catch_up(Kind::Namespaces, &version).await;
+    Ok(())
+}
+
+/// Whether every replica has the policy, and the API server sends them the namespace's writes.
+async fn admission_follows(
+    context: &Context,
+    name: &str,
+    stored: &StoredPolicy,
+    policy: &Policy,
+) -> Result<(), Obstacle> {
+    in_force::acknowledged(context, Kind::Policies, &stored.version)?;
+    let labels = policy.namespace_labels();
+    for (_, probe) in probe::BY_LABEL.iter().filter(|(label, _)| labels.contains_key(label)) {
+        let reached = probe::reach(&context.client, name, probe).await;
+        reached.map_err(|cause| Obstacle::passing("WebhooksUnreachable", format!("A dry run failed: {cause}.")))?;
+    }
+    Ok(())
+}
+
+/// Whether the quota is enforced, and the gates that should be open are.
+fn effects_follow(
+    namespace: &Snapshot,
+    policy: &Policy,
+    quota: Option<rules::quantity::Millicores>,
+) -> Result<(), Obstacle> {
+    if namespace.quota.as_ref().map(|stored| stored.enforced_cpu) != quota.map(Some) {
+        return Err(Obstacle::passing("WaitingForQuota", "The controller manager has not taken up the quota yet."));
+    }
+    if namespace.held > 0 && (policy.hiring.is_none() || policy.audit) {
+        return Err(Obstacle::passing("OpeningGates", "Some pods' gates are yet to be opened."));
+    }
+    Ok(())
+}
+
+async fn report(
+    context: &Context,
+    name: &str,
+    stored: &StoredPolicy,
+    figures: Option<TaxiStatus>,
+    state: Result<(), Obstacle>,
+) -> Reconciled {
+    let is_on = |service: &&Service| stored.valid().is_some_and(|policy| policy.is_on(**service));
+    let services: Vec<&str> = Service::ALL.iter().filter(is_on).map(|service| service.key()).collect();
+    let mut status = stored.status.clone();
+    let again;
+    (status.conditions, again) = in_force::report(&stored.status.conditions, &stored.version, state);
+    status.services = Some(services.join(","));
+    status.operator_namespace = Some(context.index.installation().namespace.clone());
+    status.taxi = figures;
+    let about_to_settle =
+        again.is_some() && crds::in_force_condition(&status.conditions, Some(stored.version.generation)).is_none();
+    if status == stored.status || about_to_settle {
+        return Ok(again);
+    }
+
+    let mut patch =
+        json!({"metadata": {"resourceVersion": stored.version.resource_version.to_string()}, "status": status});
+    // A merge patch removes only what it names.
+    match &status.taxi {
+        Some(figures) => patch["status"]["taxi"]["total"] = json!(figures.total),
+        None => patch["status"]["taxi"] = Value::Null,
+    }
+    let version =
+        cluster::merge(&cluster::untyped::<NamespacePolicy>(&context.client, Some(name)), POLICY, patch).await?;
+    context.index.catch_up(Kind::Policies, &version).await;
+    if status.conditions == stored.status.conditions {
+        tokio::time::sleep(taxi::PACE).await;
+    }
+    Ok(again)
+}

@@ -1,0 +1,70 @@
+//! The command line. The chart fills it in from its values.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand};
+use rules::duration::{self, DAY, MINUTE, SECOND};
+use rules::quantity::Millicores;
+
+#[derive(Parser)]
+#[command(version, about)]
+pub(crate) struct Options {
+    /// The namespace that the chart is installed in.
+    #[arg(long, env = "POD_NAMESPACE")]
+    pub(crate) namespace: String,
+    /// error, warn, info, debug or trace.
+    #[arg(long, default_value = "info")]
+    pub(crate) log_level: tracing::Level,
+    /// Log one JSON object a line.
+    #[arg(long)]
+    pub(crate) log_json: bool,
+    #[command(subcommand)]
+    pub(crate) command: Command,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Serve the webhooks, and run the controllers while this replica leads.
+    Run(Box<Run>),
+    /// Wait until the API server reaches the webhooks.
+    AwaitWebhooks,
+    /// After an uninstall: open gates, and remove quotas and labels. Does nothing while Яnetes is installed.
+    CleanUp,
+}
+
+#[derive(Args)]
+pub(crate) struct Run {
+    /// This replica's name.
+    #[arg(long, env = "POD_NAME")]
+    pub(crate) name: String,
+    /// The UID of this replica's pod, with which its Lease is deleted.
+    #[arg(long, env = "POD_UID")]
+    pub(crate) pod_uid: Option<String>,
+    #[arg(long, default_value_t = 10250)]
+    pub(crate) webhook_port: u16,
+    /// The port of /healthz, /readyz and /metrics.
+    #[arg(long, default_value_t = 1922)]
+    pub(crate) admin_port: u16,
+    /// Accept admission reviews only from clients with a certificate that this CA signed.
+    #[arg(long, value_name = "PEM_FILE")]
+    pub(crate) client_ca: Option<PathBuf>,
+    /// Only load the certificate: something else issues it and injects its CA.
+    #[arg(long)]
+    pub(crate) external_certificate: bool,
+    /// How long a certificate that we issue lasts. It is replaced after two thirds of that.
+    #[arg(long, default_value = "365d", value_parser = |text: &str| duration::parse(text, SECOND * 30..=DAY * 3660))]
+    pub(crate) certificate_lifetime: Duration,
+    /// How long to go on answering after SIGTERM.
+    #[arg(long, default_value = "5s", value_parser = |text: &str| duration::parse(text, Duration::ZERO..=MINUTE))]
+    pub(crate) drain: Duration,
+    /// The user name of a controller that counts as the control plane.
+    #[arg(long = "trusted-controller", value_name = "USER")]
+    pub(crate) trusted_controllers: Vec<String>,
+    /// A namespace that may be enabled, or a prefix that ends in `*`.
+    #[arg(long = "eligible-namespace", value_name = "PATTERN")]
+    pub(crate) eligible_namespaces: Vec<String>,
+    /// The highest base that an owner may give Taxi.
+    #[arg(long, value_name = "CPUS")]
+    pub(crate) max_taxi_base: Option<Millicores>,
+}

@@ -1,0 +1,30 @@
+//! Learns whether the API server calls our webhooks for a namespace, by a dry run that only we refuse.
+
+use crds::names::label;
+use k8s_openapi::api::core::v1::ResourceQuota;
+use kube::api::Patch;
+use serde_json::json;
+
+use crate::cluster;
+
+const NAME: &str = "yanetes-probe";
+
+/// The probe that is answered in any namespace.
+pub(crate) const INSTALLED: &str = "installed";
+
+/// The probes that are answered only where the API server sees this label on the namespace.
+pub(crate) const BY_LABEL: [(&str, &str); 2] = [(label::PODS, "pods"), (label::WRITES, "writes")];
+
+pub(crate) async fn reach(client: &kube::Client, namespace: &str, probe: &str) -> Result<(), String> {
+    // RBAC can hold an apply to one name, which it cannot do for a create.
+    let quota = Patch::Apply(
+        json!({"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": NAME, "labels": {label::PROBE: probe}}}),
+    );
+    let quotas = cluster::untyped::<ResourceQuota>(client, Some(namespace));
+    match quotas.patch(NAME, &cluster::as_operator().dry_run(), &quota).await {
+        Ok(_) => Err("the API server does not call the webhooks for this namespace".into()),
+        Err(error) => {
+            Some(cluster::describe(&error)).filter(|text| !text.contains(webhooks::PROBE_ANSWER)).map_or(Ok(()), Err)
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! Wires one replica together.
+
+use std::sync::Arc;
+
+use anyhow::{Context as _, bail};
+use index::Index;
+use prometheus_client::registry::Registry;
+use rules::installation::Installation;
+use serve::shutdown::Shutdown;
+use serve::tls::Tls;
+use tokio::task::JoinSet;
+
+use crate::certificate::Certificate;
+use crate::cluster::Clients;
+use crate::controllers::Context;
+use crate::events::Events;
+use crate::metrics::Metrics;
+use crate::options::Run;
+use crate::presence::Presence;
+use crate::{controllers, leader, tracker};
+
+struct Health {
+    context: Arc<Context>,
+    certificate: Arc<Certificate>,
+    shutdown: Shutdown,
+}
+
+impl serve::admin::Health for Health {
+    fn unready(&self) -> Option<&'static str> {
+        [
+            (self.shutdown.draining.is_cancelled(), "shutting down"),
+            (!self.certificate.is_ready(), "the certificate is not ready"),
+            (!self.context.index.is_ready(), "the caches are not current"),
+        ]
+        .into_iter()
+        .find_map(|(applies, cause)| applies.then_some(cause))
+    }
+
+    fn measure(&self) {
+        self.context.metrics.measure(&self.context.index, &self.certificate);
+    }
+}
+
+pub(crate) async fn run(config: kube::Config, namespace: String, options: Run) -> anyhow::Result<()> {
+    let shutdown = Shutdown::on_signal(options.drain)?;
+    let listen = async |port| serve::http::listen(port).await.with_context(|| format!("cannot listen on port {port}"));
+    let (webhook_port, admin_port) = (listen(options.webhook_port).await?, listen(options.admin_port).await?);
+    let client_ca = options.client_ca.as_ref().map(std::fs::read).transpose().context("cannot read the client CA")?;
+    let tls = Tls::new(client_ca.as_deref()).context("cannot use the client CA")?;
+
+    let mut registry = Registry::default();
+    let metrics = Metrics::register(&mut registry);
+    let clients = Clients::new(config, &metrics)?;
+    let certificate = Certificate::new(clients.urgent.clone(), &namespace, tls.clone(), &options);
+    let index = Index::new(Installation {
+        namespace: namespace.clone(),
+        trusted_controllers: options.trusted_controllers,
+        eligible_namespaces: options.eligible_namespaces,
+        max_taxi_base: options.max_taxi_base,
+    });
+    let presence = Arc::new(Presence::new(clients.urgent.clone(), index.clone(), &options.name, options.pod_uid));
+    let (events, send_events) = Events::new(clients.work.clone(), options.name.clone());
+    let context = Arc::new(Context {
+        name: options.name,
+        index: index.clone(),
+        client: clients.work,
+        events,
+        lanes: Arc::default(),
+        metrics,
+    });
+    let (effects, ticket_uses) = tokio::sync::mpsc::channel(4096);
+    let webhooks = webhooks::Config {
+        index: index.clone(),
+        client: clients.urgent.clone(),
+        lanes: context.lanes.clone(),
+        effects,
+        require_client_certificate: client_ca.is_some(),
+    };
+    let webhooks = webhooks::router(webhooks, &mut registry);
+    let health = Health { context: context.clone(), certificate: certificate.clone(), shutdown: shutdown.clone() };
+    let admin = serve::admin::router(registry, Arc::new(health));
+
+    let mut endless = JoinSet::new();
+    let watches = clients.watches.clone();
+    endless.spawn(async move { index.run(watches).await });
+    endless.spawn(certificate.keep(clients.watches));
+    endless.spawn(presence.clone().keep());
+    endless.spawn(send_events);
+    endless.spawn(serve::http::serve(admin_port, admin, None, Shutdown::default()));
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), "started");
+
+    let lead = || controllers::run(context.clone());
+    let until_shutdown = async {
+        tokio::join!(
+            serve::http::serve(webhook_port, webhooks, Some(tls), shutdown.clone()),
+            leader::take_turns(clients.urgent, &context, &shutdown.draining, lead),
+            // Ends with the webhooks, which hold the other end of its channel.
+            tracker::history::record(&context, ticket_uses),
+        )
+    };
+    tokio::select! {
+        _ = until_shutdown => {}
+        // A replica that has lost one of these must not go on as if it had not.
+        ended = endless.join_next() => bail!("a task that should never end has ended: {ended:?}"),
+    }
+    endless.shutdown().await;
+    presence.leave().await;
+    Ok(())
+}

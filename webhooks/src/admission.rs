@@ -1,0 +1,142 @@
+//! Answers an `AdmissionReview`.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Instant;
+
+use axum::body::Body;
+use axum::extract::{Request as HttpRequest, State};
+use axum::http::StatusCode;
+use axum::response::Response;
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use jiff::Timestamp;
+use rules::admission::{Decision, Effect, Phase, Refuser, Request, decide};
+use serde::Serialize;
+use serve::http::VerifiedClient;
+
+use crate::body::{self, Rejection};
+use crate::{Webhooks, tracker};
+
+/// How `/probe` refuses every request, which shows the sender that the API server called us.
+pub const PROBE_ANSWER: &str = "the probe reached the webhook";
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Answer<'a> {
+    uid: &'a str,
+    allowed: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    status: Option<Status>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    patch_type: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    patch: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    audit_annotations: BTreeMap<&'static str, &'a str>,
+}
+
+#[derive(Serialize)]
+struct Status {
+    code: u16,
+    reason: &'static str,
+    message: String,
+}
+
+impl Status {
+    fn forbidden(message: String) -> Self {
+        Self { code: 403, reason: "Forbidden", message }
+    }
+}
+
+impl Answer<'_> {
+    fn send(self) -> Result<Response, Rejection> {
+        body::encode("admission.k8s.io/v1", "AdmissionReview", self)
+    }
+}
+
+impl Webhooks {
+    fn authenticate(&self, request: HttpRequest) -> Result<Body, Rejection> {
+        if self.config.require_client_certificate && request.extensions().get::<VerifiedClient>().is_none() {
+            return Err((StatusCode::UNAUTHORIZED, "a review needs the API server's client certificate".into()));
+        }
+        Ok(request.into_body())
+    }
+}
+
+pub(crate) async fn probe(State(webhooks): State<Arc<Webhooks>>, request: HttpRequest) -> Result<Response, Rejection> {
+    let (bytes, _share) = body::read(webhooks.authenticate(request)?, &webhooks.large_bodies).await?;
+    let request: Request<'_> = body::decode(&bytes)?;
+    Answer { uid: &request.uid, status: Some(Status::forbidden(PROBE_ANSWER.into())), ..Answer::default() }.send()
+}
+
+pub(crate) async fn review(
+    phase: Phase,
+    State(webhooks): State<Arc<Webhooks>>,
+    request: HttpRequest,
+) -> Result<Response, Rejection> {
+    let (bytes, _share) = body::read(webhooks.authenticate(request)?, &webhooks.large_bodies).await?;
+    let started = Instant::now();
+    let request: Request<'_> = body::decode(&bytes)?;
+    let config = &webhooks.config;
+
+    let now = Timestamp::now();
+    let mut view = config.index.view(&request.namespace, now);
+    let policy = view.policy.clone();
+    let policy = policy.as_deref().and_then(|policy| policy.as_ref().ok());
+    if policy.is_some_and(|policy| policy.tracker.is_some()) && !view.stale {
+        view.workload_ticket = tracker::workload_ticket(&config.client, &request).await?;
+    }
+    let runs_cel = policy.is_some_and(|policy| policy.has_exemptions()) || request.target().1 == "namespacepolicies";
+    let decision = match runs_cel {
+        true => config.lanes.run(&request.namespace, || decide(phase, &request, &view, now)).await,
+        false => decide(phase, &request, &view, now),
+    };
+
+    let response = answer(&request, &decision).and_then(Answer::send);
+    webhooks.metrics.count(phase, &request, &view, &decision, started.elapsed());
+    for effect in decision.effects {
+        let Effect::TicketUsed(used) = &effect;
+        tracing::info!(
+            namespace = used.namespace,
+            ticket = used.ticket.as_str(),
+            account = used.account,
+            change = used.change,
+            "ticket used"
+        );
+        if config.effects.try_send(effect).is_err() {
+            webhooks.metrics.dropped_effects.inc();
+        }
+    }
+    response
+}
+
+fn answer<'a>(request: &'a Request<'_>, decision: &'a Decision) -> Result<Answer<'a>, Rejection> {
+    let audited = decision.audited.iter().map(|refusal| format!("Audit mode let this through. {refusal}"));
+    let mut answer = Answer {
+        uid: &request.uid,
+        allowed: decision.refusal.is_none(),
+        status: decision.refusal.as_ref().map(|refusal| match refusal.by {
+            // Clients and controllers try again after a 503.
+            Refuser::StaleReplica => Status { code: 503, reason: "ServiceUnavailable", message: refusal.to_string() },
+            _ => Status::forbidden(refusal.to_string()),
+        }),
+        // A warning travels in an HTTP header.
+        warnings: audited.chain(decision.warnings.iter().cloned()).map(|text| rules::text::line(&text, 1000)).collect(),
+        ..Answer::default()
+    };
+    if !decision.patches.is_empty() {
+        answer.patch_type = Some("JSONPatch");
+        answer.patch = Some(BASE64_STANDARD.encode(serde_json::to_vec(&decision.patches).map_err(body::internal)?));
+    }
+    for Effect::TicketUsed(used) in &decision.effects {
+        answer.audit_annotations.extend([
+            ("ticket", used.ticket.as_str()),
+            ("account", &used.account),
+            ("change", &used.change),
+        ]);
+    }
+    Ok(answer)
+}
