@@ -1,0 +1,38 @@
+{{/* A cluster holds one installation, so objects have fixed names that `ya` and the docs can rely on. */}}
+
+{{- define "yanetes.labels" -}}
+app.kubernetes.io/part-of: yanetes
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end }}
+
+{{/* Takes the root context and a name. */}}
+{{- define "yanetes.clusterMetadata" -}}
+name: {{ index . 1 }}
+labels:
+  {{- include "yanetes.labels" (index . 0) | nindent 2 }}
+{{- end }}
+
+{{- define "yanetes.metadata" -}}
+namespace: {{ (index . 0).Release.Namespace | quote }}
+{{ include "yanetes.clusterMetadata" . }}
+{{- end }}
+
+{{- define "yanetes.operatorSelector" -}}
+app.kubernetes.io/name: superapp
+app.kubernetes.io/part-of: yanetes
+{{- end }}
+
+{{- define "yanetes.operatorUser" -}}
+system:serviceaccount:{{ .Release.Namespace }}:superapp
+{{- end }}
+
+{{/* Takes the root context and a path. There is no caBundle: Helm 4 would fight superapp for the field. */}}
+{{- define "yanetes.clientConfig" -}}
+service:
+  namespace: {{ (index . 0).Release.Namespace | quote }}
+  name: yanetes-webhook
+  port: 443
+  path: {{ index . 1 }}
+{{- end }}

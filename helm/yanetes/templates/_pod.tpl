@@ -1,0 +1,38 @@
+{{/* What the operator's pods and the hooks' pods share. They meet the `restricted` Pod Security level. */}}
+
+{{- define "yanetes.podSpec" -}}
+securityContext:
+  runAsNonRoot: true
+  seccompProfile:
+    type: RuntimeDefault
+enableServiceLinks: false
+nodeSelector:
+  {{- merge (dict) .Values.nodeSelector (dict "kubernetes.io/os" "linux") | toYaml | nindent 2 }}
+{{- with .Values.tolerations }}
+tolerations:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- with .Values.image.pullSecrets }}
+imagePullSecrets:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- end }}
+
+{{/* Ends inside `args`, for the caller to add its command. */}}
+{{- define "yanetes.container" -}}
+image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+imagePullPolicy: {{ .Values.image.pullPolicy }}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+resources:
+  {{- toYaml .Values.resources | nindent 2 }}
+args:
+  - --namespace={{ .Release.Namespace }}
+  - --log-level={{ .Values.log.level }}
+  {{- if .Values.log.json }}
+  - --log-json
+  {{- end }}
+{{- end }}

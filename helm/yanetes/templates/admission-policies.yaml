@@ -1,0 +1,74 @@
+{{- /* Rules that the API server applies by itself, so they hold while we are down and cost other namespaces no call. */}}
+{{- $operator := include "yanetes.operatorUser" . }}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  {{- include "yanetes.clusterMetadata" (list . "yanetes-namespace-labels") | nindent 2 }}
+spec:
+  matchConstraints:
+    resourceRules:
+      - operations: [CREATE, UPDATE]
+        apiGroups: [""]
+        apiVersions: [v1]
+        resources: [namespaces, namespaces/status, namespaces/finalize]
+  variables:
+    - name: ours
+      expression: "['yanetes.io/enabled', 'yanetes.io/mode', 'yanetes.io/pods', 'yanetes.io/writes', 'yanetes.io/museum']"
+    - name: before
+      expression: "oldObject == null ? {} : oldObject.metadata.?labels.orValue({})"
+    - name: after
+      expression: "object.metadata.?labels.orValue({})"
+    - name: byOperator
+      expression: "request.userInfo.username == '{{ $operator }}'"
+  validations:
+    # A webhook's selector sees only the new labels, so a webhook could not judge their removal.
+    - expression: "variables.byOperator || variables.ours.all(key, variables.before[?key] == variables.after[?key])"
+      reason: Forbidden
+      messageExpression: >-
+        'Policy: the labels ' + variables.ours.join(', ') + ' follow the NamespacePolicy, and cannot be set or removed.
+        An owner runs `ya -n ' + object.metadata.name + ' enable` or `ya -n ' + object.metadata.name + ' disable`.'
+    # Other labels set a namespace's Pod Security level and select it for network policies.
+    - expression: >-
+        !variables.byOperator || (
+        variables.before.all(key, key in variables.ours || key in variables.after)
+        && variables.after.all(key, key in variables.ours || variables.before[?key] == variables.after[?key])
+        && object.metadata.?annotations == oldObject.metadata.?annotations
+        && object.metadata.?finalizers == oldObject.metadata.?finalizers
+        && object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences)
+      reason: Forbidden
+      message: superapp may change only its own labels on a namespace.
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  {{- include "yanetes.clusterMetadata" (list . "yanetes-referrals") | nindent 2 }}
+spec:
+  matchConstraints:
+    namespaceSelector:
+      matchLabels: {yanetes.io/pods: "true", yanetes.io/mode: enforce}
+    resourceRules:
+      # A referral names the pod's UID, so one that a pod is created with is worth nothing.
+      - operations: [UPDATE]
+        apiGroups: [""]
+        apiVersions: [v1]
+        resources: [pods]
+  validations:
+    - expression: >-
+        !('yanetes.io/referral' in object.metadata.?annotations.orValue({}))
+        || !({{ include "yanetes.referralIsNew" . | replace "\n" " " }})
+        || authorizer.group('yanetes.io').resource('namespacepolicies').namespace(request.namespace).name('yanetes')
+        .check('update').allowed()
+      reason: Forbidden
+      messageExpression: >-
+        'Hiring: only an owner of the namespace can refer a pod.
+        An owner runs `ya -n ' + request.namespace + ' refer ' + request.name + '`.'
+{{- range list "yanetes-namespace-labels" "yanetes-referrals" }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  {{- include "yanetes.clusterMetadata" (list $ .) | nindent 2 }}
+spec:
+  policyName: {{ . }}
+  validationActions: [Deny]
+{{- end }}

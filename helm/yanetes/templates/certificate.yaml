@@ -1,0 +1,38 @@
+{{- with .Values.certificate.certManager }}
+{{- if not .enabled }}
+# superapp fills this in. The chart makes it, so that superapp needs no right to create Secrets.
+apiVersion: v1
+kind: Secret
+metadata:
+  {{- include "yanetes.metadata" (list $ "yanetes-tls") | nindent 2 }}
+{{- else }}
+apiVersion: cert-manager.io/v1
+kind: Certificate
+metadata:
+  {{- include "yanetes.metadata" (list $ "yanetes") | nindent 2 }}
+spec:
+  secretName: yanetes-tls
+  dnsNames: [yanetes-webhook.{{ $.Release.Namespace }}.svc]
+  commonName: yanetes-webhook
+  issuerRef:
+    {{- .issuerRef | default (dict "kind" "Issuer" "name" "yanetes") | toYaml | nindent 4 }}
+{{- if not .issuerRef }}
+---
+apiVersion: cert-manager.io/v1
+kind: Issuer
+metadata:
+  {{- include "yanetes.metadata" (list $ "yanetes") | nindent 2 }}
+spec:
+  selfSigned: {}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- with .Values.webhook.clientCA }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- include "yanetes.metadata" (list $ "yanetes-client-ca") | nindent 2 }}
+data:
+  ca.crt: {{ quote . }}
+{{- end }}

@@ -1,0 +1,72 @@
+{{- /* It runs after the operator has gone, so nothing puts back what it removes. By then it needs rights of its own. */}}
+{{- define "yanetes.cleanupHook" -}}
+annotations:
+  helm.sh/hook: post-delete
+  helm.sh/hook-weight: {{ quote . }}
+  helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+{{- end }}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "yanetes.metadata" (list . "yanetes-cleanup") | nindent 2 }}
+  {{- include "yanetes.cleanupHook" 0 | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "yanetes.clusterMetadata" (list . "yanetes:cleanup") | nindent 2 }}
+  {{- include "yanetes.cleanupHook" 0 | nindent 2 }}
+rules:
+  - apiGroups: [apps]
+    resources: [deployments]
+    resourceNames: [superapp]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    resourceNames: [superapp]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [pods/status]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [resourcequotas]
+    resourceNames: [yanetes-taxi]
+    verbs: [list, delete]
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [list, patch]
+  - apiGroups: [yanetes.io]
+    resources: [namespacepolicies]
+    verbs: [list]
+  - apiGroups: [yanetes.io]
+    resources: [namespacepolicies/status]
+    verbs: [patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  {{- include "yanetes.clusterMetadata" (list . "yanetes:cleanup") | nindent 2 }}
+  {{- include "yanetes.cleanupHook" 1 | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "yanetes:cleanup"}
+subjects:
+  - {kind: ServiceAccount, name: yanetes-cleanup, namespace: {{ .Release.Namespace | quote }}}
+---
+apiVersion: batch/v1
+kind: Job
+metadata:
+  {{- include "yanetes.metadata" (list . "yanetes-cleanup") | nindent 2 }}
+  {{- include "yanetes.cleanupHook" 2 | nindent 2 }}
+spec:
+  ttlSecondsAfterFinished: 300
+  template:
+    spec:
+      {{- include "yanetes.podSpec" . | nindent 6 }}
+      serviceAccountName: yanetes-cleanup
+      restartPolicy: Never
+      containers:
+        - name: cleanup
+          {{- include "yanetes.container" . | nindent 10 }}
+            - clean-up

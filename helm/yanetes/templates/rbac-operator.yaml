@@ -1,0 +1,89 @@
+{{- $ownCertificate := not .Values.certificate.certManager.enabled }}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "yanetes.metadata" (list . "superapp") | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "yanetes.clusterMetadata" (list . "yanetes:superapp") | nindent 2 }}
+rules:
+  - apiGroups: [yanetes.io]
+    resources: [namespacepolicies, approvals]
+    verbs: [get, list, watch]
+  - apiGroups: [yanetes.io]
+    resources: [namespacepolicies/status, approvals/status]
+    verbs: [patch]
+  # An admission policy holds the patch to our own labels.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [list, watch, patch]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [pods/status]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [resourcequotas]
+    resourceNames: [yanetes-taxi]
+    verbs: [list, watch, create, patch, delete]
+  # Only ever sent as a dry run.
+  - apiGroups: [""]
+    resources: [resourcequotas]
+    resourceNames: [yanetes-probe]
+    verbs: [create, patch]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
+    verbs: [list, watch]
+  # A scale is judged by the ticket on its workload.
+  - apiGroups: [apps]
+    resources: [deployments, replicasets, statefulsets]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [replicationcontrollers]
+    verbs: [get]
+  {{- if $ownCertificate }}
+  # To write the caBundle.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resourceNames: [yanetes]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [products.yanetes.io]
+    verbs: [get, list, watch, patch]
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  {{- include "yanetes.clusterMetadata" (list . "yanetes:superapp") | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "yanetes:superapp"}
+subjects:
+  - {kind: ServiceAccount, name: superapp, namespace: {{ .Release.Namespace | quote }}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "yanetes.metadata" (list . "superapp") | nindent 2 }}
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, list, watch, create, update, patch, delete]
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [yanetes-tls]
+    verbs: [get, list, watch{{ if $ownCertificate }}, patch{{ end }}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  {{- include "yanetes.metadata" (list . "superapp") | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: superapp}
+subjects:
+  - {kind: ServiceAccount, name: superapp, namespace: {{ .Release.Namespace | quote }}}

@@ -1,0 +1,32 @@
+{{- $changes := list
+  (dict "operations" (list "CREATE" "UPDATE" "DELETE") "apiGroups" (list "*") "resources" (list "*" "*/scale"))
+  (dict "operations" (list "UPDATE") "apiGroups" (list "") "resources" (list "pods/resize" "pods/ephemeralcontainers"))
+}}
+{{- $results := list (dict "operations" (list "UPDATE") "apiGroups" (list "") "resources" (list "pods/status")) }}
+{{- $demolition := list (dict "operations" (list "DELETE") "apiGroups" (list "") "resources" (list "namespaces") "scope" "Cluster") }}
+{{- $policies := list (dict "operations" (list "CREATE" "UPDATE") "apiGroups" (list "yanetes.io") "resources" (list "namespacepolicies")) }}
+{{- $quotas := list (dict "operations" (list "CREATE") "apiGroups" (list "") "resources" (list "resourcequotas")) }}
+
+{{- $webhooks := list (dict "name" "policies" "rules" $policies "condition" (include "yanetes.specIsNew" .)) }}
+{{- range $mode := list "enforce" "audit" }}
+{{- $webhooks = concat $webhooks (list
+  (dict "name" "changes" "mode" $mode "labels" (list "writes") "rules" $changes "condition" (include "yanetes.isChange" $))
+  (dict "name" "results" "mode" $mode "labels" (list "pods") "rules" $results "condition" (include "yanetes.touchesResults" $))
+  (dict "name" "museum" "mode" $mode "labels" (list "museum") "rules" $demolition "condition" (include "yanetes.notControlPlane" $))
+) }}
+{{- end }}
+{{- /* superapp's dry runs, which show that the API server has seen a namespace's labels and can reach us. */}}
+{{- range $probe, $labels := dict "installed" (list) "pods" (list "pods") "writes" (list "writes") }}
+{{- $webhooks = append $webhooks (dict
+  "name" (printf "%s.probe" $probe) "path" "/probe" "labels" $labels "rules" $quotas
+  "objectLabels" (dict "yanetes.io/probe" $probe) "condition" "request.dryRun"
+) }}
+{{- end }}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  {{- include "yanetes.webhookMetadata" . | nindent 2 }}
+webhooks:
+  {{- range $webhooks }}
+  {{- include "yanetes.webhook" (set (set . "root" $) "path" (.path | default "/validate")) | nindent 2 }}
+  {{- end }}

@@ -1,0 +1,77 @@
+image:
+  # No image is published. Build one with `cargo xtask image` or the Dockerfile, and name it here.
+  repository: yanetes.local/yanetes
+  # Empty means the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+replicas: 2
+
+# The namespaces whose owners may enable services: names, or prefixes that end in `*`.
+# kube-system and the chart's own namespace never may.
+eligibleNamespaces: ["*"]
+
+# User names that count as the control plane, which Tracker and museums never stop and whose own pods are not
+# interviewed. Whoever can create one of these service accounts has that exemption, so remove those you do not run.
+trustedControllers:
+  - system:serviceaccount:cert-manager:cert-manager
+  - system:serviceaccount:cert-manager:cert-manager-cainjector
+  - system:serviceaccount:external-secrets:external-secrets
+  - system:serviceaccount:istio-system:istiod
+  - system:serviceaccount:keda:keda-operator
+
+taxi:
+  # The highest base, in CPUs, that an owner may choose. Empty means any.
+  maxBase: ""
+  # Whether a pod of a higher tariff may evict one of a lower. Like the priorities, Kubernetes lets this be set only
+  # when a class is created.
+  preemption: false
+  priorities:
+    economy: 1000
+    comfortPlus: 2000
+    plus: 3000
+
+webhook:
+  # Private GKE clusters leave this port open from the control plane to pods.
+  port: 10250
+  timeoutSeconds: 10
+  # For clusters whose API server cannot reach pods. The kubelet has 10250 on the host, so hostPort is used instead.
+  hostNetwork: false
+  hostPort: 10260
+  # A PEM certificate authority. With one, admission reviews are taken only from clients that it signed.
+  clientCA: ""
+
+certificate:
+  # How long a certificate that superapp issues lasts. It is replaced after two thirds of that.
+  lifetime: 365d
+  certManager:
+    # Have cert-manager issue the certificate and inject its CA. superapp then loses the rights to do so.
+    enabled: false
+    # Empty means a self-signed Issuer that the chart makes.
+    issuerRef: {}
+
+metrics:
+  # Also serves /healthz and /readyz.
+  port: 1922
+
+log:
+  level: info
+  json: false
+
+# Have `helm install` return only once the API server reaches the webhooks.
+startupCheck: true
+
+resources:
+  requests:
+    cpu: 50m
+    memory: 64Mi
+  limits:
+    memory: 512Mi
+
+# Empty means a class that the chart makes, with the highest priority that is not reserved for the system.
+priorityClassName: ""
+podAnnotations: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}
