@@ -1,0 +1,23 @@
+//! The Яnetes command-line client. Its Rust interface is internal to the project; its commands and JSON are public.
+//!
+//! ```text
+//! Cli -> a command, with the user's own rights -> a typed report -> text, JSON or YAML
+//! ```
+//!
+//! A command that changes something returns once the change is in force.
+
+mod cli;
+pub mod cluster;
+pub mod commands;
+mod discovery;
+mod error;
+mod forecast;
+mod lookahead;
+pub mod manifest;
+pub mod output;
+mod policy;
+mod setting;
+mod wait;
+
+pub use cli::Cli;
+pub use error::{Error, Result};

@@ -1,0 +1,107 @@
+//! The command line, and which function each command calls.
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::Result;
+use crate::cluster::Connection;
+use crate::commands::{apply, check, delete, doctor, enable, hiring, product, status, taxi, tracker, uninstall, why};
+use crate::output::{self, Format};
+
+/// Job interviews for pods, tickets for changes, and quotas that follow demand.
+#[derive(Parser)]
+#[command(name = "ya", version, after_help = "Example:\n  ya -n shop enable")]
+pub struct Cli {
+    #[command(flatten, next_help_heading = "Global options")]
+    connection: Connection,
+    /// Print the result as data.
+    #[arg(short, long, global = true, value_name = "FORMAT", help_heading = "Global options")]
+    output: Option<Format>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Enable(enable::Enable),
+    Disable(enable::Disable),
+    Museum(enable::Museum),
+    Status(status::Status),
+    Why(why::Why),
+    Check(check::Check),
+    Team(hiring::Team),
+    Refer(hiring::Refer),
+    Approve(tracker::Approve),
+    Approvals(tracker::Approvals),
+    Revoke(tracker::Revoke),
+    Apply(apply::Apply),
+    Delete(delete::Delete),
+    Taxi(taxi::Taxi),
+    Product(product::Product),
+    Rebrand(product::Rebrand),
+    Doctor(doctor::Doctor),
+    Uninstall(uninstall::Uninstall),
+    /// Print a shell's completion script.
+    #[command(after_help = "Example:\n  source <(ya completion bash)")]
+    Completion {
+        /// The shell.
+        shell: clap_complete::Shell,
+    },
+}
+
+impl Cli {
+    /// Runs the command and prints its report. Returns whether the report is of a success.
+    pub async fn run(self) -> Result<bool> {
+        let (cluster, format) = (self.connection.open(), self.output);
+        match self.command {
+            Command::Enable(command) => output::print(&command.run(&cluster.await?).await?, format),
+            Command::Disable(command) => output::print(&command.run(&cluster.await?).await?, format),
+            Command::Museum(command) => output::print(&command.run(&cluster.await?).await?, format),
+            Command::Status(command) => output::print(&command.run(&cluster.await?).await?, format),
+            Command::Why(command) => output::print(&command.run(&cluster.await?).await?, format),
+            Command::Check(command) => output::print(&command.run(&self.connection)?, format),
+            Command::Team(command) => output::print(&command.run(&cluster.await?).await?, format),
+            Command::Refer(command) => output::print(&command.run(&cluster.await?).await?, format),
+            Command::Approve(command) => output::print(&command.run(&cluster.await?).await?, format),
+            Command::Approvals(command) => output::print(&command.run(&cluster.await?).await?, format),
+            Command::Revoke(command) => output::print(&command.run(&cluster.await?).await?, format),
+            Command::Apply(command) => output::print(&command.run(&cluster.await?).await?, format),
+            Command::Delete(command) => output::print(&command.run(&cluster.await?).await?, format),
+            Command::Taxi(command) => output::print(&command.run(&cluster.await?).await?, format),
+            Command::Product(command) => output::print(&command.run(&cluster.await?).await?, format),
+            Command::Rebrand(command) => output::print(&command.run(&cluster.await?).await?, format),
+            Command::Doctor(command) => output::print(&command.run(&cluster.await?).await?, format),
+            Command::Uninstall(command) => output::print(&command.run(&cluster.await?).await?, format),
+            Command::Completion { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Self::command(), "ya", &mut script);
+                output::write(&String::from_utf8_lossy(&script)).map(|()| true)
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_help_has_examples_that_parse() {
+        let root = Cli::command();
+        root.clone().debug_assert();
+        for command in root.get_subcommands().filter(|command| command.get_name() != "completion") {
+            let help = command.get_after_help().unwrap_or_else(|| panic!("{command} has no example")).to_string();
+            let examples: Vec<&str> = help.lines().filter(|line| line.starts_with("  ya ")).collect();
+            assert!(!examples.is_empty(), "{command} has no example");
+            for example in examples {
+                Cli::try_parse_from(example.split_whitespace()).unwrap_or_else(|error| panic!("{example}: {error}"));
+            }
+        }
+    }
+
+    #[test]
+    fn connection_flags_go_before_or_after_the_command() {
+        for line in ["ya -n shop --context east status", "ya status --namespace=shop --context east"] {
+            assert_eq!(Cli::parse_from(line.split(' ')).connection.namespace.as_deref(), Some("shop"));
+        }
+    }
+}

@@ -1,0 +1,193 @@
+//! The connection to a cluster, chosen as kubectl chooses it.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use clap::Args;
+use kube::api::{ApiResource, DynamicObject, ListParams, ObjectList};
+use kube::client::ClientBuilder;
+use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
+use kube::{Api, Client, Config, Resource};
+use rules::duration::{self, DAY, SECOND};
+use rules::text::quoted;
+use tower::util::MapResponseLayer;
+
+use crate::{Error, Result, error, output};
+
+#[derive(Args)]
+pub struct Connection {
+    /// The kubeconfig file. The default is $KUBECONFIG, then ~/.kube/config.
+    #[arg(long, global = true, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// The kubeconfig context.
+    #[arg(long, global = true, value_name = "NAME")]
+    context: Option<String>,
+    /// The namespace. The default is the context's.
+    #[arg(short, long, global = true, value_parser = name)]
+    pub(crate) namespace: Option<String>,
+    /// Act as this user.
+    #[arg(long = "as", global = true, value_name = "USER")]
+    pub(crate) user: Option<String>,
+    /// Act as a member of this group. It can be repeated.
+    #[arg(long = "as-group", global = true, value_name = "GROUP", requires = "user")]
+    pub(crate) groups: Vec<String>,
+    /// How long to wait for the cluster, and for a change to come into force.
+    #[arg(long, global = true, default_value = "60s", value_parser = |text: &str| duration::parse(text, SECOND..=DAY))]
+    timeout: Duration,
+}
+
+pub struct Cluster {
+    pub client: Client,
+    pub namespace: String,
+    /// Whether the namespace was named on the command line.
+    pub explicit_namespace: bool,
+    pub server: String,
+    pub timeout: Duration,
+}
+
+/// Checks text that is to be one step of a URL.
+pub(crate) fn name(text: &str) -> Result<String, String> {
+    let fits = |c: char| c.is_ascii_alphanumeric() || "-._:@+=".contains(c);
+    match matches!(text, "" | "." | "..") || text.len() > 253 || !text.chars().all(fits) {
+        true => Err(format!("{} is not the name of a Kubernetes object", quoted(text))),
+        false => Ok(text.into()),
+    }
+}
+
+impl Connection {
+    pub async fn open(&self) -> Result<Cluster> {
+        let mut config = self.config().await?;
+        // kube would repeat a 429, 503 or 504 for minutes, writes included, and hide the refusal meanwhile.
+        config.default_retry = false;
+        config.connect_timeout = Some(self.timeout.min(Duration::from_secs(10)));
+        config.read_timeout = Some(self.timeout);
+        if self.user.is_some() {
+            config.auth_info.impersonate.clone_from(&self.user);
+            config.auth_info.impersonate_groups = Some(self.groups.clone());
+        }
+        let (namespace, server) = (config.default_namespace.clone(), config.cluster_url.to_string());
+        let shown = Arc::new(Mutex::new(HashSet::new()));
+        let warnings = MapResponseLayer::new(move |response: http::Response<_>| {
+            for warning in
+                response.headers().get_all(http::header::WARNING).iter().filter_map(|h| warning(h.as_bytes()))
+            {
+                if shown.lock().unwrap_or_else(PoisonError::into_inner).insert(warning.clone()) {
+                    output::warn(&warning);
+                }
+            }
+            response
+        });
+        Ok(Cluster {
+            client: ClientBuilder::try_from(config)
+                .map_err(|e| Error::Kubeconfig(e.to_string()))?
+                .with_layer(&warnings)
+                .build(),
+            explicit_namespace: self.namespace.is_some(),
+            namespace: self.namespace.clone().unwrap_or(namespace),
+            server,
+            timeout: self.timeout,
+        })
+    }
+
+    async fn config(&self) -> Result<Config> {
+        let unusable = |error: KubeconfigError| Error::Kubeconfig(error.to_string());
+        let files: Vec<PathBuf> =
+            match (&self.kubeconfig, std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty())) {
+                (Some(file), _) => vec![file.clone()],
+                // kubectl passes over the files of a list that are not there.
+                (None, Some(list)) => std::env::split_paths(&list).filter(|file| file.exists()).collect(),
+                (None, None) => std::env::home_dir()
+                    .map(|home| home.join(".kube/config"))
+                    .into_iter()
+                    .filter(|f| f.exists())
+                    .collect(),
+            };
+        if files.is_empty() {
+            let none = |_| Error::Kubeconfig("there is none. Name one with --kubeconfig or $KUBECONFIG".into());
+            return Config::incluster().map_err(none);
+        }
+        let merge = |merged: Kubeconfig, file| merged.merge(Kubeconfig::read_from(file)?);
+        let merged = files.iter().try_fold(Kubeconfig::default(), merge).map_err(unusable)?;
+        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
+        Config::from_custom_kubeconfig(merged, &options).await.map_err(unusable)
+    }
+}
+
+/// The text of a header such as `299 - "text"`.
+fn warning(header: &[u8]) -> Option<String> {
+    serde_json::from_str(std::str::from_utf8(header).ok()?.splitn(3, ' ').nth(2)?).ok()
+}
+
+impl Cluster {
+    /// The kind `K` in our namespace, as untyped JSON, so that fields which this build does not know survive.
+    pub(crate) fn api<K: Resource<DynamicType = ()>>(&self) -> Api<DynamicObject> {
+        Api::namespaced_with(self.client.clone(), &self.namespace, &ApiResource::erase::<K>(&()))
+    }
+
+    /// Every object of the kind in our namespace that the selector matches, read in pages.
+    pub(crate) async fn list<K: Resource<DynamicType = ()>, T: serde::de::DeserializeOwned + Clone>(
+        &self,
+        selector: ListParams,
+    ) -> Result<Vec<T>> {
+        let collection = kube::core::Request::new(K::url_path(&(), Some(&self.namespace)));
+        let (mut page, mut items) = (selector.limit(500), Vec::new());
+        loop {
+            let request = collection.list(&page).map_err(kube::Error::BuildRequest)?;
+            let list: ObjectList<T> = self.client.request(request).await.map_err(not_installed::<K>)?;
+            items.extend(list.items);
+            match list.metadata.continue_.filter(|token| !token.is_empty()) {
+                Some(token) => page = page.continue_token(&token),
+                None => return Ok(items),
+            }
+        }
+    }
+
+    pub(crate) async fn pods(&self) -> Result<Vec<rules::pod::Pod>> {
+        self.list::<k8s_openapi::api::core::v1::Pod, _>(ListParams::default()).await
+    }
+
+    /// The object, or nothing if there is none of that name.
+    pub(crate) async fn get<K: Resource<DynamicType = ()>, T: serde::de::DeserializeOwned>(
+        &self,
+        name: &str,
+    ) -> Result<Option<T>> {
+        let request = kube::core::Request::new(K::url_path(&(), Some(&self.namespace))).get(name, &Default::default());
+        match self.client.request(request.map_err(kube::Error::BuildRequest)?).await {
+            Err(kube::Error::Api(status))
+                if status.code == 404 && status.details.as_ref().is_some_and(|d| !d.name.is_empty()) =>
+            {
+                Ok(None)
+            }
+            result => result.map(Some).map_err(not_installed::<K>),
+        }
+    }
+}
+
+/// A 404 for one of our kinds as a whole means that its CRD is missing.
+fn not_installed<K: Resource<DynamicType = ()>>(error: kube::Error) -> Error {
+    match error::code(&error) {
+        Some(404) if K::group(&()) == crds::names::GROUP => Error::NotInstalled,
+        _ => error.into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_warning_loses_its_quoting() {
+        assert_eq!(warning(r#"299 - "Я: \"a\" \\ b""#.as_bytes()).unwrap(), r#"Я: "a" \ b"#);
+        assert_eq!(warning(b"299"), None);
+    }
+
+    #[test]
+    fn a_name_cannot_leave_its_place_in_a_url() {
+        assert_eq!(name("system:web-1.a").unwrap(), "system:web-1.a");
+        for text in ["", "..", "a/b", "a?dryRun=All", "a#b", "a b", "%2e"] {
+            assert!(name(text).is_err(), "{text}");
+        }
+    }
+}

@@ -1,0 +1,188 @@
+//! `ya apply`.
+
+use std::collections::HashMap;
+
+use clap::{ArgGroup, Args};
+use crds::names::{GROUP, annotation};
+use kube::api::{DynamicObject, Patch, PatchParams, PostParams};
+use kube::{Api, ResourceExt};
+use rules::tracker::Ticket;
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::cluster::Cluster;
+use crate::discovery::{self, Resource};
+use crate::manifest::{Files, Manifest};
+use crate::output::Report;
+use crate::{Error, Result, error, wait};
+
+/// Apply manifests under a ticket. All are tried as a dry run first, so a mistake in one changes nothing.
+#[derive(Args)]
+#[command(group(ArgGroup::new("input").arg("paths").required(true)))]
+#[command(
+    after_help = "Examples:\n  ya -n shop apply -f web.yaml --ticket DEPLOY-1922\n  ya -n shop apply -R -f manifests --dry-run"
+)]
+pub struct Apply {
+    #[command(flatten)]
+    files: Files,
+    /// The approved ticket to make the change under.
+    #[arg(long)]
+    ticket: Option<Ticket>,
+    /// Ask the API server, and change nothing.
+    #[arg(long)]
+    dry_run: bool,
+}
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Writes {
+    pub items: Vec<Write>,
+    pub dry_run: bool,
+    /// Why the rest were not written.
+    pub error: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct Write {
+    /// Such as `deployment.apps/web`.
+    pub resource: String,
+    /// `applied`, `deleted` or `absent`.
+    pub result: &'static str,
+    /// The object as the API server returned it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub object: Option<DynamicObject>,
+}
+
+/// Finds each manifest's resource and namespace.
+pub(crate) struct Locator<'a> {
+    cluster: &'a Cluster,
+    known: HashMap<(String, String), Resource>,
+}
+
+impl<'a> Locator<'a> {
+    pub(crate) fn new(cluster: &'a Cluster) -> Self {
+        Self { cluster, known: HashMap::new() }
+    }
+
+    /// Nothing, if the cluster does not serve the kind.
+    pub(crate) async fn locate(&mut self, manifest: &Manifest) -> Result<Option<(Resource, Api<DynamicObject>)>> {
+        let key = (manifest.api_version().to_owned(), manifest.kind().to_owned());
+        if !self.known.contains_key(&key) {
+            let found = discovery::by_kind(&self.cluster.client, &key.0, &key.1).await?;
+            self.known.extend(found.map(|resource| (key.clone(), resource)));
+        }
+        let Some(resource) = self.known.get(&key) else { return Ok(None) };
+        let namespace = manifest.namespace().unwrap_or(&self.cluster.namespace);
+        if resource.namespaced && self.cluster.explicit_namespace && namespace != self.cluster.namespace {
+            return Err(Error::Input(format!(
+                "{} is in the namespace {namespace}, and -n says {}",
+                manifest.label(),
+                self.cluster.namespace
+            )));
+        }
+        Ok(Some((resource.clone(), resource.api(&self.cluster.client, namespace))))
+    }
+}
+
+pub(crate) fn unknown_kind(manifest: &Manifest) -> String {
+    format!("{}: the cluster has no kind {} in {}", manifest.label(), manifest.kind(), manifest.api_version())
+}
+
+impl Apply {
+    pub async fn run(self, cluster: &Cluster) -> Result<Writes> {
+        let manifests = self.files.read()?;
+        let mut locator = Locator::new(cluster);
+        let mut writes = Writes { dry_run: self.dry_run, ..Writes::default() };
+        for (index, manifest) in manifests.iter().enumerate() {
+            let earlier = &manifests[..index];
+            let defines = |crd: &Manifest| {
+                crd.kind() == "CustomResourceDefinition" && crd.0["spec"]["names"]["kind"] == manifest.kind()
+            };
+            let (resource, object) = match locator.locate(manifest).await? {
+                Some((resource, api)) => match self.write(manifest, &resource, &api, true).await {
+                    Err(Error::Cluster(error)) if awaits_earlier(&error, earlier) => (manifest.label(), None),
+                    Err(error) => return Err(Error::Input(format!("{}: {error}", manifest.label()))),
+                    Ok(object) => (resource.label(&object.name_any()), Some(object)),
+                },
+                None if earlier.iter().any(defines) => (manifest.label(), None),
+                None => return Err(Error::Input(unknown_kind(manifest))),
+            };
+            writes.items.extend(self.dry_run.then_some(Write { resource, result: "applied", object }));
+        }
+        for manifest in manifests.iter().filter(|_| !self.dry_run) {
+            match self.apply(cluster, &mut locator, manifest).await {
+                Ok(write) => writes.items.push(write),
+                Err(error) => return Ok(Writes { error: Some(format!("{}: {error}", manifest.label())), ..writes }),
+            }
+        }
+        Ok(writes)
+    }
+
+    async fn apply(&self, cluster: &Cluster, locator: &mut Locator<'_>, manifest: &Manifest) -> Result<Write> {
+        // A kind that an earlier manifest defines takes a moment to be served.
+        let served = wait::until(cluster.timeout, async || {
+            Ok(locator.locate(manifest).await?.ok_or_else(|| unknown_kind(manifest)))
+        });
+        let (resource, api) = served.await?.map_err(Error::Input)?;
+        let mut object = self.write(manifest, &resource, &api, false).await?;
+        if manifest.group() == GROUP && matches!(manifest.kind(), "NamespacePolicy" | "Approval") {
+            object = wait::in_force(cluster, &api, &object).await?;
+        }
+        Ok(Write { resource: resource.label(&object.name_any()), result: "applied", object: Some(object) })
+    }
+
+    async fn write(
+        &self,
+        manifest: &Manifest,
+        resource: &Resource,
+        api: &Api<DynamicObject>,
+        dry_run: bool,
+    ) -> Result<DynamicObject> {
+        let mut manifest = manifest.clone();
+        if let Some(ticket) = self.ticket.as_ref().filter(|_| resource.namespaced) {
+            manifest.annotate(annotation::TICKET, ticket.as_str());
+        }
+        // The API server refuses these in an apply, and `kubectl get --show-managed-fields` prints them.
+        manifest.0["metadata"].as_object_mut().and_then(|metadata| metadata.remove("managedFields"));
+        let mut object = match manifest.name() {
+            // Like `kubectl apply`, this takes over fields that others have set, the ticket among them.
+            Some(name) => {
+                let params = PatchParams { dry_run, ..PatchParams::apply("ya").force().validation_strict() };
+                api.patch(name, &params, &Patch::Apply(&manifest.0)).await?
+            }
+            None => {
+                let object = serde_json::from_value::<DynamicObject>(manifest.0).map_err(Error::input)?;
+                api.create(&PostParams { dry_run, field_manager: Some("ya".into()) }, &object).await?
+            }
+        };
+        object.metadata.managed_fields = None;
+        Ok(object)
+    }
+}
+
+/// Whether a dry run failed only for want of something that an earlier manifest brings: its namespace, its service
+/// account, the approval of its ticket.
+fn awaits_earlier(error: &kube::Error, earlier: &[Manifest]) -> bool {
+    let message = error::describe(error);
+    earlier.iter().any(|manifest| match (manifest.name(), &manifest.0["spec"]["ticket"]) {
+        (_, Value::String(ticket)) if manifest.kind() == "Approval" => {
+            message.contains(&format!("approve {}`", ticket.to_uppercase()))
+        }
+        (Some(name), _) => {
+            message.contains(&format!("\"{name}\" not found"))
+                || message.contains(&format!("with name {name} was found"))
+        }
+        _ => false,
+    })
+}
+
+impl Report for Writes {
+    fn text(&self) -> String {
+        let suffix = if self.dry_run { " (dry run)" } else { "" };
+        self.items.iter().map(|write| format!("{} {}{suffix}\n", write.resource, write.result)).collect()
+    }
+
+    fn failure(&self) -> Option<String> {
+        self.error.clone()
+    }
+}

@@ -1,0 +1,213 @@
+//! `ya check`.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use clap::{ArgGroup, Args};
+use crds::names::{GROUP, annotation};
+use crds::policy::Service;
+use crds::{ApprovalSpec, NamespacePolicySpec};
+use jiff::Timestamp;
+use rules::tracker::{Approvals, Grant, Ticket};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::cluster::Connection;
+use crate::forecast::{Finding, Forecast, Outcome};
+use crate::manifest::{self, Files, Manifest};
+use crate::output::Report;
+use crate::{Error, Result, policy, setting};
+
+/// Kubernetes' kinds that belong to no namespace. Offline, any other kind is taken to belong to one.
+const CLUSTER_KINDS: [&str; 21] = [
+    "APIService",
+    "CSIDriver",
+    "CSINode",
+    "CertificateSigningRequest",
+    "ClusterRole",
+    "ClusterRoleBinding",
+    "CustomResourceDefinition",
+    "FlowSchema",
+    "IngressClass",
+    "MutatingWebhookConfiguration",
+    "Namespace",
+    "Node",
+    "PersistentVolume",
+    "PriorityClass",
+    "PriorityLevelConfiguration",
+    "RuntimeClass",
+    "StorageClass",
+    "ValidatingAdmissionPolicy",
+    "ValidatingAdmissionPolicyBinding",
+    "ValidatingWebhookConfiguration",
+    "VolumeAttachment",
+];
+
+/// Give the verdicts of admission and of the Architecture section, with no cluster.
+#[derive(Args)]
+#[command(group(ArgGroup::new("input").arg("paths").required(true)))]
+#[command(after_help = "Example:\n  ya check -f web.yaml --policy policy.yaml --ticket DEPLOY-1922")]
+pub struct Check {
+    #[command(flatten)]
+    files: Files,
+    /// A file with one NamespacePolicy. If it holds Approvals too, only their tickets count as approved.
+    #[arg(long, value_name = "FILE")]
+    policy: PathBuf,
+    /// The ticket that `ya apply` would be given.
+    #[arg(long)]
+    ticket: Option<Ticket>,
+}
+
+#[derive(Serialize)]
+pub struct Verdicts {
+    /// In audit mode the findings are only warnings, as they would be in the cluster.
+    pub audit: bool,
+    pub items: Vec<Verdict>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct Verdict {
+    pub object: String,
+    /// Whether it would be admitted, and its pods would meet the Architecture rules.
+    pub passes: bool,
+    pub findings: Vec<Finding>,
+}
+
+fn is_ours(manifest: &Manifest, kind: &str) -> bool {
+    manifest.group() == GROUP && manifest.kind() == kind
+}
+
+fn policy_spec(manifest: &Manifest) -> Result<NamespacePolicySpec> {
+    let mut spec = json!({});
+    // As a merge patch, the spec loses its nulls, which the API server reads as absent fields.
+    json_patch::merge(
+        &mut spec,
+        Some(&manifest.0["spec"])
+            .filter(|spec| !spec.is_null())
+            .ok_or_else(|| Error::input("the policy has no spec"))?,
+    );
+    setting::check_spec(&spec).map_err(Error::Input)?;
+    match manifest.name() {
+        Some(crds::names::POLICY) => policy::decode(&spec),
+        _ => Err(Error::input("a NamespacePolicy is always named yanetes")),
+    }
+}
+
+impl Check {
+    pub fn run(self, connection: &Connection) -> Result<Verdicts> {
+        let in_file = |error: Error| Error::Input(format!("{}: {error}", self.policy.display()));
+        let setup = manifest::read(&self.policy, false)?;
+        let [policy] = setup.iter().filter(|manifest| is_ours(manifest, "NamespacePolicy")).collect::<Vec<_>>()[..]
+        else {
+            return Err(in_file(Error::input("it must hold exactly one NamespacePolicy")));
+        };
+        let compiled = policy_spec(policy).and_then(|spec| policy::compile(&spec)).map_err(in_file)?;
+        let namespace = connection.namespace.as_deref().or(policy.namespace()).unwrap_or("default");
+        let mut forecast = Forecast::new(namespace, compiled);
+        let user = connection.user.as_deref().unwrap_or("ya-check");
+        let mut verdicts = Verdicts { audit: forecast.view.audit, items: Vec::new(), warnings: Vec::new() };
+        verdicts.warnings.extend(forecast.admit(policy, user, &[])?.warnings);
+
+        let mut manifests = self.files.read()?;
+        if let Some(ticket) = &self.ticket {
+            manifests.iter_mut().for_each(|manifest| manifest.annotate(annotation::TICKET, ticket.as_str()));
+        }
+        forecast.view.approvals = Arc::new(approvals(&forecast, &setup, &manifests).map_err(in_file)?);
+        for manifest in &manifests {
+            let mut findings = Vec::new();
+            if !CLUSTER_KINDS.contains(&manifest.kind()) {
+                if is_ours(manifest, "NamespacePolicy") {
+                    policy_spec(manifest).map_err(|error| Error::Input(format!("{}: {error}", manifest.label())))?;
+                }
+                findings = judge(&forecast, manifest, (user, &connection.groups), &mut verdicts.warnings)?;
+            }
+            let passes = findings.iter().all(|finding| finding.outcome == Outcome::Waiting);
+            verdicts.items.push(Verdict { object: manifest.label(), passes, findings });
+        }
+        Ok(verdicts)
+    }
+}
+
+fn judge(
+    forecast: &Forecast,
+    manifest: &Manifest,
+    (user, groups): (&str, &[String]),
+    warnings: &mut Vec<String>,
+) -> Result<Vec<Finding>> {
+    let admitted = forecast.admit(manifest, user, groups)?;
+    warnings
+        .extend(admitted.warnings.iter().filter(|warning| !warnings.contains(warning)).cloned().collect::<Vec<_>>());
+    let (mut findings, next) = match (manifest.api_version(), manifest.kind()) {
+        ("v1", "Pod") => (Vec::new(), Some(forecast.interview(admitted))),
+        _ => (admitted.findings, forecast.next_pod(&Manifest(admitted.object))?),
+    };
+    if let (Some(next), Some(taxi)) = (&next, forecast.policy().and_then(|policy| policy.taxi.as_ref())) {
+        let request = next.pod.cpu_request(taxi.default_request);
+        if request > taxi.base {
+            let cause = format!("the pod asks for {request} CPU, and the quota is never above {}", taxi.base);
+            findings.push(Finding::new(
+                Service::Taxi,
+                Outcome::Refused,
+                cause,
+                "Ask for less, or have an owner run `ya enable taxi --cpu CPUS`",
+            ));
+        }
+    }
+    findings.extend(next.into_iter().flat_map(|next| next.findings));
+    Ok(findings)
+}
+
+/// The approvals beside the policy. With none, what is approved cannot be known, so any well-formed ticket is.
+fn approvals(forecast: &Forecast, setup: &[Manifest], manifests: &[Manifest]) -> Result<Approvals> {
+    let mut approvals = Approvals::new();
+    for manifest in setup.iter().filter(|manifest| is_ours(manifest, "Approval")) {
+        let signed = forecast.admit(manifest, manifest.0["spec"]["approvedBy"].as_str().unwrap_or("an owner"), &[])?;
+        if let Some(finding) = signed.findings.first() {
+            return Err(Error::Input(format!("{}: {}", manifest.label(), finding.cause)));
+        }
+        let spec = ApprovalSpec::deserialize(&signed.object["spec"]).map_err(Error::input)?;
+        let ticket: Ticket = spec.ticket.parse().map_err(Error::input)?;
+        approvals.extend(Grant::of(&spec).map(|grant| (ticket, grant)));
+    }
+    if approvals.is_empty() {
+        let grant = Grant {
+            approved_by: String::new(),
+            approved_at: Timestamp::MIN,
+            expires_at: Timestamp::MAX,
+            revoked: false,
+            assignees: Vec::new(),
+        };
+        let tickets =
+            manifests.iter().filter_map(|m| m.0["metadata"]["annotations"][annotation::TICKET].as_str()?.parse().ok());
+        approvals.extend(tickets.map(|ticket| (ticket, grant.clone())));
+    }
+    Ok(approvals)
+}
+
+impl Report for Verdicts {
+    fn text(&self) -> String {
+        let mut text = String::new();
+        for Verdict { object, passes, findings } in &self.items {
+            let verdict = match (passes, self.audit) {
+                (true, _) => "ok",
+                (false, true) => "would fail, but the policy only audits",
+                (false, false) => "fails",
+            };
+            text += &format!("{object}: {verdict}\n");
+            text.extend(
+                findings.iter().map(|finding| format!("  {}: {}. {}.\n", finding.service, finding.cause, finding.fix)),
+            );
+        }
+        text
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        self.warnings.clone()
+    }
+
+    fn failure(&self) -> Option<String> {
+        let failed = self.items.iter().filter(|verdict| !verdict.passes).count();
+        (failed > 0 && !self.audit).then(|| format!("{failed} of {} objects fail", self.items.len()))
+    }
+}

@@ -1,0 +1,129 @@
+//! `ya enable`, `ya disable` and `ya museum`: each says how the policy should change.
+
+mod change;
+mod report;
+
+pub use report::PolicyChange;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, ValueEnum};
+use crds::policy::{Mode, Service};
+use rules::quantity::Millicores;
+
+use self::change::{Change, Removal};
+use crate::Result;
+use crate::cluster::Cluster;
+use crate::setting::Setting;
+
+/// What `ya enable` and `ya disable` offer, and mean when they name nothing.
+const STANDARD: [Service; 3] = [Service::Hiring, Service::Taxi, Service::Tracker];
+
+fn service() -> impl TypedValueParser<Value = Service> {
+    let find =
+        |name: String| STANDARD.into_iter().find(|service| service.key() == name).ok_or("there is no such service");
+    PossibleValuesParser::new(STANDARD.map(Service::key)).try_map(find)
+}
+
+#[derive(Args, Default)]
+struct Caution {
+    /// Put the whole policy in audit mode, in which refusals are only warnings.
+    #[arg(long)]
+    audit: bool,
+    /// Go on even if a workload's next pod would be refused or never hired.
+    #[arg(long)]
+    force: bool,
+    /// Say what would change, and change nothing.
+    #[arg(long)]
+    dry_run: bool,
+}
+
+/// Switch services on in a namespace, or change their settings.
+#[derive(Args)]
+#[command(after_help = "Examples:\n  ya -n shop enable\n  ya -n shop enable hiring taxi --audit --cpu 8\n  \
+                        ya -n shop enable hiring --set hiring.month=10s\n  ya -n shop enable --enforce")]
+pub struct Enable {
+    /// The services to add to those that are on. The default is all of these.
+    #[arg(value_parser = service(), value_name = "SERVICE")]
+    services: Vec<Service>,
+    /// Leave audit mode. With no service named, this switches none on.
+    #[arg(long, conflicts_with = "audit")]
+    enforce: bool,
+    /// Taxi's base: the CPU that the namespace may request when there is no surge.
+    #[arg(long, value_name = "CPUS")]
+    cpu: Option<Millicores>,
+    /// Set any field of the policy. An empty value resets it. It can be repeated.
+    #[arg(long = "set", value_name = "FIELD=VALUE")]
+    settings: Vec<Setting>,
+    #[command(flatten)]
+    caution: Caution,
+}
+
+/// Switch services off, which opens their gates and removes their quota.
+#[derive(Args)]
+#[command(after_help = "Examples:\n  ya -n shop disable tracker\n  ya -n shop disable")]
+pub struct Disable {
+    /// The services to switch off. The default is all of these, and then the policy goes too unless it is a museum's.
+    #[arg(value_parser = service(), value_name = "SERVICE")]
+    services: Vec<Service>,
+    /// Say what would change, and change nothing.
+    #[arg(long)]
+    dry_run: bool,
+}
+
+/// Make the namespace read-only, or end that.
+#[derive(Args)]
+#[command(after_help = "Examples:\n  ya -n shop museum on\n  ya -n shop museum off")]
+pub struct Museum {
+    /// Whether the namespace is a museum.
+    switch: Switch,
+    #[command(flatten)]
+    caution: Caution,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Switch {
+    On,
+    Off,
+}
+
+impl Caution {
+    fn change(&self) -> Change {
+        Change {
+            mode: self.audit.then_some(Mode::Audit),
+            force: self.force,
+            dry_run: self.dry_run,
+            ..Change::default()
+        }
+    }
+}
+
+impl Enable {
+    pub async fn run(self, cluster: &Cluster) -> Result<PolicyChange> {
+        let only_mode = self.enforce && crate::policy::load(cluster).await?.is_some();
+        let mut change = self.caution.change();
+        change.on = if self.services.is_empty() && !only_mode { STANDARD.into() } else { self.services };
+        change.mode = change.mode.or(self.enforce.then_some(Mode::Enforce));
+        (change.cpu, change.settings) = (self.cpu, self.settings);
+        change.make(cluster).await
+    }
+}
+
+impl Disable {
+    pub async fn run(self, cluster: &Cluster) -> Result<PolicyChange> {
+        let (off, removal) = match self.services.is_empty() {
+            true => (STANDARD.into(), Removal::IfIdle),
+            false => (self.services, Removal::IfBlank),
+        };
+        Change { off, removal, dry_run: self.dry_run, ..Change::default() }.make(cluster).await
+    }
+}
+
+impl Museum {
+    pub async fn run(self, cluster: &Cluster) -> Result<PolicyChange> {
+        let change = match self.switch {
+            Switch::On => Change { on: vec![Service::Museum], ..self.caution.change() },
+            Switch::Off => Change { off: vec![Service::Museum], removal: Removal::IfBlank, ..self.caution.change() },
+        };
+        change.make(cluster).await
+    }
+}

@@ -1,0 +1,89 @@
+//! `ya status`.
+
+use clap::Args;
+use crds::policy::{Mode, Service};
+use rules::tracker::State;
+use serde::Serialize;
+
+use super::hiring::Standing;
+use super::taxi::Figures;
+use super::tracker::{self, ApprovedTicket};
+use crate::cluster::Cluster;
+use crate::output::{Report, table};
+use crate::{Result, policy};
+
+/// Show a namespace's services, its quota, its approved tickets, and the pods that are waiting.
+#[derive(Args)]
+#[command(after_help = "Examples:\n  ya -n shop status\n  ya -n shop status -o json")]
+pub struct Status;
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Overview {
+    pub namespace: String,
+    pub enabled: bool,
+    pub mode: Option<Mode>,
+    pub services: Vec<Service>,
+    pub in_force: bool,
+    pub taxi: Option<Figures>,
+    pub approvals: Vec<ApprovedTicket>,
+    /// The pods that are not hired. In audit mode they take traffic all the same.
+    pub waiting: Vec<Standing>,
+    pub warnings: Vec<String>,
+}
+
+impl Status {
+    pub async fn run(self, cluster: &Cluster) -> Result<Overview> {
+        let mut overview = Overview { namespace: cluster.namespace.clone(), ..Overview::default() };
+        let Some(policy) = policy::load(cluster).await? else { return Ok(overview) };
+        let (pods, approvals) = tokio::try_join!(cluster.pods(), tracker::Approvals.run(cluster))?;
+
+        let conditions = policy.status.as_ref().map(|status| status.conditions.as_slice()).unwrap_or_default();
+        let condition = crds::in_force_condition(conditions, policy.metadata.generation);
+        overview.in_force = condition.is_some_and(|condition| condition.status == "True");
+        if !overview.in_force {
+            let reason = condition.map_or("The operator has not taken it up.", |condition| &condition.message);
+            overview.warnings.push(format!("The policy is not in force. {reason} Run `ya doctor`."));
+        }
+        overview.enabled = true;
+        overview.mode = Some(policy.spec.mode);
+        overview.services = policy.spec.services();
+        overview.taxi = Figures::of(&cluster.namespace, &policy, &pods);
+        overview.warnings.extend(overview.taxi.iter().flat_map(|figures| figures.warnings.clone()));
+        overview.approvals =
+            approvals.items.into_iter().filter(|ticket| ticket.state == Some(State::Approved)).collect();
+        overview.waiting = pods.iter().filter(|pod| pod.is_active()).filter_map(Standing::of).collect();
+        Ok(overview)
+    }
+}
+
+impl Report for Overview {
+    fn text(&self) -> String {
+        let namespace = &self.namespace;
+        let Some(mode) = self.mode else {
+            return format!("{namespace} is not enabled. An owner runs `ya -n {namespace} enable`.");
+        };
+        let list = |items: Vec<String>| if items.is_empty() { "none".into() } else { items.join(", ") };
+        let mut rows = vec![
+            ["Namespace:".into(), namespace.clone()],
+            ["Mode:".into(), format!("{mode:?}")],
+            ["Services:".into(), list(self.services.iter().map(|service| service.key().into()).collect())],
+        ];
+        rows.extend(self.taxi.iter().flat_map(Figures::rows));
+        if self.services.contains(&Service::Tracker) {
+            rows.push(["Approvals:".into(), list(self.approvals.iter().map(ApprovedTicket::brief).collect())]);
+        }
+        if self.waiting.is_empty() {
+            return table(None, rows);
+        }
+        let pods = self
+            .waiting
+            .iter()
+            .map(|s| [s.pod.clone(), format!("{:?}", s.section), format!("{:?}", s.reason), s.message.clone()]);
+        format!("{}\n\n{}", table(None, rows), table(Some(["POD", "SECTION", "REASON", "MESSAGE"]), pods))
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        self.warnings.clone()
+    }
+}

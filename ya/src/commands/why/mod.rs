@@ -1,0 +1,151 @@
+//! `ya why`.
+
+mod pod;
+
+use clap::Args;
+use crds::NamespacePolicy;
+use crds::names::TAXI_QUOTA;
+use k8s_openapi::api::core::v1::{Event, Pod};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use kube::api::{DynamicObject, ListParams, Patch, PatchParams};
+use kube::core::Selector;
+use kube::{Api, ResourceExt};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::cluster::Cluster;
+use crate::output::Report;
+use crate::{Result, discovery, error, policy};
+
+/// How many of a workload's pods are explained. The others nearly always have the same trouble.
+const PODS_SHOWN: usize = 3;
+
+/// Say why a pod is not ready or an object was refused, and what to run next.
+#[derive(Args)]
+#[command(after_help = "Examples:\n  ya -n shop why web-6d4cf56db6-x7k2p\n  ya -n shop why deployment/web")]
+pub struct Why {
+    /// A pod's name, or KIND/NAME.
+    #[arg(value_name = "POD|KIND/NAME")]
+    object: String,
+}
+
+#[derive(Serialize)]
+pub struct Explanations {
+    pub items: Vec<Explanation>,
+}
+
+#[derive(Serialize)]
+pub struct Explanation {
+    pub object: String,
+    pub cause: String,
+    /// The command to run next.
+    pub next: Option<String>,
+    /// A manifest that would help.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub manifest: Option<Value>,
+}
+
+impl Explanation {
+    fn new(object: &str, cause: impl Into<String>, next: Option<String>) -> Self {
+        Self { object: object.into(), cause: cause.into(), next, manifest: None }
+    }
+}
+
+impl Why {
+    pub async fn run(self, cluster: &Cluster) -> Result<Explanations> {
+        let (kind, name) = discovery::split(&self.object, "pod")?;
+        let (resource, policy) = tokio::try_join!(discovery::by_name(&cluster.client, kind), policy::load(cluster))?;
+        let (api, label) = (resource.api(&cluster.client, &cluster.namespace), resource.label(&name));
+        let Some(object) = api.get_opt(&name).await? else {
+            return Ok(Explanations { items: vec![absent(&label, &cluster.namespace, policy.as_ref())] });
+        };
+        if resource.api.kind == "Pod" && resource.api.group.is_empty() {
+            return Ok(Explanations { items: pod::explain(&json!(object), policy.as_ref()) });
+        }
+
+        let mut items = Vec::from_iter(refused_pods(cluster, &label, &object).await?);
+        if let Some(selector) = pod_selector(&object) {
+            let pods: Vec<Value> = cluster.list::<Pod, _>(ListParams::default().labels_from(&selector)).await?;
+            let unready: Vec<&Value> = pods.iter().filter(|pod| pod::is_unready(pod)).collect();
+            items.push(Explanation::new(
+                &label,
+                format!("Pods that are not ready: {} of {}.", unready.len(), pods.len()),
+                None,
+            ));
+            items.extend(unready.into_iter().take(PODS_SHOWN).flat_map(|pod| pod::explain(pod, policy.as_ref())));
+        }
+        items.push(Explanation::new(&label, change_verdict(&api, &name).await, None));
+        Ok(Explanations { items })
+    }
+}
+
+fn absent(label: &str, namespace: &str, policy: Option<&NamespacePolicy>) -> Explanation {
+    let enforcing = policy.map(|policy| &policy.spec).filter(|spec| spec.mode == crds::policy::Mode::Enforce);
+    let (cause, next) = match enforcing {
+        Some(spec) if spec.museum.enabled => {
+            (" The namespace is a museum, which refuses new objects.", Some(format!("ya -n {namespace} museum off")))
+        }
+        Some(spec) if spec.tracker.enabled => (
+            " Tracker refuses a new object without an approved ticket.",
+            Some(format!("ya -n {namespace} apply -f FILE --ticket TICKET")),
+        ),
+        _ => ("", None),
+    };
+    Explanation::new(label, format!("It does not exist in {namespace}.{cause}"), next)
+}
+
+fn pod_selector(object: &DynamicObject) -> Option<Selector> {
+    let written = object.data["spec"]
+        .get("selector")
+        .filter(|selector| selector.as_object().is_some_and(|map| !map.is_empty()))?;
+    let is_full = written.get("matchLabels").or(written.get("matchExpressions")).is_some();
+    // A Service and a ReplicationController give the labels alone.
+    let selector = if is_full { written.clone() } else { json!({"matchLabels": written}) };
+    LabelSelector::deserialize(selector).ok()?.try_into().ok()
+}
+
+/// A refusal of the workload's pods goes to its controller, which leaves word in a condition or an event.
+async fn refused_pods(cluster: &Cluster, label: &str, object: &DynamicObject) -> Result<Option<Explanation>> {
+    let conditions = object.data["status"]["conditions"].as_array();
+    let mut message =
+        conditions.into_iter().flatten().find(|c| c["type"] == "ReplicaFailure").map(|c| c["message"].clone());
+    let (status, spec) = (&object.data["status"], &object.data["spec"]);
+    let count = |fields: &[&str]| fields.iter().filter_map(|field| status[field].as_i64()).sum::<i64>();
+    let wanted = spec["replicas"].as_i64().or(status["desiredNumberScheduled"].as_i64()).unwrap_or(1);
+    if message.is_none() && count(&["replicas", "currentNumberScheduled", "active", "succeeded"]) < wanted {
+        let about = format!("involvedObject.uid={},reason=FailedCreate", object.uid().unwrap_or_default());
+        let events: Vec<Value> = cluster.list::<Event, _>(ListParams::default().fields(&about)).await?;
+        message =
+            events.iter().max_by_key(|event| event["lastTimestamp"].as_str()).map(|event| event["message"].clone());
+    }
+    Ok(message.as_ref().and_then(Value::as_str).map(|message| {
+        let next = message.contains(TAXI_QUOTA).then(|| format!("ya -n {} taxi", cluster.namespace));
+        Explanation::new(label, format!("Its pods are refused: {}", error::without_preamble(message)), next)
+    }))
+}
+
+/// What admission says, by a dry run, to a change that brings no ticket of its own.
+async fn change_verdict(api: &Api<DynamicObject>, name: &str) -> String {
+    let patch = Patch::Merge(json!({"metadata": {"annotations": {"yanetes.io/why": "dry run"}}}));
+    match api.patch_metadata(name, &PatchParams::default().dry_run(), &patch).await {
+        Ok(_) => "A change that you make to it now would be admitted.".into(),
+        Err(refusal) => format!("A change that you make to it now would be refused. {}", error::describe(&refusal)),
+    }
+}
+
+impl Report for Explanations {
+    fn text(&self) -> String {
+        let mut text = String::new();
+        for Explanation { object, cause, next, manifest } in &self.items {
+            text += &format!("{object}: {cause}\n");
+            text.extend(next.iter().map(|next| format!("  Next: {next}\n")));
+            text.extend(
+                manifest
+                    .iter()
+                    .filter_map(|manifest| crate::output::yaml(manifest).ok())
+                    .map(|yaml| format!("---\n{yaml}...\n")),
+            );
+        }
+        text
+    }
+}

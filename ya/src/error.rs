@@ -1,0 +1,54 @@
+use std::error::Error as _;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// Something that the user typed or wrote, or a state that stands in the command's way.
+    #[error("{0}")]
+    Input(String),
+    #[error(transparent)]
+    Manifest(#[from] crate::manifest::Error),
+    #[error("cannot use the kubeconfig: {0}")]
+    Kubeconfig(String),
+    #[error("Яnetes is not installed in this cluster. The platform team installs it with `helm install`.")]
+    NotInstalled,
+    #[error("{}", describe(.0))]
+    Cluster(#[from] kube::Error),
+    #[error("{0} is stored, but not in force yet: {1} Run `ya doctor`.")]
+    NotInForce(String, String),
+    #[error("cannot write the output: {0}")]
+    Output(String),
+}
+
+impl Error {
+    pub(crate) fn input(cause: impl std::fmt::Display) -> Self {
+        Self::Input(cause.to_string())
+    }
+}
+
+/// The HTTP status of an error that the API server sent.
+pub(crate) fn code(error: &kube::Error) -> Option<u16> {
+    match error {
+        kube::Error::Api(status) => Some(status.code),
+        _ => None,
+    }
+}
+
+/// The API server's message, without its preamble to one of our refusals, or else the root of a network error.
+pub(crate) fn describe(error: &kube::Error) -> String {
+    let kube::Error::Api(status) = error else {
+        let root = std::iter::successors(error.source(), |error| (*error).source()).last();
+        return format!("cannot talk to the cluster: {}", root.map_or_else(|| error.to_string(), ToString::to_string));
+    };
+    match status.message.contains("yanetes.io\": failed to call webhook") {
+        true => format!("Яnetes does not answer, so the write was refused. Run `ya doctor`. ({})", status.message),
+        false => without_preamble(&status.message).into(),
+    }
+}
+
+/// One of our refusals as we worded it. Any other message stays whole.
+pub(crate) fn without_preamble(message: &str) -> &str {
+    let preambles = ["yanetes.io\" denied the request: ", "'yanetes-referrals' denied request: "];
+    preambles.iter().find_map(|preamble| message.split_once(preamble)).map_or(message, |(_, refusal)| refusal)
+}

@@ -1,0 +1,194 @@
+//! What admission and the interview would make of an object, worked out offline by the rules that `superapp` runs.
+
+use std::sync::Arc;
+
+use crds::names::{annotation, class};
+use crds::policy::Service;
+use jiff::Timestamp;
+use kube::api::{ApiResource, GroupVersionKind};
+use rules::admission::{self, Kind, Phase, Refusal, Refuser, Request, Resource, User, View};
+use rules::hiring::{Reason, Section, Target};
+use rules::pod::Pod;
+use rules::policy::Policy;
+use rules::taxi::PriorityClass;
+use serde::{Deserialize, Serialize};
+use serde_json::value::to_raw_value;
+use serde_json::{Value, json};
+
+use crate::manifest::Manifest;
+use crate::{Error, Result};
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Finding {
+    pub service: String,
+    pub outcome: Outcome,
+    pub cause: String,
+    pub fix: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Outcome {
+    /// Admission would refuse it.
+    Refused,
+    /// The pod would fail its interview.
+    Rejected,
+    /// The pod would take no traffic until somebody acts.
+    Waiting,
+}
+
+impl Finding {
+    pub(crate) fn new(service: Service, outcome: Outcome, cause: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self { service: service.key().into(), outcome, cause: cause.into(), fix: fix.into() }
+    }
+}
+
+impl From<Refusal> for Finding {
+    fn from(Refusal { by, cause, fix }: Refusal) -> Self {
+        let service = if by == Refuser::Decoder { "manifest" } else { by.key() };
+        Self { service: service.into(), outcome: Outcome::Refused, cause, fix }
+    }
+}
+
+/// One namespace under one policy.
+pub(crate) struct Forecast {
+    namespace: String,
+    pub(crate) view: View,
+}
+
+/// An object after admission.
+pub(crate) struct Admitted {
+    pub(crate) object: Value,
+    pub(crate) findings: Vec<Finding>,
+    pub(crate) warnings: Vec<String>,
+}
+
+/// A workload's next pod.
+pub(crate) struct NextPod {
+    pub(crate) pod: Pod,
+    pub(crate) findings: Vec<Finding>,
+    /// What its interview would ask for.
+    pub(crate) target: Option<Target>,
+}
+
+fn resource(manifest: &Manifest) -> ApiResource {
+    let version = manifest.api_version().rsplit('/').next().unwrap_or_default();
+    ApiResource::from_gvk(&GroupVersionKind::gvk(manifest.group(), version, manifest.kind()))
+}
+
+/// The API server reads a null as an absent field.
+fn drop_nulls(value: &mut Value) {
+    match value {
+        Value::Object(fields) => {
+            fields.retain(|_, value| !value.is_null());
+            fields.values_mut().for_each(drop_nulls);
+        }
+        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        _ => {}
+    }
+}
+
+impl Forecast {
+    /// Takes the chart's default priority classes, as only their names matter to a verdict.
+    pub(crate) fn new(namespace: &str, policy: Policy) -> Self {
+        let class = |value| PriorityClass { value, preemption_policy: "Never".into(), global_default: false };
+        let classes = [(class::ECONOMY.into(), class(1000)), (class::COMFORT_PLUS.into(), class(2000))];
+        let view = View {
+            audit: policy.audit,
+            policy: Some(Arc::new(Ok(policy))),
+            priority_classes: Arc::new(classes.into()),
+            ..View::default()
+        };
+        Self { namespace: namespace.into(), view }
+    }
+
+    pub(crate) fn policy(&self) -> Option<&Policy> {
+        self.view.policy.as_deref()?.as_ref().ok()
+    }
+
+    /// Puts the object's creation through both phases of admission.
+    pub(crate) fn admit(&self, manifest: &Manifest, user: &str, groups: &[String]) -> Result<Admitted> {
+        let api = resource(manifest);
+        let mut admitted = Admitted { object: manifest.0.clone(), findings: Vec::new(), warnings: Vec::new() };
+        drop_nulls(&mut admitted.object);
+        for phase in [Phase::Mutate, Phase::Validate] {
+            let object = to_raw_value(&admitted.object).map_err(Error::input)?;
+            let request = Request {
+                kind: Kind { group: (&api.group).into(), version: (&api.version).into(), kind: (&api.kind).into() },
+                resource: Resource {
+                    group: (&api.group).into(),
+                    version: (&api.version).into(),
+                    resource: (&api.plural).into(),
+                },
+                name: manifest.name().unwrap_or_default().into(),
+                namespace: (&self.namespace).into(),
+                user_info: User { groups: groups.to_vec(), ..User::named(user) },
+                object: Some(&object),
+                ..Request::default()
+            };
+            let decision = admission::decide(phase, &request, &self.view, Timestamp::now());
+            admitted.object = admission::patched(admitted.object, &decision)
+                .map_err(|error| Error::Input(format!("{} is malformed: {error}", manifest.label())))?;
+            let refused = decision.refusal.is_some();
+            admitted.findings.extend(decision.audited.into_iter().chain(decision.refusal).map(Finding::from));
+            admitted.warnings.extend(decision.warnings);
+            if refused {
+                break;
+            }
+        }
+        Ok(admitted)
+    }
+
+    /// The pod that the control plane would make from a built-in workload, with what would befall it.
+    pub(crate) fn next_pod(&self, workload: &Manifest) -> Result<Option<NextPod>> {
+        let api = resource(workload);
+        let Some(path) = rules::tracker::template_path(&api.group, &api.plural) else { return Ok(None) };
+        let template = path.iter().fold(&workload.0, |value, key| &value[key]);
+        if !template["spec"].is_object() || !(template["metadata"].is_object() || template["metadata"].is_null()) {
+            return Err(Error::Input(format!("{} has no pod template at {}", workload.label(), path.join("."))));
+        }
+        let (owner, controller) = match api.kind.as_str() {
+            "Job" | "CronJob" => ("Job", "job"),
+            "Deployment" | "ReplicaSet" => ("ReplicaSet", "replicaset"),
+            "StatefulSet" => ("StatefulSet", "statefulset"),
+            "DaemonSet" => ("DaemonSet", "daemon-set"),
+            other => (other, "replication"),
+        };
+        let mut pod =
+            json!({"apiVersion": "v1", "kind": "Pod", "metadata": template["metadata"], "spec": template["spec"]});
+        let name = workload.name().unwrap_or_default();
+        pod["metadata"]["generateName"] = format!("{name}-").into();
+        pod["metadata"]["namespace"] = self.namespace.as_str().into();
+        pod["metadata"]["ownerReferences"] =
+            json!([{"apiVersion": api.api_version, "kind": owner, "name": name, "controller": true}]);
+        let admitted =
+            self.admit(&Manifest(pod), &format!("system:serviceaccount:kube-system:{controller}-controller"), &[])?;
+        Ok(Some(self.interview(admitted)))
+    }
+
+    /// Adds the verdicts that need no running pod.
+    pub(crate) fn interview(&self, Admitted { object, mut findings, .. }: Admitted) -> NextPod {
+        let pod = Pod::deserialize(&object).unwrap_or_default();
+        let gated = pod.spec.readiness_gates.iter().flatten().any(|gate| gate.condition_type == Section::Hired.gate());
+        let Some(settings) = self.policy().and_then(|policy| policy.hiring.as_ref()).filter(|_| gated) else {
+            return NextPod { pod, findings, target: None };
+        };
+        let verdict = settings.architecture.review(&object.to_string());
+        if verdict.reason == Reason::Failed {
+            let cause = format!("the pod would fail Architecture. {}", verdict.message.trim_end_matches('.'));
+            let fix = "Change the pod, or have an owner change hiring.architecture or add an exemption";
+            findings.push(Finding::new(Service::Hiring, Outcome::Rejected, cause, fix));
+        }
+        if pod.metadata.annotation(annotation::TEAM).is_none() && settings.default_team.is_none() {
+            let fix = format!(
+                "Annotate the pod template with {}, or run `ya -n {} enable hiring --set hiring.defaultTeam=TEAM`",
+                annotation::TEAM,
+                self.namespace
+            );
+            let cause = "the pod has no team, and would take no traffic until `ya team` gives it one";
+            findings.push(Finding::new(Service::Hiring, Outcome::Waiting, cause, fix));
+        }
+        NextPod { target: Target::of(&pod).ok().flatten(), pod, findings }
+    }
+}

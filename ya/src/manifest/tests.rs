@@ -1,0 +1,93 @@
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use serde_json::json;
+
+use super::*;
+
+const CLEAN: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: a\ndata:\n  text: |\n    Я\n    two\n";
+
+fn clean() -> Value {
+    json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}, "data": {"text": "Я\ntwo\n"}})
+}
+
+#[test]
+fn a_file_as_people_save_it_reads_like_a_clean_one() {
+    let utf16 =
+        |order: fn(u16) -> [u8; 2]| format!("\u{feff}{CLEAN}").encode_utf16().flat_map(order).collect::<Vec<u8>>();
+    let mut item = clean();
+    item.as_object_mut().unwrap().retain(|key, _| key != "kind" && key != "apiVersion");
+    for bytes in [
+        CLEAN.replace('\n', "\r\n").into_bytes(),
+        format!("\u{feff}{CLEAN}").into_bytes(),
+        format!("# a comment\n---\n---\n{CLEAN}---\n# nothing\n").into_bytes(),
+        utf16(u16::to_le_bytes),
+        utf16(u16::to_be_bytes),
+        format!("\u{feff}\n{:#}", clean()).replace("  ", "\t").into_bytes(),
+        json!({"apiVersion": "v1", "kind": "List", "items": [clean()]}).to_string().into_bytes(),
+        json!({"apiVersion": "v1", "kind": "ConfigMapList", "items": [item]}).to_string().into_bytes(),
+    ] {
+        assert_eq!(parse(&bytes), Ok(vec![Manifest(clean())]), "{}", String::from_utf8_lossy(&bytes));
+    }
+    assert_eq!(parse(format!("{0}\n{0}", clean()).as_bytes()).unwrap().len(), 2);
+}
+
+#[test]
+fn a_folder_gives_its_manifests_in_order() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::create_dir(folder.path().join("deeper")).unwrap();
+    for (file, name) in [("b.yml", "b"), ("a.yaml", "a"), ("notes.txt", "x"), ("deeper/c.yaml", "c")] {
+        std::fs::write(folder.path().join(file), CLEAN.replace("name: a", &format!("name: {name}"))).unwrap();
+    }
+    let names =
+        |recursive| read(folder.path(), recursive).unwrap().iter().map(Manifest::label).collect::<Vec<_>>().join(" ");
+    assert_eq!(names(false), "ConfigMap/a ConfigMap/b");
+    assert_eq!(names(true), "ConfigMap/a ConfigMap/b ConfigMap/c");
+}
+
+#[test]
+fn a_fault_is_named() {
+    for (text, cause) in [
+        ("a: [1,\nb: }", "line 2"),
+        ("just words", "not a Kubernetes object"),
+        ("kind: Pod", "no apiVersion"),
+        ("{apiVersion: v1, kind: Pod, metadata: 1}", "a Pod has no metadata.name"),
+        ("{apiVersion: v1, kind: Pod, metadata: {name: ../secrets}}", "is not the name of"),
+        ("{apiVersion: v1, kind: Pod, metadata: {name: a, namespace: no}}", "metadata.namespace is not text"),
+        ("{apiVersion: v1, kind: Pod, metadata: {name: a, labels: {on-call: yes}}}", "labels.on-call reads as true"),
+        ("{\"kind\": ", "neither JSON"),
+    ] {
+        let error = parse(text.as_bytes()).unwrap_err();
+        assert!(error.contains(cause), "{text}: {error}");
+    }
+    assert_eq!(parse(b"a: b\nc: caf\xe9\n").unwrap_err(), "line 2 is not UTF-8; save the file as UTF-8");
+}
+
+#[test]
+fn huge_deep_and_self_multiplying_input_is_refused() {
+    assert_eq!(parse(&vec![b' '; MAX_FILE_BYTES + 1]).unwrap_err(), "it is larger than 32 MiB");
+    let bomb: String = (1..30).map(|n| format!("a{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(9))).collect();
+    for text in [format!("a0: &a0 [x]\n{bomb}"), format!("a: {}", "[".repeat(100_000)), "{\"a\":".repeat(100_000)] {
+        let error = parse(text.as_bytes()).unwrap_err();
+        assert!(error.contains("limit") || error.contains("too large"), "{error}");
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1922), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn a_damaged_file_is_read_or_refused(edits in prop::collection::vec((0..CLEAN.len(), "[-:&*!|>\\[\\]{}#'\"%\n\t 0]"), 1..4)) {
+        let mut bytes = CLEAN.as_bytes().to_vec();
+        edits.iter().for_each(|(at, text)| bytes[*at] = text.as_bytes()[0]);
+        match parse(&bytes) {
+            Ok(manifests) => prop_assert!(manifests.iter().all(|manifest| manifest.check().is_ok())),
+            Err(cause) => prop_assert!(!cause.is_empty()),
+        }
+    }
+
+    #[test]
+    fn printed_yaml_reads_back(text in "no|on|y|0644|1e3|~|null|0x1F|1_000|<<|=|\\PC{0,8}|[a \n\t:#-]{0,8}") {
+        let value = json!({"value": text, "keys": {&text: 1}});
+        prop_assert_eq!(yaml::documents(&crate::output::yaml(&value).unwrap()).unwrap(), [value]);
+    }
+}

@@ -1,0 +1,92 @@
+//! Reports go to standard output, and everything else to standard error.
+
+use std::io::{ErrorKind, Write};
+
+use clap::ValueEnum;
+use comfy_table::{Table, presets};
+use serde::Serialize;
+
+use crate::{Error, Result};
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Format {
+    Json,
+    Yaml,
+}
+
+pub trait Report: Serialize {
+    /// The report for a person.
+    fn text(&self) -> String;
+
+    fn warnings(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Why the command should exit with a failure, if it should.
+    fn failure(&self) -> Option<String> {
+        None
+    }
+}
+
+/// Returns whether the report is of a success.
+pub fn print(report: &impl Report, format: Option<Format>) -> Result<bool> {
+    write(&match format {
+        None => printable(&report.text()),
+        Some(Format::Json) => serde_json::to_string_pretty(report).map_err(|error| Error::Output(error.to_string()))?,
+        Some(Format::Yaml) => yaml(report)?,
+    })?;
+    report.warnings().iter().for_each(|warning| warn(warning));
+    Ok(report.failure().inspect(|cause| say(&format!("error: {cause}"))).is_none())
+}
+
+/// YAML that a 1.1 reader, such as kubectl, reads back the same.
+pub(crate) fn yaml(value: &impl Serialize) -> Result<String> {
+    let options = serde_saphyr::ser_options! { quote_all: true };
+    serde_saphyr::to_string_with_options(value, options).map_err(|error| Error::Output(error.to_string()))
+}
+
+pub(crate) fn write(text: &str) -> Result<()> {
+    let text = text.trim_end_matches('\n');
+    match if text.is_empty() { Ok(()) } else { writeln!(std::io::stdout(), "{text}") } {
+        // The reader, such as `head`, has what it wanted.
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Error::Output(error.to_string())),
+        _ => Ok(()),
+    }
+}
+
+pub fn say(text: &str) {
+    // With standard error gone there is nobody left to tell.
+    let _ = writeln!(std::io::stderr(), "{}", printable(text));
+}
+
+pub(crate) fn warn(text: &str) {
+    say(&format!("warning: {text}"));
+}
+
+/// Text from the cluster must not be able to drive the terminal.
+fn printable(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && c != '\n', " ")
+}
+
+/// Columns as kubectl lays them out.
+pub(crate) fn table<const N: usize>(header: Option<[&str; N]>, rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).add_rows(header).add_rows(rows);
+    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 3)));
+    table.trim_fmt()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escape_sequences_do_not_reach_the_terminal() {
+        assert_eq!(printable("a\u{1b}[2J\rb\nc"), "a [2J b\nc");
+    }
+
+    #[test]
+    fn columns_line_up() {
+        assert_eq!(table(Some(["A", "B"]), [["long".into(), "Я".into()]]), "A      B\nlong   Я");
+    }
+}
