@@ -1,0 +1,37 @@
+//! The harness that scenarios and benchmarks share. Internal to the project.
+//!
+//! It drives the real `ya`, kubectl and Helm against the cluster in `YANETES_E2E_KUBECONFIG`, which must have the
+//! images that `cargo xtask` builds. It reports trouble by panicking, as a test does.
+
+pub mod command;
+pub mod install;
+pub mod namespace;
+pub mod objects;
+pub mod operator;
+pub mod webhook;
+
+use std::time::{Duration, Instant};
+
+/// Waits for a condition, and panics if it has not come within two minutes. The error says what was seen last.
+#[track_caller]
+pub fn eventually<T>(what: &str, mut look: impl FnMut() -> Result<T, String>) -> T {
+    let started = Instant::now();
+    loop {
+        match look() {
+            Ok(found) => return found,
+            Err(seen) => {
+                assert!(started.elapsed() < Duration::from_secs(120), "gave up waiting until {what}. Last seen: {seen}")
+            }
+        }
+        // Each look starts a program, and the cluster shares our cores.
+        std::thread::sleep((started.elapsed() / 4).clamp(Duration::from_millis(200), Duration::from_secs(2)));
+    }
+}
+
+/// Waits until a value is the expected one.
+#[track_caller]
+pub fn eventually_eq<T: PartialEq<E> + std::fmt::Debug, E: std::fmt::Debug>(expected: E, mut look: impl FnMut() -> T) {
+    eventually(&format!("{expected:?}"), || {
+        Some(look()).filter(|seen| *seen != expected).map_or(Ok(()), |seen| Err(format!("{seen:?}")))
+    });
+}

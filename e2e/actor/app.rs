@@ -1,0 +1,79 @@
+//! A web application that behaves as badly as it is told to, and remembers what interviewers asked.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use axum::Router;
+use axum::http::{HeaderMap, StatusCode, Uri, header};
+use axum::response::IntoResponse;
+use axum::routing::get;
+use clap::Args;
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use serve::shutdown::Shutdown;
+use serve::tls::Tls;
+
+#[derive(Args, Clone)]
+pub(crate) struct App {
+    #[arg(long, default_value = "8080")]
+    port: Vec<u16>,
+    /// Another port, which speaks TLS.
+    #[arg(long)]
+    tls_port: Option<u16>,
+    /// The status that interviewers get. A redirect leads to /elsewhere.
+    #[arg(long, default_value_t = 200)]
+    status: u16,
+    /// How long interviewers wait.
+    #[arg(long, default_value_t = 0)]
+    delay_ms: u64,
+    /// Behave well after this many requests from interviewers.
+    #[arg(long, default_value_t = usize::MAX)]
+    reform_after: usize,
+}
+
+impl App {
+    pub(crate) async fn serve(self, shutdown: Shutdown) -> Result<()> {
+        let seen = Arc::new(Mutex::new(Vec::new()));
+        let issued = rcgen::generate_simple_self_signed(["app.test".into()])?;
+        let tls = Tls::new(None)?;
+        tls.load(issued.cert.pem().as_bytes(), issued.signing_key.serialize_pem().as_bytes())?;
+        let mut servers = Vec::new();
+        for (port, tls) in self.port.iter().map(|port| (*port, None)).chain(self.tls_port.map(|port| (port, Some(tls))))
+        {
+            let router = self.clone().router(port, seen.clone(), shutdown.clone());
+            servers.push(serve::http::serve(serve::http::listen(port).await?, router, tls, shutdown.clone()));
+        }
+        futures::future::join_all(servers).await;
+        Ok(())
+    }
+
+    fn router(self, port: u16, seen: Arc<Mutex<Vec<Value>>>, shutdown: Shutdown) -> Router {
+        let (started, log) = (Instant::now(), seen.clone());
+        let answer = async move |uri: Uri, headers: HeaderMap| {
+            let text = |name: &str| headers.get(name).and_then(|value| value.to_str().ok()).map(str::to_owned);
+            if text("user-agent").as_deref() != Some("yanetes-interview") {
+                return format!("hello from {}", std::env::var("HOSTNAME").unwrap_or_default()).into_response();
+            }
+            let entry = json!({
+                "port": port, "path": uri.to_string(), "host": text("host"), "token": text("x-token"),
+                "ms": started.elapsed().as_millis() as u64,
+            });
+            let count = {
+                let mut seen = seen.lock();
+                seen.push(entry);
+                seen.len()
+            };
+            if count > self.reform_after {
+                return StatusCode::OK.into_response();
+            }
+            tokio::time::sleep(Duration::from_millis(self.delay_ms)).await;
+            (StatusCode::from_u16(self.status).unwrap_or(StatusCode::IM_A_TEAPOT), [(header::LOCATION, "/elsewhere")])
+                .into_response()
+        };
+        Router::new()
+            .route("/seen", get(async move || json!(*log.lock()).to_string()))
+            .route("/quit", get(async move || shutdown.stopping.cancel()))
+            .fallback(answer)
+    }
+}

@@ -1,0 +1,49 @@
+//! Plays the parts that scenarios need inside a cluster: an application, its client, and other people's webhooks.
+
+mod app;
+mod load;
+mod webhook;
+
+use std::io::{Read, Write};
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::Parser;
+use serve::shutdown::Shutdown;
+
+#[derive(Parser)]
+enum Part {
+    App(app::App),
+    Webhook(webhook::Webhook),
+    /// Do nothing until stopped.
+    Idle,
+    /// Finish at once.
+    Finish,
+    /// Print the answer to a GET.
+    Fetch {
+        address: std::net::SocketAddr,
+        path: String,
+    },
+    /// Send reviews straight to a webhook, and print how many it answered.
+    Load(load::Load),
+}
+
+#[tokio::main(worker_threads = 2)]
+async fn main() -> Result<()> {
+    let shutdown = Shutdown::on_signal(Duration::ZERO)?;
+    match Part::parse() {
+        Part::App(app) => app.serve(shutdown).await?,
+        Part::Webhook(webhook) => webhook.serve(shutdown).await?,
+        Part::Idle => shutdown.stopping.cancelled().await,
+        Part::Finish => {}
+        Part::Fetch { address, path } => {
+            let mut stream = std::net::TcpStream::connect_timeout(&address, Duration::from_secs(2))?;
+            stream.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes())?;
+            let mut answer = String::new();
+            stream.read_to_string(&mut answer)?;
+            println!("{}", answer.split_once("\r\n\r\n").map_or("", |(_, body)| body));
+        }
+        Part::Load(load) => load.run().await?,
+    }
+    Ok(())
+}

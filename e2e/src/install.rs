@@ -1,0 +1,89 @@
+//! The chart's installation, and turns at the cluster.
+
+use std::sync::Once;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use parking_lot::{RwLock, RwLockReadGuard, RwLockWriteGuard};
+use serde_json::json;
+
+use crate::command::{Run, run, run_with};
+use crate::operator;
+
+pub const SYSTEM: &str = "yanetes-system";
+
+static TURNS: RwLock<()> = RwLock::new(());
+/// Whether somebody who had the cluster alone may have left the installation other than standard.
+static DISTURBED: AtomicBool = AtomicBool::new(true);
+
+/// Most scenarios share the cluster. One that disturbs the installation has it alone.
+pub enum Turn {
+    Shared(RwLockReadGuard<'static, ()>),
+    Alone(RwLockWriteGuard<'static, ()>),
+}
+
+/// The registry and the tag of the images, for a cluster that cannot be given an archive.
+pub fn image(name: &str) -> (String, String) {
+    let setting = |name, default: &str| std::env::var(name).unwrap_or_else(|_| default.into());
+    (format!("{}/{name}", setting("YANETES_E2E_REGISTRY", "yanetes.local")), setting("YANETES_E2E_TAG", "dev"))
+}
+
+/// The release, the chart and its standard values, as Helm's arguments.
+pub fn release() -> String {
+    let (repository, tag) = image("yanetes");
+    let id = std::env::var("YANETES_E2E_IMAGE_ID").unwrap_or_default();
+    format!(
+        "yanetes helm/yanetes -n {SYSTEM} --set image.repository={repository} --set-string image.tag={tag},podAnnotations.image={id}"
+    )
+}
+
+/// Installs or upgrades with the standard values and these arguments, and waits until the old replicas have gone.
+pub fn helm(arguments: &str) -> Run {
+    let helm = run(&format!("helm upgrade --install {} --reset-values --wait --timeout 2m {arguments}", release()));
+    if helm.success {
+        operator::settle();
+    }
+    helm
+}
+
+fn restore() {
+    static NAMESPACE: Once = Once::new();
+    NAMESPACE.call_once(|| {
+        let labels = json!({"pod-security.kubernetes.io/enforce": "restricted"});
+        run_with(
+            "kubectl apply -f -",
+            json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": SYSTEM, "labels": labels}}),
+        )
+        .ok();
+    });
+    // Helm 4 will not take back a field that kubectl has changed unless it is told to.
+    let force = if run("helm version --short").ok().starts_with("v3") { "" } else { "--force-conflicts" };
+    helm(force).ok();
+}
+
+impl Turn {
+    pub fn shared() -> Self {
+        loop {
+            let shared = TURNS.read();
+            if !DISTURBED.load(Ordering::SeqCst) {
+                return Self::Shared(shared);
+            }
+            drop(shared);
+            drop(Self::standard());
+        }
+    }
+
+    pub fn alone() -> Self {
+        let alone = Self::standard();
+        DISTURBED.store(true, Ordering::SeqCst);
+        Self::Alone(alone)
+    }
+
+    fn standard() -> RwLockWriteGuard<'static, ()> {
+        let alone = TURNS.write();
+        if DISTURBED.load(Ordering::SeqCst) {
+            restore();
+            DISTURBED.store(false, Ordering::SeqCst);
+        }
+        alone
+    }
+}

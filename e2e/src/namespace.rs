@@ -1,0 +1,192 @@
+//! A namespace of one scenario's own, with an owner, an editor and a viewer.
+
+use std::ops::Deref;
+
+use serde_json::{Value, json};
+
+use crate::command::{Run, run, run_with};
+use crate::install::Turn;
+use crate::{eventually, eventually_eq};
+
+/// Somebody working in the namespace.
+pub struct User {
+    pub namespace: String,
+    /// Empty for the kubeconfig's own user.
+    impersonation: String,
+}
+
+/// It stands for the cluster's administrator working there, and is deleted when it is dropped.
+pub struct Namespace {
+    admin: User,
+    pub owner: User,
+    pub editor: User,
+    pub viewer: User,
+    _turn: Option<Turn>,
+}
+
+impl Namespace {
+    pub fn new(purpose: &str) -> Self {
+        Self::create(purpose, Some(Turn::shared()))
+    }
+
+    /// For a scenario that disturbs the whole cluster.
+    pub fn alone(purpose: &str) -> Self {
+        Self::create(purpose, Some(Turn::alone()))
+    }
+
+    /// Another namespace within the same turn.
+    pub fn neighbour(&self, purpose: &str) -> Self {
+        Self::create(purpose, None)
+    }
+
+    fn create(purpose: &str, turn: Option<Turn>) -> Self {
+        let name = format!("e2e-{purpose}-{}", std::process::id());
+        let binding = |role: &str, users: &[&str]| {
+            json!({
+                "apiVersion": "rbac.authorization.k8s.io/v1", "kind": "RoleBinding", "metadata": {"name": role, "namespace": name},
+                "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": role},
+                "subjects": users.iter().map(|user| json!({"kind": "User", "name": user})).collect::<Value>(),
+            })
+        };
+        let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
+        let items = [
+            namespace,
+            binding("admin", &["owner", "co-owner"]),
+            binding("edit", &["editor"]),
+            binding("view", &["viewer"]),
+        ];
+        run_with("kubectl create -f -", json!({"apiVersion": "v1", "kind": "List", "items": items})).ok();
+        let admin = User { namespace: name, impersonation: String::new() };
+        eventually("the namespace is usable", || admin.user("viewer").kubectl("get serviceaccount default").result());
+        Self {
+            owner: admin.user("owner"),
+            editor: admin.user("editor"),
+            viewer: admin.user("viewer"),
+            admin,
+            _turn: turn,
+        }
+    }
+}
+
+impl Deref for Namespace {
+    type Target = User;
+
+    fn deref(&self) -> &User {
+        &self.admin
+    }
+}
+
+impl Drop for Namespace {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!(
+                "{}\n{}",
+                self.kubectl("get pods,namespacepolicies -o wide").stdout,
+                self.kubectl("get events").stdout
+            );
+        }
+        // The control plane may delete even a museum.
+        drop(run(&format!(
+            "kubectl delete namespace {} --wait=false --as system:apiserver --as-group system:masters",
+            self.namespace
+        )));
+    }
+}
+
+impl User {
+    pub fn user(&self, name: &str) -> Self {
+        Self { namespace: self.namespace.clone(), impersonation: format!("--as {name}") }
+    }
+
+    pub fn ya(&self, line: &str) -> Run {
+        self.ya_with(line, "")
+    }
+
+    pub fn ya_with(&self, line: &str, input: impl ToString) -> Run {
+        run_with(&format!("ya -n {} {} {line}", self.namespace, self.impersonation), input)
+    }
+
+    pub fn kubectl(&self, line: &str) -> Run {
+        self.kubectl_with(line, "")
+    }
+
+    pub fn kubectl_with(&self, line: &str, input: impl ToString) -> Run {
+        run_with(&format!("kubectl -n {} {} {line}", self.namespace, self.impersonation), input)
+    }
+
+    pub fn create(&self, object: impl ToString) -> Run {
+        self.kubectl_with("create -f - -o json", object)
+    }
+
+    pub fn get(&self, what: &str) -> Value {
+        self.kubectl(&format!("get {what} -o json")).json()
+    }
+
+    pub fn list(&self, what: &str) -> Vec<Value> {
+        self.get(what)["items"].as_array().cloned().unwrap_or_default()
+    }
+
+    pub fn names(&self, what: &str) -> Vec<String> {
+        self.list(what).iter().filter_map(|object| object["metadata"]["name"].as_str().map(str::to_owned)).collect()
+    }
+
+    /// A pod's condition, or null. Ours go by their short names.
+    pub fn condition(&self, pod: &str, kind: &str) -> Value {
+        let pod = self.get(&format!("pod {pod}"));
+        let mut conditions = pod["status"]["conditions"].as_array().into_iter().flatten();
+        conditions.find(|c| c["type"] == kind || c["type"] == format!("yanetes.io/{kind}")).cloned().unwrap_or_default()
+    }
+
+    /// Waits until a section has this reason, and returns its message.
+    #[track_caller]
+    pub fn await_reason(&self, pod: &str, section: &str, reason: &str) -> String {
+        eventually(&format!("{section} of {pod} is {reason}"), || match self.condition(pod, section) {
+            condition if condition["reason"] == reason => {
+                Ok(condition["message"].as_str().unwrap_or_default().to_owned())
+            }
+            other => Err(other.to_string()),
+        })
+    }
+
+    #[track_caller]
+    pub fn await_ready(&self, pod: &str) {
+        eventually_eq("True", || self.condition(pod, "Ready")["status"].take());
+    }
+
+    /// Waits until the app has this many pods, all with the condition and none being deleted. Returns their names.
+    #[track_caller]
+    pub fn await_pods(&self, app: &str, count: usize, condition: &str) -> Vec<String> {
+        eventually(&format!("{app} has {count} pods that are {condition}"), || {
+            let pods = self.list(&format!("pods -l app={app}"));
+            let is_good = |pod: &&Value| {
+                let mut conditions = pod["status"]["conditions"].as_array().into_iter().flatten();
+                pod["metadata"]["deletionTimestamp"].is_null()
+                    && conditions.any(|c| c["type"] == condition && c["status"] == "True")
+            };
+            let good: Vec<String> = pods
+                .iter()
+                .filter(is_good)
+                .filter_map(|pod| pod["metadata"]["name"].as_str().map(str::to_owned))
+                .collect();
+            if (good.len(), pods.len()) == (count, count) {
+                Ok(good)
+            } else {
+                Err(format!("{good:?} of {}", pods.len()))
+            }
+        })
+    }
+
+    pub fn evict(&self, pod: &str) -> Run {
+        let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}});
+        self.kubectl_with(
+            &format!("create --raw /api/v1/namespaces/{}/pods/{pod}/eviction -f -", self.namespace),
+            eviction,
+        )
+    }
+
+    /// What interviewers have asked of a pod that runs the actor's app on port 8080.
+    pub fn interviews(&self, pod: &str) -> Vec<Value> {
+        let seen = self.kubectl(&format!("get --raw /api/v1/namespaces/{}/pods/{pod}:8080/proxy/seen", self.namespace));
+        seen.result().ok().and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default()
+    }
+}

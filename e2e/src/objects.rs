@@ -1,0 +1,63 @@
+//! Manifests that scenarios start from.
+
+use serde_json::{Value, json};
+
+pub fn container(name: &str, arguments: &str) -> Value {
+    let (repository, tag) = crate::install::image("actor");
+    json!({"name": name, "image": format!("{repository}:{tag}"), "args": arguments.split(' ').collect::<Vec<_>>()})
+}
+
+/// A pod of the actor. As the `app`, it declares port 8080.
+pub fn pod(name: &str, arguments: &str) -> Value {
+    let mut container = container("main", arguments);
+    if arguments.starts_with("app") {
+        container["ports"] = json!([{"containerPort": 8080}]);
+    }
+    json!({
+        "apiVersion": "v1", "kind": "Pod", "metadata": {"name": name, "labels": {"app": name}},
+        "spec": {"containers": [container], "terminationGracePeriodSeconds": 1},
+    })
+}
+
+/// A pod that no scheduler takes up.
+pub fn parked_pod(name: &str, cpu: &str) -> Value {
+    let mut pod = pod(name, "idle");
+    pod["spec"]["schedulerName"] = "nobody".into();
+    pod["spec"]["containers"][0]["resources"] = json!({"requests": {"cpu": cpu}});
+    pod
+}
+
+fn template(name: &str, arguments: &str) -> Value {
+    json!({"metadata": {"labels": {"app": name}}, "spec": pod(name, arguments)["spec"]})
+}
+
+pub fn deployment(name: &str, arguments: &str) -> Value {
+    json!({
+        "apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name},
+        "spec": {"selector": {"matchLabels": {"app": name}}, "template": template(name, arguments)},
+    })
+}
+
+pub fn job(name: &str) -> Value {
+    let mut template = template(name, "finish");
+    template["spec"]["restartPolicy"] = "Never".into();
+    json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": name}, "spec": {"template": template}})
+}
+
+pub fn service(app: &str, port: u16) -> Value {
+    json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": app}, "spec": {"selector": {"app": app}, "ports": [{"port": port}]}})
+}
+
+pub fn config_map(name: &str) -> Value {
+    json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}})
+}
+
+pub fn policy(spec: Value) -> Value {
+    json!({"apiVersion": "yanetes.io/v1", "kind": "NamespacePolicy", "metadata": {"name": "yanetes"}, "spec": spec})
+}
+
+/// The object with the annotation `yanetes.io/KEY`.
+pub fn annotated(mut object: Value, key: &str, value: &str) -> Value {
+    object["metadata"]["annotations"][format!("yanetes.io/{key}")] = value.into();
+    object
+}

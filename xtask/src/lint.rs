@@ -1,0 +1,23 @@
+//! Format and lints. Warnings are errors.
+
+use anyhow::Result;
+use xshell::{Shell, cmd};
+
+use crate::build::cargo;
+use crate::tools;
+
+const SCRIPTS: [&str; 3] = [".ci/run", "e2e/demo", "e2e/lab"];
+
+/// Values that reach the parts of the templates that the defaults leave out.
+const OTHER_VALUES: &str = "certificate.certManager.enabled=true,webhook.hostNetwork=true,log.json=true,taxi.maxBase=8,\
+                            webhook.clientCA=-----BEGIN CERTIFICATE-----,priorityClassName=own,startupCheck=false";
+
+pub(crate) fn all(sh: &Shell) -> Result<()> {
+    cargo(sh).args(["fmt", "--all", "--check"]).run()?;
+    tools::HELM.require(sh)?;
+    cmd!(sh, "helm lint --strict --quiet helm/yanetes").run()?;
+    cmd!(sh, "helm lint --strict --quiet helm/yanetes --set {OTHER_VALUES}").run()?;
+    tools::SHELLCHECK.require(sh)?;
+    cmd!(sh, "shellcheck").args(SCRIPTS).run()?;
+    Ok(cargo(sh).args(["clippy", "--locked", "--workspace", "--all-targets", "--", "--deny", "warnings"]).run()?)
+}

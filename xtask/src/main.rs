@@ -1,0 +1,132 @@
+//! `cargo xtask`: the demo, the tests, the image and the benchmarks, and the clusters that they run on.
+
+mod build;
+mod cluster;
+mod image;
+mod lint;
+mod tools;
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+use xshell::Shell;
+
+use self::build::{Build, Profile, cargo};
+use self::cluster::Cluster;
+
+const DEMO: &str = "yanetes-demo";
+const TEST: &str = "yanetes-test";
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+struct Cli {
+    #[command(subcommand)]
+    task: Task,
+}
+
+#[derive(Subcommand)]
+enum Task {
+    /// Start a local cluster, install Яnetes, and show the services at work.
+    Demo {
+        /// Remove the demo's cluster.
+        #[arg(long)]
+        down: bool,
+    },
+    /// Run a command in the demo's cluster, with kubectl, helm and ya on the PATH.
+    Exec {
+        /// Use the cluster that `e2e` left up.
+        #[arg(long)]
+        e2e: bool,
+        #[arg(required = true, trailing_var_arg = true, allow_hyphen_values = true)]
+        command: Vec<String>,
+    },
+    /// Run everything: format, lints, unit tests, and the scenarios on a new cluster.
+    Test,
+    /// Run rustfmt, clippy, helm lint and shellcheck.
+    Lint,
+    /// Run scenarios, on a cluster that stays up for the next run.
+    E2e {
+        /// Run only the scenarios whose names contain one of these.
+        filters: Vec<String>,
+        /// Remove the cluster.
+        #[arg(long, conflicts_with = "filters")]
+        down: bool,
+    },
+    /// Measure a release build beside its baselines, on a new cluster.
+    Bench {
+        /// admission, webhook, idle or scale; --check fails on a missed target.
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
+    /// Write target/image/yanetes.tar, tagged yanetes.local/yanetes:dev.
+    Image {
+        /// Use the optimised profile, which is the one to run in earnest.
+        #[arg(long)]
+        release: bool,
+    },
+    /// Rewrite the files that are generated from the types.
+    Generate,
+}
+
+fn main() -> ExitCode {
+    run().map_or_else(
+        |error| {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
+
+fn run() -> Result<()> {
+    let sh = Shell::new()?;
+    sh.change_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("..").canonicalize()?);
+    match Cli::parse().task {
+        Task::Demo { down: true } => Cluster::choose(&sh, DEMO)?.down(),
+        Task::Demo { down: false } => {
+            let cluster = Cluster::choose(&sh, DEMO)?;
+            cluster.prepare(&Build::run(&sh, Profile::Dev)?)?;
+            cluster.run(Profile::Dev, &["e2e/demo"])
+        }
+        Task::Exec { e2e, command } => Cluster::choose(&sh, if e2e { TEST } else { DEMO })?.run(Profile::Dev, &command),
+        Task::Test => {
+            let cluster = Cluster::choose(&sh, TEST)?;
+            lint::all(&sh)?;
+            let build = Build::run(&sh, Profile::Dev)?;
+            // The scenarios are selected, so that features are unified as in the build, and then filtered out.
+            cargo(&sh)
+                .args(["test", "--locked", "--workspace", "--no-fail-fast", "--", "--skip", "scenario::"])
+                .run()?;
+            cluster.anew(|| scenarios(&cluster, &build, &[]))
+        }
+        Task::Lint => lint::all(&sh),
+        Task::E2e { down: true, .. } => Cluster::choose(&sh, TEST)?.down(),
+        Task::E2e { filters, .. } => scenarios(&Cluster::choose(&sh, TEST)?, &Build::run(&sh, Profile::Dev)?, &filters),
+        Task::Bench { arguments } => {
+            let cluster = Cluster::choose(&sh, TEST)?;
+            let build = Build::run(&sh, Profile::Release)?;
+            cluster.anew(|| {
+                cluster.prepare(&build)?;
+                cluster
+                    .run(Profile::Release, &[vec![build.program("bench")?.display().to_string()], arguments].concat())
+            })
+        }
+        Task::Image { release } => {
+            let build = Build::run(&sh, if release { Profile::Release } else { Profile::Dev })?;
+            println!("{}", image::PRODUCT.write(&sh, &build)?.archive.display());
+            Ok(())
+        }
+        Task::Generate => {
+            Ok(cargo(&sh).args(["test", "--workspace", "--test", "generated"]).env("YANETES_GENERATE", "1").run()?)
+        }
+    }
+}
+
+fn scenarios(cluster: &Cluster<'_>, build: &Build, filters: &[String]) -> Result<()> {
+    cluster.prepare(build)?;
+    // They mostly wait, so there are more of them at once than there are cores.
+    let command = vec![build.program("scenarios")?.display().to_string(), "--test-threads=6".into()];
+    cluster.run(Profile::Dev, &[command, filters.to_vec()].concat())
+}
