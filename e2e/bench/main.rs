@@ -1,1 +1,54 @@
-fn main() {}
+//! Benchmarks, each beside its baseline in the same run. `cargo xtask bench` builds and starts what they need.
+//!
+//! A failed request or a wrong count ends the run. docs/performance.md gives the method and the figures.
+
+mod admission;
+mod floor;
+mod memory;
+mod pods;
+mod results;
+mod webhook;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, ValueEnum};
+use yanetes_e2e::command::run;
+
+use self::results::Results;
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Name {
+    Memory,
+    Admission,
+    Webhook,
+}
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask bench")]
+struct Options {
+    /// The default is all of them.
+    names: Vec<Name>,
+    /// Fail if a target is missed.
+    #[arg(long)]
+    check: bool,
+    /// How many times each contender is measured, in turn with the others.
+    #[arg(long, default_value_t = 9, value_parser = clap::value_parser!(u8).range(1..))]
+    rounds: u8,
+}
+
+fn main() -> Result<ExitCode> {
+    let Options { names, check, rounds } = Options::parse();
+    let mut results = Results::default();
+    // Memory comes first, while the replicas have done nothing else.
+    for name in Name::value_variants().iter().filter(|name| names.is_empty() || names.contains(name)) {
+        match name {
+            Name::Memory => memory::run(&mut results)?,
+            Name::Admission => admission::run(&mut results, rounds.into())?,
+            Name::Webhook => webhook::run(&mut results, rounds.into())?,
+        }
+    }
+    let kubernetes = run("kubectl get --raw /version").json()["gitVersion"].take();
+    println!("{results}\n\nKubernetes {kubernetes}, {} cores, {rounds} rounds.", std::thread::available_parallelism()?);
+    Ok(if check && results.missed() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}

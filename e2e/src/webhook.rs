@@ -29,6 +29,8 @@ impl Webhook {
         deployment["spec"]["replicas"] = replicas.into();
         let container = &mut deployment["spec"]["template"]["spec"]["containers"][0];
         container["env"] = env.iter().map(|(name, value)| json!({"name": name, "value": value})).collect();
+        // The same share of the cores as superapp asks for.
+        container["resources"] = json!({"requests": {"cpu": "50m"}});
         home.create(deployment).ok();
         home.create(objects::service("webhook", 8443)).ok();
         home.await_pods("webhook", replicas, "Ready");

@@ -52,7 +52,7 @@ pub(crate) fn report(
 ) -> (Vec<Condition>, Option<Duration>) {
     let age = version.first_seen.1.elapsed();
     let again = state.as_ref().is_err_and(|obstacle| obstacle.passing);
-    let again = again.then(|| (age / 4).clamp(Duration::from_millis(5), Duration::from_secs(2)));
+    let again = again.then(|| (age / 8).clamp(Duration::from_millis(5), Duration::from_secs(15)));
     let (status, reason, message) = match state {
         Ok(()) => ("True", IN_FORCE, "Every replica follows this generation.".into()),
         Err(obstacle) if obstacle.passing && age < WORTH_REPORTING => return (stored.to_vec(), again),

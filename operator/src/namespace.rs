@@ -46,8 +46,9 @@ pub(crate) async fn reconcile(context: &Context, name: &str) -> Reconciled {
     set_labels(context, name, &namespace, &policy.namespace_labels()).await?;
 
     let settled = in_force::is_true(&stored.status.conditions, &stored.version);
-    let mut state = if settled { Ok(()) } else { admission_follows(context, name, stored, policy).await };
-    // A quota refuses pods that name no CPU, so it is not created before admission fills that in.
+    // A quota refuses pods that name no CPU, so it is created only while admission fills that in.
+    let check = !settled || (quota.is_some() && namespace.quota.is_none());
+    let mut state = if check { admission_follows(context, name, stored, policy).await } else { Ok(()) };
     if let Some(quota) = quota.filter(|_| state.is_ok() || namespace.quota.is_some()) {
         taxi::set_quota(context, name, &namespace, &stored.version, quota).await?;
     }

@@ -30,7 +30,8 @@ pub(crate) async fn set_quota(
         "kind": "ResourceQuota",
         "metadata": {
             "name": TAXI_QUOTA,
-            "labels": {label::MANAGED: "true"},
+            // The emergency command finds quotas by the second label.
+            "labels": {label::MANAGED: "true", "app.kubernetes.io/part-of": "yanetes"},
             // So the quota goes with the policy even while we are down.
             "ownerReferences": [{"apiVersion": "yanetes.io/v1", "kind": "NamespacePolicy", "name": POLICY, "uid": policy.uid}],
         },

@@ -60,7 +60,10 @@ impl Answer<'_> {
 impl Webhooks {
     fn authenticate(&self, request: HttpRequest) -> Result<Body, Rejection> {
         if self.config.require_client_certificate && request.extensions().get::<VerifiedClient>().is_none() {
-            return Err((StatusCode::UNAUTHORIZED, "a review needs the API server's client certificate".into()));
+            return Err(Rejection(
+                StatusCode::UNAUTHORIZED,
+                "a review needs the API server's client certificate".into(),
+            ));
         }
         Ok(request.into_body())
     }

@@ -6,6 +6,7 @@ use axum::body::{Body, Bytes, HttpBody, to_bytes};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 /// The API server takes objects of up to 3 MiB, and a review holds the old and the new.
@@ -14,8 +15,17 @@ const LARGE_BYTES: u64 = 256 * 1024;
 const LARGE_AT_ONCE: usize = 4;
 const READ_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// An answer that is not a review. The API server shows the text, and applies the webhook's failure policy.
-pub(crate) type Rejection = (StatusCode, String);
+/// An answer that is not a review. The API server applies the webhook's failure policy.
+#[derive(Debug)]
+pub(crate) struct Rejection(pub(crate) StatusCode, pub(crate) String);
+
+/// Kubernetes' clients show the message of a `Status`, and drop any other body.
+impl IntoResponse for Rejection {
+    fn into_response(self) -> Response {
+        let status = json!({"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": self.0.as_u16(), "message": self.1});
+        (self.0, [(header::CONTENT_TYPE, "application/json")], status.to_string()).into_response()
+    }
+}
 
 pub(crate) fn allowance() -> Semaphore {
     Semaphore::new(LARGE_AT_ONCE)
@@ -23,8 +33,12 @@ pub(crate) fn allowance() -> Semaphore {
 
 /// The body, and for a large one its share of the allowance, to be held until the answer is made.
 pub(crate) async fn read(body: Body, allowance: &Semaphore) -> Result<(Bytes, Option<SemaphorePermit<'_>>), Rejection> {
-    let too_large =
-        || (StatusCode::PAYLOAD_TOO_LARGE, format!("the review is cut short or over {} MiB", MAX_REVIEW_BYTES >> 20));
+    let too_large = || {
+        Rejection(
+            StatusCode::PAYLOAD_TOO_LARGE,
+            format!("the review is cut short or over {} MiB", MAX_REVIEW_BYTES >> 20),
+        )
+    };
     let length = body.size_hint().exact();
     if length.is_some_and(|length| length > MAX_REVIEW_BYTES as u64) {
         return Err(too_large());
@@ -34,7 +48,7 @@ pub(crate) async fn read(body: Body, allowance: &Semaphore) -> Result<(Bytes, Op
             if length.is_some_and(|length| length < LARGE_BYTES) { None } else { allowance.acquire().await.ok() };
         Ok((to_bytes(body, MAX_REVIEW_BYTES).await.map_err(|_| too_large())?, permit))
     };
-    let late = |_| (StatusCode::REQUEST_TIMEOUT, "the review did not arrive in time".into());
+    let late = |_| Rejection(StatusCode::REQUEST_TIMEOUT, "the review did not arrive in time".into());
     tokio::time::timeout(READ_TIMEOUT, read).await.map_err(late)?
 }
 
@@ -45,7 +59,10 @@ pub(crate) fn decode<'a, T: Deserialize<'a>>(body: &'a [u8]) -> Result<T, Reject
         request: T,
     }
     let malformed = |error: &dyn std::fmt::Display| {
-        (StatusCode::BAD_REQUEST, format!("the review is malformed: {}", rules::text::line(&error.to_string(), 200)))
+        Rejection(
+            StatusCode::BAD_REQUEST,
+            format!("the review is malformed: {}", rules::text::line(&error.to_string(), 200)),
+        )
     };
     let text = std::str::from_utf8(body).map_err(|error| malformed(&error))?;
     serde_json::from_str::<Review<T>>(text).map(|review| review.request).map_err(|error| malformed(&error))
@@ -65,7 +82,7 @@ pub(crate) fn encode(api_version: &str, kind: &str, response: impl Serialize) ->
 }
 
 pub(crate) fn internal(error: serde_json::Error) -> Rejection {
-    (StatusCode::INTERNAL_SERVER_ERROR, error.to_string())
+    Rejection(StatusCode::INTERNAL_SERVER_ERROR, error.to_string())
 }
 
 #[cfg(test)]
@@ -100,7 +117,7 @@ mod tests {
             if cut { body.truncate(at) } else { body[at] = byte }
             match decode::<Request<'_>>(&body) {
                 Ok(_) => prop_assert!(!cut),
-                Err((status, text)) => prop_assert!(status == 400 && text.starts_with("the review is malformed: ")),
+                Err(Rejection(status, text)) => prop_assert!(status == 400 && text.starts_with("the review is malformed: ")),
             }
         }
     }

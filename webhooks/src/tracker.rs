@@ -34,7 +34,7 @@ pub(crate) async fn workload_ticket(client: &kube::Client, request: &Request<'_>
             tracing::warn!(error, "cannot read the ticket of a workload");
             let text =
                 "Tracker: the workload's ticket could not be read. Try again, and run `ya doctor` if it goes on.";
-            Err((StatusCode::SERVICE_UNAVAILABLE, text.into()))
+            Err(Rejection(StatusCode::SERVICE_UNAVAILABLE, text.into()))
         }
     }
 }

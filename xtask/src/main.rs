@@ -87,7 +87,10 @@ fn run() -> Result<()> {
         Task::Demo { down: true } => Cluster::choose(&sh, DEMO)?.down(),
         Task::Demo { down: false } => {
             let cluster = Cluster::choose(&sh, DEMO)?;
-            cluster.prepare(&Build::run(&sh, Profile::Dev)?)?;
+            let build = Build::run(&sh, Profile::Dev)?;
+            // A cluster from an earlier demo would go on running the earlier build.
+            cluster.down()?;
+            cluster.prepare(&build)?;
             cluster.run(Profile::Dev, &["e2e/demo"])
         }
         Task::Exec { e2e, command } => Cluster::choose(&sh, if e2e { TEST } else { DEMO })?.run(Profile::Dev, &command),

@@ -144,6 +144,15 @@ impl Cluster {
         }
     }
 
+    /// So that a misspelt namespace is not reported as one that is not enabled.
+    pub(crate) async fn require_namespace(&self) -> Result<()> {
+        match Api::<k8s_openapi::api::core::v1::Namespace>::all(self.client.clone()).get_metadata(&self.namespace).await
+        {
+            Err(error) if error::code(&error) != Some(403) => Err(error.into()),
+            _ => Ok(()),
+        }
+    }
+
     pub(crate) async fn pods(&self) -> Result<Vec<rules::pod::Pod>> {
         self.list::<k8s_openapi::api::core::v1::Pod, _>(ListParams::default()).await
     }

@@ -35,15 +35,24 @@ pub(crate) fn code(error: &kube::Error) -> Option<u16> {
     }
 }
 
-/// The API server's message, without its preamble to one of our refusals, or else the root of a network error.
+/// The API server's message, or else the root of a network error.
+pub(crate) fn message(error: &kube::Error) -> String {
+    if let kube::Error::Api(status) = error {
+        return without_preamble(&status.message).into();
+    }
+    let root = std::iter::successors(error.source(), |error| (*error).source()).last();
+    format!("cannot talk to the cluster: {}", root.map_or_else(|| error.to_string(), ToString::to_string))
+}
+
+/// Whether a write failed because the API server could not reach our webhooks.
+pub(crate) fn is_unanswered(error: &kube::Error) -> bool {
+    message(error).contains("yanetes.io\": failed to call webhook")
+}
+
 pub(crate) fn describe(error: &kube::Error) -> String {
-    let kube::Error::Api(status) = error else {
-        let root = std::iter::successors(error.source(), |error| (*error).source()).last();
-        return format!("cannot talk to the cluster: {}", root.map_or_else(|| error.to_string(), ToString::to_string));
-    };
-    match status.message.contains("yanetes.io\": failed to call webhook") {
-        true => format!("Яnetes does not answer, so the write was refused. Run `ya doctor`. ({})", status.message),
-        false => without_preamble(&status.message).into(),
+    match is_unanswered(error) {
+        true => format!("Яnetes does not answer, so the write was refused. Run `ya doctor`. ({})", message(error)),
+        false => message(error),
     }
 }
 

@@ -15,6 +15,7 @@ mod forecast;
 mod lookahead;
 pub mod manifest;
 pub mod output;
+mod ownership;
 mod policy;
 mod setting;
 mod wait;

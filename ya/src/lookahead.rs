@@ -59,8 +59,9 @@ async fn workloads<K: Resource<DynamicType = ()>>(cluster: &Cluster) -> Result<V
     Ok(objects.into_iter().filter(makes_its_own_pods).map(typed).collect())
 }
 
-pub(crate) fn requested(pods: &[Pod]) -> Millicores {
-    pods.iter().filter(|pod| pod.is_active()).map(|pod| pod.cpu_request(Millicores(0))).sum()
+/// What the pods request, where a container with no request counts as `default`.
+pub(crate) fn requested(pods: &[Pod], default: Millicores) -> Millicores {
+    pods.iter().filter(|pod| pod.is_active()).map(|pod| pod.cpu_request(default)).sum()
 }
 
 impl Tenants {
@@ -85,8 +86,9 @@ impl Tenants {
         })
     }
 
-    pub(crate) fn requested(&self) -> Millicores {
-        requested(&self.pods)
+    /// What the pods will request once each has been replaced under Taxi.
+    pub(crate) fn requested(&self, default: Millicores) -> Millicores {
+        requested(&self.pods, default)
     }
 
     pub(crate) fn under(&self, policy: Policy) -> Result<Outlook> {
@@ -105,7 +107,7 @@ impl Tenants {
         for workload in &self.workloads {
             let Some(mut next) = forecast.next_pod(workload)? else { continue };
             if let Some(taxi) = forecast.policy().and_then(|policy| policy.taxi.as_ref()) {
-                let needed = next.pod.cpu_request(taxi.default_request).max(self.requested());
+                let needed = next.pod.cpu_request(taxi.default_request).max(self.requested(taxi.default_request));
                 if needed > taxi.base {
                     let cause =
                         format!("its next pod needs a quota of at least {needed} CPU, and the base is {}", taxi.base);

@@ -80,7 +80,8 @@ pub async fn stop(client: &Client) -> kube::Result<Vec<String>> {
     Ok(namespaces)
 }
 
-/// Waits until no operator is left to put things back. One that has been told to stop runs no controllers.
+/// Waits until no operator is left to put things back, and removes its Lease. One that has been told to stop runs no
+/// controllers.
 pub async fn wait_for_operators(client: &Client, namespaces: &[String]) -> kube::Result<()> {
     for namespace in namespaces {
         let pods = api(client, Some(namespace), "", "Pod", "pods");
@@ -94,6 +95,10 @@ pub async fn wait_for_operators(client: &Client, namespaces: &[String]) -> kube:
     }
     // Time for the signal to arrive, and for the API server to forget the admission rules that were deleted.
     tokio::time::sleep(Duration::from_secs(3)).await;
+    for namespace in namespaces {
+        let leases = api(client, Some(namespace), "coordination.k8s.io", "Lease", "leases");
+        unless_gone(leases.delete(names::OPERATOR, &DeleteParams::default()).await)?;
+    }
     Ok(())
 }
 

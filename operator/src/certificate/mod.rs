@@ -24,7 +24,7 @@ use serde_json::{Value, json};
 use serve::tls::Tls;
 use tokio::time::{Instant, timeout};
 
-use self::rotation::{BUNDLE, CERTIFICATE, Files, KEY, Terms};
+use self::rotation::{BUNDLE, CERTIFICATE, Files, KEY, Terms, Validity};
 use crate::cluster::{self, untyped};
 use crate::options::Run;
 
@@ -96,7 +96,7 @@ impl Certificate {
         let mut progress = Progress::default();
         loop {
             let pause = match self.reconcile(&mut progress).await {
-                Ok(()) => self.terms.grace(),
+                Ok(pause) => pause,
                 Err(error) => {
                     if error.downcast_ref().and_then(cluster::code) != Some(409) {
                         let cause = error.downcast_ref().map_or_else(|| format!("{error:#}"), cluster::describe);
@@ -110,7 +110,8 @@ impl Certificate {
         }
     }
 
-    async fn reconcile(&self, progress: &mut Progress) -> anyhow::Result<()> {
+    /// Returns when to look again.
+    async fn reconcile(&self, progress: &mut Progress) -> anyhow::Result<Duration> {
         // Read before the Secret, so that a conditional write can never replace a bundle with an older one.
         let mut holders = Vec::new();
         for (api, name) in self.holders(&self.client) {
@@ -133,13 +134,13 @@ impl Certificate {
         let certificate = file(CERTIFICATE)?;
         if progress.served.as_ref() != Some(certificate) {
             self.tls.load(certificate.as_bytes(), file(KEY)?.as_bytes()).context("the certificate is unusable")?;
-            let expiry = rotation::expiry(certificate, &self.terms.host);
-            tracing::info!(expires = ?expiry, "serving a certificate");
+            let expiry = Validity::of(certificate, &self.terms.host).map(|validity| validity.expires);
+            tracing::info!(expires = expiry.map(tracing::field::display), "serving a certificate");
             self.expiry.store(expiry.map_or(0, Timestamp::as_second), Relaxed);
             progress.served = Some(certificate.clone());
         }
         self.ready.store(true, Relaxed);
-        Ok(())
+        Ok(self.terms.grace(&files))
     }
 
     /// The Secret's files, after any rotation that is due.

@@ -27,19 +27,32 @@ pub(super) struct Terms {
     pub(super) lifetime: Duration,
 }
 
-/// When the first certificate in the text expires, if it is one for this host.
-pub(super) fn expiry(pem: &str, host: &str) -> Option<Timestamp> {
-    let (_, pem) = parse_x509_pem(pem.as_bytes()).ok()?;
-    let certificate = pem.parse_x509().ok()?;
-    let names = &certificate.subject_alternative_name().ok()??.value.general_names;
-    names.contains(&GeneralName::DNSName(host)).then_some(())?;
-    Timestamp::from_second(certificate.validity().not_after.timestamp()).ok()
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Validity {
+    pub(super) expires: Timestamp,
+    /// The lifetime that it was issued with, which the chart may since have changed.
+    lifetime: Duration,
+}
+
+impl Validity {
+    /// Of the first certificate in the text, if it is one for this host.
+    pub(super) fn of(pem: &str, host: &str) -> Option<Self> {
+        let (_, pem) = parse_x509_pem(pem.as_bytes()).ok()?;
+        let certificate = pem.parse_x509().ok()?;
+        let names = &certificate.subject_alternative_name().ok()??.value.general_names;
+        names.contains(&GeneralName::DNSName(host)).then_some(())?;
+        let (from, to) = (certificate.validity().not_before.timestamp(), certificate.validity().not_after.timestamp());
+        let lifetime = Duration::from_secs((to - from).try_into().ok()?).saturating_sub(BACKDATING);
+        Some(Self { expires: Timestamp::from_second(to).ok()?, lifetime })
+    }
 }
 
 impl Terms {
-    /// How long the API server is given to take up a new bundle.
-    pub(super) fn grace(&self) -> Duration {
-        (self.lifetime / 10).min(Duration::from_secs(60))
+    /// How long the API server is given to take up a new bundle, and so how often the files need a look.
+    pub(super) fn grace(&self, files: &Files) -> Duration {
+        let served = files.get(CERTIFICATE).and_then(|pem| Validity::of(pem, &self.host));
+        let lifetime = served.map_or(self.lifetime, |served| served.lifetime.min(self.lifetime));
+        (lifetime / 10).clamp(Duration::from_secs(1), Duration::from_secs(60))
     }
 
     /// The files to store in place of these, if any. `trusted_for` is how long their bundle has been in place.
@@ -51,23 +64,23 @@ impl Terms {
     ) -> Result<Option<Files>, rcgen::Error> {
         let usable = |certificate: &str, key: &str| {
             let (certificate, key) = (files.get(certificate)?, files.get(key)?);
-            let left = Duration::try_from(now.duration_until(expiry(certificate, &self.host)?)).ok()?;
+            let validity = Validity::of(certificate, &self.host).filter(|validity| validity.expires > now)?;
             let trusted = files.get(BUNDLE)?.contains(certificate);
             let pairs =
                 serve::tls::Tls::new(None).and_then(|tls| tls.load(certificate.as_bytes(), key.as_bytes())).is_ok();
-            (trusted && pairs).then(|| (certificate.clone(), key.clone(), left))
+            (trusted && pairs).then(|| (certificate.clone(), key.clone(), validity))
         };
+        let will_do = |served: Validity| now + served.lifetime / 3 < served.expires && served.lifetime <= self.lifetime;
         let (certificate, key, bundle, next) = match (usable(CERTIFICATE, KEY), usable(NEXT_CERTIFICATE, NEXT_KEY)) {
-            (Some(_), Some(_)) if trusted_for < self.grace() => return Ok(None),
-            // The bundle keeps the old certificate, which the other replica serves for a moment more.
+            (Some(_), Some(_)) if trusted_for < self.grace(files) => return Ok(None),
             (_, Some((certificate, key, _))) => (certificate, key, files[BUNDLE].clone(), None),
-            // A certificate that outlasts the lifetime was issued before the lifetime was shortened.
-            (Some((_, _, left)), None) if left > self.lifetime / 3 && left < self.lifetime + BACKDATING => {
-                return Ok(None);
-            }
+            (Some((_, _, served)), None) if will_do(served) => return Ok(None),
             (Some((certificate, key, _)), None) => {
+                // The predecessor stays trusted: if it was replaced a moment ago, another replica still serves it.
+                let others = files[BUNDLE].replace(&certificate, "");
+                let predecessor = others.rfind("-----BEGIN").map_or("", |start| &others[start..]);
                 let next = self.issue(now)?;
-                (certificate.clone(), key, certificate + &next.0, Some(next))
+                (certificate.clone(), key, format!("{predecessor}{certificate}{}", next.0), Some(next))
             }
             (None, None) => {
                 let (certificate, key) = self.issue(now)?;
@@ -122,6 +135,24 @@ mod tests {
     }
 
     #[test]
+    fn replicas_that_disagree_on_the_lifetime_keep_trusting_what_either_serves() {
+        let (long, short) = (terms("a.svc"), Terms { lifetime: MINUTE, ..terms("a.svc") });
+        let mut now = Timestamp::from_second(1_800_000_000).unwrap();
+        let mut files = long.next(&Files::new(), Duration::ZERO, now).unwrap().unwrap();
+        let mut served = vec![files[CERTIFICATE].clone()];
+        for terms in [&short, &long].repeat(40) {
+            now += long.grace(&files).min(short.grace(&files));
+            assert!(Validity::of(&files[CERTIFICATE], "a.svc").unwrap().expires > now);
+            files = terms.next(&files, MINUTE, now).unwrap().unwrap_or(files);
+            served.push(files[CERTIFICATE].clone());
+            served.dedup();
+            assert!(served.iter().rev().take(2).all(|certificate| files[BUNDLE].contains(certificate)));
+            assert!(files[BUNDLE].matches("BEGIN").count() <= 3);
+        }
+        assert!(served.len() > 3);
+    }
+
+    #[test]
     fn an_unusable_certificate_is_replaced_at_once() {
         let good = step(&Files::new(), Duration::ZERO, 0).unwrap();
         let other = step(&Files::new(), Duration::ZERO, 0).unwrap();
@@ -133,6 +164,6 @@ mod tests {
             damaged.insert(file.into(), text.into());
             assert!(replaced(&damaged, 1), "{file}");
         }
-        assert_eq!(expiry(&good[CERTIFICATE], "b.svc"), None);
+        assert_eq!(Validity::of(&good[CERTIFICATE], "b.svc"), None);
     }
 }

@@ -14,9 +14,9 @@ use crate::cluster::Cluster;
 use crate::discovery::{self, Resource};
 use crate::manifest::{Files, Manifest};
 use crate::output::Report;
-use crate::{Error, Result, error, wait};
+use crate::{Error, Result, error, ownership, wait};
 
-/// Apply manifests under a ticket. All are tried as a dry run first, so a mistake in one changes nothing.
+/// Apply manifests under a ticket. Nothing is written until all that can be have passed a dry run.
 #[derive(Args)]
 #[command(group(ArgGroup::new("input").arg("paths").required(true)))]
 #[command(
@@ -46,7 +46,7 @@ pub struct Writes {
 pub struct Write {
     /// Such as `deployment.apps/web`.
     pub resource: String,
-    /// `applied`, `deleted` or `absent`.
+    /// `applied`, `deleted`, `absent`, or in a dry run `unchecked`, for an object that needs an earlier one.
     pub result: &'static str,
     /// The object as the API server returned it.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -99,15 +99,16 @@ impl Apply {
                 crd.kind() == "CustomResourceDefinition" && crd.0["spec"]["names"]["kind"] == manifest.kind()
             };
             let (resource, object) = match locator.locate(manifest).await? {
+                _ if earlier.iter().any(defines) => (manifest.label(), None),
                 Some((resource, api)) => match self.write(manifest, &resource, &api, true).await {
                     Err(Error::Cluster(error)) if awaits_earlier(&error, earlier) => (manifest.label(), None),
                     Err(error) => return Err(Error::Input(format!("{}: {error}", manifest.label()))),
                     Ok(object) => (resource.label(&object.name_any()), Some(object)),
                 },
-                None if earlier.iter().any(defines) => (manifest.label(), None),
                 None => return Err(Error::Input(unknown_kind(manifest))),
             };
-            writes.items.extend(self.dry_run.then_some(Write { resource, result: "applied", object }));
+            let result = if object.is_some() { "applied" } else { "unchecked" };
+            writes.items.extend(self.dry_run.then_some(Write { resource, result, object }));
         }
         for manifest in manifests.iter().filter(|_| !self.dry_run) {
             match self.apply(cluster, &mut locator, manifest).await {
@@ -124,6 +125,9 @@ impl Apply {
             Ok(locator.locate(manifest).await?.ok_or_else(|| unknown_kind(manifest)))
         });
         let (resource, api) = served.await?.map_err(Error::Input)?;
+        if let Some(name) = manifest.name() {
+            ownership::adopt(&api, name, self.ticket.as_ref().filter(|_| resource.namespaced)).await?;
+        }
         let mut object = self.write(manifest, &resource, &api, false).await?;
         if manifest.group() == GROUP && matches!(manifest.kind(), "NamespacePolicy" | "Approval") {
             object = wait::in_force(cluster, &api, &object).await?;

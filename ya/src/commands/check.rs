@@ -8,6 +8,7 @@ use crds::names::{GROUP, annotation};
 use crds::policy::Service;
 use crds::{ApprovalSpec, NamespacePolicySpec};
 use jiff::Timestamp;
+use rules::quantity::Millicores;
 use rules::tracker::{Approvals, Grant, Ticket};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -18,14 +19,12 @@ use crate::manifest::{self, Files, Manifest};
 use crate::output::Report;
 use crate::{Error, Result, policy, setting};
 
-/// Kubernetes' kinds that belong to no namespace. Offline, any other kind is taken to belong to one.
-const CLUSTER_KINDS: [&str; 21] = [
+/// Kubernetes' kinds that belong to no namespace.
+const CLUSTER_KINDS: [&str; 19] = [
     "APIService",
     "CSIDriver",
     "CSINode",
     "CertificateSigningRequest",
-    "ClusterRole",
-    "ClusterRoleBinding",
     "CustomResourceDefinition",
     "FlowSchema",
     "IngressClass",
@@ -78,6 +77,17 @@ fn is_ours(manifest: &Manifest, kind: &str) -> bool {
     manifest.group() == GROUP && manifest.kind() == kind
 }
 
+/// Offline, a kind's scope comes from its CRD if that is among the manifests, and else from its name.
+fn is_namespaced(kind: &str, manifests: &[Manifest]) -> bool {
+    match manifests
+        .iter()
+        .find(|crd| crd.kind() == "CustomResourceDefinition" && crd.0["spec"]["names"]["kind"] == kind)
+    {
+        Some(crd) => crd.0["spec"]["scope"] != "Cluster",
+        None => !CLUSTER_KINDS.contains(&kind) && (kind == "Cluster" || !kind.starts_with("Cluster")),
+    }
+}
+
 fn policy_spec(manifest: &Manifest) -> Result<NamespacePolicySpec> {
     let mut spec = json!({});
     // As a merge patch, the spec loses its nulls, which the API server reads as absent fields.
@@ -103,8 +113,8 @@ impl Check {
             return Err(in_file(Error::input("it must hold exactly one NamespacePolicy")));
         };
         let compiled = policy_spec(policy).and_then(|spec| policy::compile(&spec)).map_err(in_file)?;
-        let namespace = connection.namespace.as_deref().or(policy.namespace()).unwrap_or("default");
-        let mut forecast = Forecast::new(namespace, compiled);
+        let namespace = connection.namespace.as_deref().or(policy.namespace());
+        let mut forecast = Forecast::new(namespace.unwrap_or("default"), compiled);
         let user = connection.user.as_deref().unwrap_or("ya-check");
         let mut verdicts = Verdicts { audit: forecast.view.audit, items: Vec::new(), warnings: Vec::new() };
         verdicts.warnings.extend(forecast.admit(policy, user, &[])?.warnings);
@@ -116,7 +126,15 @@ impl Check {
         forecast.view.approvals = Arc::new(approvals(&forecast, &setup, &manifests).map_err(in_file)?);
         for manifest in &manifests {
             let mut findings = Vec::new();
-            if !CLUSTER_KINDS.contains(&manifest.kind()) {
+            if is_namespaced(manifest.kind(), &manifests) {
+                if let Some((ours, theirs)) =
+                    namespace.zip(manifest.namespace()).filter(|(ours, theirs)| ours != theirs)
+                {
+                    return Err(Error::Input(format!(
+                        "{} is in the namespace {theirs}, and the policy is for {ours}",
+                        manifest.label()
+                    )));
+                }
                 if is_ours(manifest, "NamespacePolicy") {
                     policy_spec(manifest).map_err(|error| Error::Input(format!("{}: {error}", manifest.label())))?;
                 }
@@ -143,9 +161,10 @@ fn judge(
         _ => (admitted.findings, forecast.next_pod(&Manifest(admitted.object))?),
     };
     if let (Some(next), Some(taxi)) = (&next, forecast.policy().and_then(|policy| policy.taxi.as_ref())) {
-        let request = next.pod.cpu_request(taxi.default_request);
+        let replicas = manifest.0["spec"]["replicas"].as_u64().unwrap_or(1);
+        let request = Millicores(next.pod.cpu_request(taxi.default_request).0.saturating_mul(replicas));
         if request > taxi.base {
-            let cause = format!("the pod asks for {request} CPU, and the quota is never above {}", taxi.base);
+            let cause = format!("it asks for {request} CPU in all, and the quota is never above {}", taxi.base);
             findings.push(Finding::new(
                 Service::Taxi,
                 Outcome::Refused,

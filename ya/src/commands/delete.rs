@@ -51,7 +51,11 @@ impl Delete {
     pub async fn run(self, cluster: &Cluster) -> Result<Writes> {
         let mut writes = Writes { dry_run: self.dry_run, ..Writes::default() };
         let mut doomed = Vec::new();
-        for (resource, api, name) in self.targets(cluster).await? {
+        let mut targets = self.targets(cluster).await?;
+        // The other deletions may rest on an approval that is among them.
+        targets
+            .sort_by_key(|(resource, ..)| resource.api.group == crds::names::GROUP && resource.api.kind == "Approval");
+        for (resource, api, name) in targets {
             let label = resource.label(&name);
             let Some(stored) = api.get_metadata_opt(&name).await? else {
                 if !self.ignore_not_found {

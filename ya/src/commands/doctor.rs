@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration};
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::api::scheduling::v1::PriorityClass;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::Resource;
@@ -59,6 +60,9 @@ fn failed<T>(detail: impl Into<String>) -> Result<T, (Health, String)> {
 
 fn trouble(error: kube::Error) -> (Health, String) {
     match error::describe(&error) {
+        _ if error::is_unanswered(&error) => {
+            (Health::Failed, format!("the webhooks do not answer: {}", error::message(&error)))
+        }
         detail if error::code(&error) == Some(403) && detail.contains(" cannot ") => {
             (Health::Unknown, "your rights do not reach this".into())
         }
@@ -193,11 +197,25 @@ async fn dry_run(cluster: &Cluster) -> Examination {
     let approval =
         DynamicObject::new(&ticket, &ApiResource::erase::<Approval>(&())).data(json!({"spec": {"ticket": ticket}}));
     let params = PostParams { dry_run: true, field_manager: None };
-    match cluster.api::<Approval>().create(&params, &approval).await.map_err(trouble)?.data["spec"]["approvedBy"]
-        .as_str()
-    {
-        Some(_) => Ok(format!("the webhooks answered for {}", cluster.namespace)),
-        None => failed(format!("the API server did not call the webhooks, so nothing is enforced. {UPGRADE}")),
+    let answered = Ok(format!("the webhooks answered for {}", cluster.namespace));
+    match cluster.api::<Approval>().create(&params, &approval).await.map_err(trouble) {
+        Ok(signed) if signed.data["spec"]["approvedBy"].is_string() => answered,
+        Ok(_) => failed(format!("the API server did not call the webhooks, so nothing is enforced. {UPGRADE}")),
+        // An editor cannot approve. A write of theirs still shows whether we answer, wherever we judge it.
+        Err(unknown @ (Health::Unknown, _)) => {
+            let container = json!({"name": "doctor", "image": "doctor"});
+            let pod = DynamicObject::new(&ticket, &ApiResource::erase::<Pod>(&()))
+                .data(json!({"spec": {"containers": [container]}}));
+            match cluster.api::<Pod>().create(&params, &pod).await {
+                Ok(pod) if pod.data["spec"]["readinessGates"].is_array() => answered,
+                Err(kube::Error::Api(status)) if status.message.contains("yanetes.io\" denied") => answered,
+                Err(error) if error::is_unanswered(&error) => {
+                    failed("the webhooks do not answer. Tell the platform team")
+                }
+                _ => Err(unknown),
+            }
+        }
+        Err(other) => Err(other),
     }
 }
 
@@ -206,6 +224,13 @@ impl Report for Diagnosis {
         let row =
             |check: &Check| [check.name.into(), format!("{:?}", check.result).to_lowercase(), check.detail.clone()];
         table(Some(["CHECK", "RESULT", "DETAIL"]), self.checks.iter().map(row))
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        let blind = self.checks.last().is_some_and(|dry_run| dry_run.result == Health::Unknown);
+        Vec::from_iter(
+            blind.then(|| "Your rights do not show whether Яnetes is running. Ask an owner to run this.".into()),
+        )
     }
 
     fn failure(&self) -> Option<String> {

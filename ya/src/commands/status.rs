@@ -35,7 +35,9 @@ pub struct Overview {
 impl Status {
     pub async fn run(self, cluster: &Cluster) -> Result<Overview> {
         let mut overview = Overview { namespace: cluster.namespace.clone(), ..Overview::default() };
-        let Some(policy) = policy::load(cluster).await? else { return Ok(overview) };
+        let Some(policy) = policy::load(cluster).await? else {
+            return cluster.require_namespace().await.map(|()| overview);
+        };
         let (pods, approvals) = tokio::try_join!(cluster.pods(), tracker::Approvals.run(cluster))?;
 
         let conditions = policy.status.as_ref().map(|status| status.conditions.as_slice()).unwrap_or_default();

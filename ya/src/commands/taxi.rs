@@ -4,6 +4,7 @@ use clap::Args;
 use crds::NamespacePolicy;
 use crds::policy::{DemandScope, Mode};
 use rules::pod::Pod;
+use rules::quantity::Millicores;
 use serde::Serialize;
 
 use crate::cluster::Cluster;
@@ -49,7 +50,7 @@ impl Figures {
     pub(crate) fn of(namespace: &str, policy: &NamespacePolicy, pods: &[Pod]) -> Option<Self> {
         let status = policy.status.as_ref()?.taxi.as_ref()?;
         let settings = policy::compile(&policy.spec).ok()?.taxi?;
-        let requested = lookahead::requested(pods);
+        let requested = lookahead::requested(pods, Millicores(0));
         let own_total = pods.iter().filter(|pod| pod.is_active()).count() as i64;
         let outgrown = settings.is_outgrown(requested).then(|| {
             let (base, floor) = rules::taxi::starting_terms(requested, None, None);

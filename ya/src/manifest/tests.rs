@@ -32,6 +32,29 @@ fn a_file_as_people_save_it_reads_like_a_clean_one() {
 }
 
 #[test]
+fn scalars_keys_and_merges_follow_yaml_1_1() {
+    for (text, expected) in [
+        (
+            "[0644, 089, 1e3, on, N, yEs, 'on', !!str on, Я, off]",
+            json!([420, 89, 1000, true, false, "yEs", "on", "on", "Я", false]),
+        ),
+        ("{on: 1, 'off': 2, 0x10: 3, '<<': 4}", json!({"true": 1, "off": 2, "16": 3, "<<": 4})),
+        (
+            "a: |-\n  no\nb: >- # a comment\n  no\nc: &c no\nd: *c\ne: # |-\n  no",
+            json!({"a": "no", "b": "no", "c": false, "d": false, "e": false}),
+        ),
+        (
+            "[&a {k: no}, {k: 1, <<: *a}, {<<: *a, k: 1}, {<<: [*a, {k: 2}]}]",
+            json!([{"k": false}, {"k": false}, {"k": 1}, {"k": false}]),
+        ),
+        ("[12e3456, 0e1, inf, nan]", json!(["12e3456", 0, "inf", "nan"])),
+        ("{<<: {a: 1}, <<: {b: 2}}", json!({"a": 1, "b": 2})),
+    ] {
+        assert_eq!(yaml::documents(text), Ok(vec![expected]), "{text}");
+    }
+}
+
+#[test]
 fn a_folder_gives_its_manifests_in_order() {
     let folder = tempfile::tempdir().unwrap();
     std::fs::create_dir(folder.path().join("deeper")).unwrap();
@@ -47,7 +70,7 @@ fn a_folder_gives_its_manifests_in_order() {
 #[test]
 fn a_fault_is_named() {
     for (text, cause) in [
-        ("a: [1,\nb: }", "line 2"),
+        ("a: 1\nb: [}", "line 2"),
         ("just words", "not a Kubernetes object"),
         ("kind: Pod", "no apiVersion"),
         ("{apiVersion: v1, kind: Pod, metadata: 1}", "a Pod has no metadata.name"),

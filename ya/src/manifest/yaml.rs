@@ -1,9 +1,39 @@
 //! YAML as kubectl's 1.1 reader understands it, within budgets.
+//!
+//! The library's 1.1 options come close. What is left depends on whether a scalar was quoted and on where a merge key
+//! stands, so each node is read together with its place in the text.
 
-use serde_json::Value;
-use serde_saphyr::DuplicateKeyPolicy;
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::fmt;
+
+use serde::de::{MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+use serde_json::{Map, Value};
+use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle};
+use serde_saphyr::{DuplicateKeyPolicy, MergeKeyPolicy, NonFiniteFloatPolicy, Spanned, UserMessageFormatter};
+
+const TRUE: [&str; 8] = ["y", "Y", "yes", "Yes", "YES", "on", "On", "ON"];
+const FALSE: [&str; 8] = ["n", "N", "no", "No", "NO", "off", "Off", "OFF"];
+
+type Placed = Spanned<Node>;
+
+enum Node {
+    Scalar(Value),
+    NotFinite,
+    List(Vec<Placed>),
+    Map(Vec<(Placed, Placed)>),
+}
 
 pub(crate) fn documents(text: &str) -> Result<Vec<Value>, String> {
+    // The library recurses in large frames, and the depth that we allow needs more stack than a thread is given.
+    std::thread::scope(|scope| {
+        let reader = std::thread::Builder::new().stack_size(64 << 20).spawn_scoped(scope, || read(text));
+        reader.map_err(|error| error.to_string())?.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}
+
+fn read(text: &str) -> Result<Vec<Value>, String> {
     let options = serde_saphyr::options! {
         budget: serde_saphyr::budget! {
             max_documents: 10_000,
@@ -13,25 +43,134 @@ pub(crate) fn documents(text: &str) -> Result<Vec<Value>, String> {
             enforce_alias_anchor_ratio: false,
         },
         legacy_octal_numbers: true,
+        strict_booleans: true,
+        non_finite_float_policy: NonFiniteFloatPolicy::PassThrough,
+        merge_keys: MergeKeyPolicy::AsOrdinary,
         duplicate_keys: DuplicateKeyPolicy::LastWins,
         with_snippet: false,
     };
-    let mut documents: Vec<Value> = serde_saphyr::from_multiple_with_options(text, options)
-        .map_err(|error| rules::text::line(&error.render_with_formatter(&serde_saphyr::UserMessageFormatter), 300))?;
-    documents.iter_mut().for_each(whole_numbers);
-    Ok(documents)
+    let documents: Vec<Placed> = serde_saphyr::from_multiple_with_options(text, options)
+        .map_err(|error| rules::text::line(&error.render_with_formatter(&UserMessageFormatter), 300))?;
+    let plain = plain_scalars(text);
+    documents.into_iter().map(|document| to_json(document, &plain)).collect()
 }
 
-/// kubectl writes `1.0` and `1e3` as integers, so they may stand where the API wants one.
-fn whole_numbers(value: &mut Value) {
-    match value {
-        Value::Number(number) if number.is_f64() => {
-            if let Some(whole) = number.as_f64().filter(|n| n.fract() == 0.0 && n.abs() < 9e18) {
-                *value = (whole as i64).into();
-            }
+/// The scalars that were written with no quotes, no block indicator and no tag, by where they start.
+type Plain<'a> = HashMap<u64, Cow<'a, str>>;
+
+fn plain_scalars(text: &str) -> Plain<'_> {
+    let events = Parser::new_from_str(text).map_while(Result::ok);
+    let plain = events.filter_map(|(event, span)| match event {
+        Event::Scalar { value: word, style: ScalarStyle::Plain { .. }, tag: None, .. } if !word.is_empty() => {
+            Some((span.start.index() as u64, word))
         }
-        Value::Array(items) => items.iter_mut().for_each(whole_numbers),
-        Value::Object(fields) => fields.values_mut().for_each(whole_numbers),
+        _ => None,
+    });
+    plain.collect()
+}
+
+fn spelling<'a>(node: &Placed, plain: &'a Plain<'_>) -> Option<&'a str> {
+    // A map starts where its first key does.
+    let is_scalar = matches!(node.value, Node::Scalar(Value::String(_)) | Node::NotFinite);
+    plain.get(&node.defined.span().offset()).filter(|_| is_scalar).map(|word| &**word)
+}
+
+fn to_json(node: Placed, plain: &Plain<'_>) -> Result<Value, String> {
+    let line = node.referenced.line();
+    let written = spelling(&node, plain);
+    match written {
+        Some(word) if TRUE.contains(&word) || FALSE.contains(&word) => return Ok(TRUE.contains(&word).into()),
+        // Not an octal number, so kubectl falls back to a decimal one.
+        Some(digits) if digits.trim_start_matches(['+', '-']).starts_with('0') && digits.parse::<i64>().is_ok() => {
+            return Ok(digits.parse::<i64>().unwrap_or_default().into());
+        }
         _ => {}
+    }
+    let entries = match node.value {
+        Node::Scalar(value) => return Ok(value),
+        // A number that is out of range, such as the commit 12e3456, is text. `.inf` has no place in JSON.
+        Node::NotFinite => {
+            let digits = written.filter(|written| written.contains(['e', 'E']));
+            return digits.map(Value::from).ok_or_else(|| format!("the number at line {line} is not finite"));
+        }
+        Node::List(items) => return items.into_iter().map(|item| to_json(item, plain)).collect(),
+        Node::Map(entries) => entries,
+    };
+    let mut fields = Map::new();
+    for (key, value) in entries {
+        let merges = spelling(&key, plain) == Some("<<");
+        match (to_json(key, plain)?, to_json(value, plain)?) {
+            // A merge overrides the keys before it. Within a list of maps, the first wins.
+            (_, value) if merges => {
+                let sources = if let Value::Array(sources) = value { sources } else { vec![value] };
+                for source in sources.into_iter().rev() {
+                    let Value::Object(source) = source else {
+                        return Err(format!("only maps can be merged, in the map at line {line}"));
+                    };
+                    fields.extend(source);
+                }
+            }
+            (Value::String(key), value) => drop(fields.insert(key, value)),
+            (key @ (Value::Bool(_) | Value::Number(_)), value) => drop(fields.insert(key.to_string(), value)),
+            _ => return Err(format!("a key is not text, in the map at line {line}")),
+        }
+    }
+    Ok(fields.into())
+}
+
+impl<'de> Deserialize<'de> for Node {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(NodeVisitor)
+    }
+}
+
+struct NodeVisitor;
+
+impl<'de> Visitor<'de> for NodeVisitor {
+    type Value = Node;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a value that JSON can hold")
+    }
+
+    fn visit_unit<E>(self) -> Result<Node, E> {
+        Ok(Node::Scalar(Value::Null))
+    }
+
+    fn visit_none<E>(self) -> Result<Node, E> {
+        Ok(Node::Scalar(Value::Null))
+    }
+
+    fn visit_bool<E>(self, value: bool) -> Result<Node, E> {
+        Ok(Node::Scalar(value.into()))
+    }
+
+    fn visit_i64<E>(self, value: i64) -> Result<Node, E> {
+        Ok(Node::Scalar(value.into()))
+    }
+
+    fn visit_u64<E>(self, value: u64) -> Result<Node, E> {
+        Ok(Node::Scalar(value.into()))
+    }
+
+    /// kubectl writes `1.0` and `1e3` as integers, so they may stand where the API wants one.
+    fn visit_f64<E>(self, value: f64) -> Result<Node, E> {
+        Ok(match value {
+            _ if !value.is_finite() => Node::NotFinite,
+            _ if value.fract() == 0.0 && value.abs() < 9e18 => Node::Scalar((value as i64).into()),
+            _ => Node::Scalar(value.into()),
+        })
+    }
+
+    fn visit_str<E>(self, value: &str) -> Result<Node, E> {
+        Ok(Node::Scalar(value.into()))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Node, A::Error> {
+        std::iter::from_fn(|| items.next_element().transpose()).collect::<Result<_, _>>().map(Node::List)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Node, A::Error> {
+        std::iter::from_fn(|| entries.next_entry().transpose()).collect::<Result<_, _>>().map(Node::Map)
     }
 }

@@ -61,11 +61,14 @@ impl Change {
         let old = policy::decode(&stored_spec)?;
         let only_relaxes = !self.off.is_empty();
         if stored.is_none() && only_relaxes {
+            cluster.require_namespace().await?;
             return Ok(PolicyChange { removed: true, ..PolicyChange::new(cluster, &old, &old, self.dry_run) });
         }
 
         let tenants = if only_relaxes { None } else { Some(Tenants::survey(cluster).await?) };
-        let patch = self.patch(&stored_spec, &old, tenants.as_ref().map(Tenants::requested).unwrap_or_default())?;
+        let patch = self.patch(&stored_spec, &old, |default| {
+            tenants.as_ref().map(|tenants| tenants.requested(default)).unwrap_or_default()
+        })?;
         let new = patched(&stored_spec, &patch)?;
         let mut report = PolicyChange::new(cluster, &old, &new, self.dry_run);
         let outlook = tenants.map(|tenants| look_ahead(&tenants, &old, &new)).transpose()?.unwrap_or_default();
@@ -105,7 +108,12 @@ impl Change {
     }
 
     /// The change as a merge patch of the spec, so that fields which this build does not know stay as they are.
-    fn patch(&self, stored: &Value, old: &NamespacePolicySpec, requested: Millicores) -> Result<Value> {
+    fn patch(
+        &self,
+        stored: &Value,
+        old: &NamespacePolicySpec,
+        requested: impl Fn(Millicores) -> Millicores,
+    ) -> Result<Value> {
         let mut patch = json!({});
         for (services, enabled) in [(&self.on, true), (&self.off, false)] {
             services.iter().for_each(|service| patch[service.key()]["enabled"] = enabled.into());
@@ -122,6 +130,7 @@ impl Change {
         if starts {
             let chosen =
                 old.taxi.base.0.parse().ok().filter(|_| old.taxi.base != NamespacePolicySpec::default().taxi.base);
+            let requested = requested(new.taxi.default_request.0.parse().unwrap_or_default());
             let terms = rules::taxi::starting_terms(requested, given_floor, given_base.or(chosen));
             let floor = terms.1.max(if old.taxi.enabled { stored_floor.min(terms.0) } else { Millicores(0) });
             let mut proposal = json!({"taxi": {"base": terms.0.to_string(), "floor": floor.to_string()}});
@@ -162,7 +171,7 @@ mod tests {
     use super::*;
 
     fn taxi(change: Change, stored: Value, requested: u64) -> Value {
-        change.patch(&stored, &policy::decode(&stored).unwrap(), Millicores(requested)).unwrap()["taxi"].take()
+        change.patch(&stored, &policy::decode(&stored).unwrap(), |_| Millicores(requested)).unwrap()["taxi"].take()
     }
 
     #[test]

@@ -42,10 +42,11 @@ struct Caution {
 #[command(after_help = "Examples:\n  ya -n shop enable\n  ya -n shop enable hiring taxi --audit --cpu 8\n  \
                         ya -n shop enable hiring --set hiring.month=10s\n  ya -n shop enable --enforce")]
 pub struct Enable {
-    /// The services to add to those that are on. The default is all of these.
+    /// The services to add to those that are on. The default is all of these, except that a change of mode or settings
+    /// adds none where one is on already.
     #[arg(value_parser = service(), value_name = "SERVICE")]
     services: Vec<Service>,
-    /// Leave audit mode. With no service named, this switches none on.
+    /// Leave audit mode.
     #[arg(long, conflicts_with = "audit")]
     enforce: bool,
     /// Taxi's base: the CPU that the namespace may request when there is no surge.
@@ -99,9 +100,13 @@ impl Caution {
 
 impl Enable {
     pub async fn run(self, cluster: &Cluster) -> Result<PolicyChange> {
-        let only_mode = self.enforce && crate::policy::load(cluster).await?.is_some();
+        let adjusts = self.caution.audit || self.cpu.is_some() || !self.settings.is_empty();
+        // Somebody who raises the base of a namespace that has only Taxi does not mean to start demanding tickets.
+        let only_adjusts = crate::policy::load(cluster).await?.is_some_and(|policy| {
+            self.enforce || (adjusts && STANDARD.iter().any(|service| policy.spec.is_on(*service)))
+        });
         let mut change = self.caution.change();
-        change.on = if self.services.is_empty() && !only_mode { STANDARD.into() } else { self.services };
+        change.on = if self.services.is_empty() && !only_adjusts { STANDARD.into() } else { self.services };
         change.mode = change.mode.or(self.enforce.then_some(Mode::Enforce));
         (change.cpu, change.settings) = (self.cpu, self.settings);
         change.make(cluster).await

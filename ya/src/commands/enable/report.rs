@@ -26,6 +26,8 @@ pub struct PolicyChange {
     /// Whether the namespace is left with no policy.
     pub removed: bool,
     pub dry_run: bool,
+    #[serde(skip)]
+    pub(super) was_enforcing: bool,
 }
 
 /// What the service does under these settings, or that it no longer does.
@@ -72,6 +74,14 @@ impl PolicyChange {
                 .then_some(effect_now)
         });
         let mut changes: Vec<String> = effects.collect();
+        let enforced = if old.mode == Mode::Enforce { old.services() } else { Vec::new() };
+        if new.mode == Mode::Audit {
+            changes.extend(
+                enforced
+                    .iter()
+                    .map(|service| format!("{service} is no longer enforced: the mode is the whole policy's.")),
+            );
+        }
         if changes.is_empty() && old != new && old.mode == new.mode {
             changes.push("The policy's settings are updated.".into());
         }
@@ -85,6 +95,7 @@ impl PolicyChange {
             stopped: false,
             removed: false,
             dry_run,
+            was_enforcing: !enforced.is_empty(),
         }
     }
 }
@@ -119,7 +130,15 @@ impl Report for PolicyChange {
     }
 
     fn failure(&self) -> Option<String> {
-        let cause = "nothing was changed, because these workloads could not replace a pod. Fix them, or pass --audit or --force.";
-        self.stopped.then(|| cause.into())
+        let ways_on = if self.was_enforcing {
+            "--force (--audit would also end what is enforced now)"
+        } else {
+            "--audit or --force"
+        };
+        self.stopped.then(|| {
+            format!(
+                "nothing was changed, because these workloads could not replace a pod. Fix them, or pass {ways_on}."
+            )
+        })
     }
 }

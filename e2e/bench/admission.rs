@@ -1,0 +1,125 @@
+//! Pod creates through a real API server.
+
+use anyhow::{Result, ensure};
+use serde_json::{Value, json};
+use yanetes_e2e::command::{run as command, run_with};
+use yanetes_e2e::namespace::Namespace;
+use yanetes_e2e::{eventually_eq, operator};
+
+use crate::floor::{BASE, Contest};
+use crate::pods::{self, Creator, TICKET};
+use crate::results::{Results, Samples, Target};
+
+const PODS: usize = 1000;
+
+/// Gives the namespace the chart's own webhooks, answered by the floor, and a quota like Taxi's.
+fn lay_floor(contest: &Contest, namespace: &Namespace) {
+    for (kind, names) in
+        [("Mutating", ["pods.enforce", "workloads.enforce"]), ("Validating", ["changes.enforce", "results.enforce"])]
+    {
+        let mut webhooks =
+            command(&format!("kubectl get {kind}WebhookConfiguration yanetes -o json")).json()["webhooks"].take();
+        let copies = webhooks.as_array_mut().into_iter().flatten();
+        let copies = copies
+            .filter(|webhook| names.iter().any(|name| webhook["name"] == format!("{name}.yanetes.io")))
+            .map(|webhook| {
+                webhook["clientConfig"] = contest.floor.client_config(&webhook["clientConfig"]["service"]["path"]);
+                webhook["namespaceSelector"] = selecting(namespace);
+                webhook.take()
+            });
+        contest.floor.register(kind, copies.collect());
+    }
+    namespace.kubectl(&format!("create quota floor --hard requests.cpu={BASE}")).ok();
+}
+
+fn selecting(namespace: &Namespace) -> Value {
+    json!({"matchLabels": {"kubernetes.io/metadata.name": namespace.namespace}})
+}
+
+/// The ticket rule alone, with the approval as its parameter.
+fn ticket_policy(namespace: &Namespace) -> String {
+    let name = &namespace.namespace;
+    let expression = "object.metadata.annotations['yanetes.io/ticket'].trim().upperAscii() == params.spec.ticket && !params.spec.revoked";
+    let rule = json!({"operations": ["CREATE"], "apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"]});
+    let policy = json!({
+        "apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingAdmissionPolicy", "metadata": {"name": name},
+        "spec": {
+            "paramKind": {"apiVersion": "yanetes.io/v1", "kind": "Approval"},
+            "matchConstraints": {"resourceRules": [rule], "namespaceSelector": selecting(namespace)},
+            "validations": [{"expression": expression}],
+        },
+    });
+    let binding = json!({
+        "apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingAdmissionPolicyBinding", "metadata": {"name": name},
+        "spec": {"policyName": name, "validationActions": ["Deny"], "paramRef": {"name": TICKET.to_lowercase(), "parameterNotFoundAction": "Deny"}},
+    });
+    format!("{policy}{binding}")
+}
+
+fn empty(namespace: &Namespace) {
+    let control_plane = namespace.user("system:apiserver --as-group system:masters");
+    control_plane.kubectl(&format!("delete --raw /api/v1/namespaces/{}/pods", namespace.namespace)).ok();
+    let is_calm = |quota: &Value| {
+        quota["status"]["used"]["requests.cpu"] == "0" && quota["status"]["hard"]["requests.cpu"] == BASE
+    };
+    eventually_eq(true, || namespace.list("resourcequotas").iter().all(is_calm));
+}
+
+pub(crate) fn run(results: &mut Results, rounds: usize) -> Result<()> {
+    let pod = pods::sample(10);
+    let contest = Contest::set_up("admission", &pod);
+    let [floor, policy, nothing] =
+        ["floor", "policy", "nothing"].map(|name| contest.ours.neighbour(&format!("admission-{name}")));
+    lay_floor(&contest, &floor);
+    policy.owner.ya(&format!("approve {TICKET}")).ok();
+    run_with("kubectl create -f -", ticket_policy(&policy)).ok();
+
+    let admitted = |namespace: &Namespace, pod: &Value| {
+        let pod: Value =
+            serde_json::from_str(&namespace.kubectl_with("create --dry-run=server -f - -o json", pod).result().ok()?)
+                .ok()?;
+        let spec = &pod["spec"];
+        Some(json!([
+            pod["metadata"]["annotations"],
+            spec["readinessGates"],
+            spec["priority"],
+            spec["containers"][0]["resources"]
+        ]))
+    };
+    eventually_eq(admitted(&contest.ours, &pod), || admitted(&floor, &pod));
+    let invented = yanetes_e2e::objects::annotated(pod.clone(), "ticket", "INVENTED-1");
+    eventually_eq((true, false), || (admitted(&policy, &pod).is_some(), admitted(&policy, &invented).is_some()));
+
+    let creator = Creator::new()?;
+    let contenders = [&contest.ours, &floor, &policy, &nothing];
+    let (mut speeds, mut tails) = <([Samples; 4], [Samples; 4])>::default();
+    let reviews = || operator::total("yanetes_reviews_total", &[]);
+    let before = reviews();
+    // Round zero warms every connection up. The order is reversed each round, so that nobody always comes first.
+    for round in 0..=rounds {
+        eprintln!("admission: round {round} of {rounds}");
+        for turn in 0..contenders.len() {
+            let index = if round % 2 == 0 { turn } else { contenders.len() - 1 - turn };
+            let measured = creator.create(&pod, &[&contenders[index].namespace], PODS)?;
+            if round > 0 {
+                speeds[index].0.push(measured.per_second);
+                tails[index].0.push(measured.p99_ms);
+            }
+            empty(contenders[index]);
+        }
+    }
+    let (answered, expected) = (reviews() - before, (2 * PODS * (rounds + 1)) as f64);
+    ensure!(answered == expected, "superapp answered {answered} reviews, and not {expected}");
+    run_with("kubectl delete -f -", ticket_policy(&policy)).ok();
+
+    results.add(
+        "admission: pods a second, against the floor",
+        &speeds[0],
+        Some(&speeds[1]),
+        Target::RatioAtLeast(0.95),
+    );
+    results.add("admission: p99 in ms, against the floor", &tails[0], Some(&tails[1]), Target::RatioAtMost(1.1));
+    results.add("admission: pods a second, against a ticket policy in CEL", &speeds[0], Some(&speeds[2]), Target::None);
+    results.add("admission: pods a second, against no admission", &speeds[0], Some(&speeds[3]), Target::None);
+    Ok(())
+}

@@ -1,0 +1,44 @@
+//! A namespace with every service on, and beside it the floor: webhooks that do no work and give the same answers.
+
+use serde_json::{Value, json};
+use yanetes_e2e::namespace::Namespace;
+use yanetes_e2e::operator;
+use yanetes_e2e::webhook::Webhook;
+
+use crate::pods::TICKET;
+
+/// Enough that no surge refuses a pod.
+pub(crate) const BASE: &str = "100k";
+
+pub(crate) struct Contest {
+    pub(crate) floor: Webhook,
+    /// Where the floor's pods run.
+    pub(crate) home: Namespace,
+    pub(crate) ours: Namespace,
+    /// The review of the pod, as the API server would send it.
+    pub(crate) review: Value,
+}
+
+impl Contest {
+    pub(crate) fn set_up(purpose: &str, pod: &Value) -> Self {
+        let ours = Namespace::new(purpose);
+        let home = ours.neighbour(&format!("{purpose}-webhook"));
+        ours.owner.ya(&format!("enable --cpu {BASE}")).ok();
+        ours.owner.ya(&format!("approve {TICKET}")).ok();
+
+        let defaulted = home.kubectl_with("create --dry-run=server --show-managed-fields -f - -o json", pod).json();
+        let review = operator::review(&ours.namespace, "pods", &defaulted);
+        let answer = |path: &str| {
+            let mut response = operator::post(&operator::replicas()[0], path, &review).json()["response"].take();
+            assert_eq!(response["allowed"], true, "{response}");
+            // Only the patch is copied: the audit annotations are part of our work.
+            response
+                .as_object_mut()
+                .into_iter()
+                .for_each(|fields| fields.retain(|key, _| key.starts_with("patch") || key == "allowed"));
+            response
+        };
+        let floor = Webhook::start(&home, 2, &json!({"/mutate": answer("/mutate"), "/validate": answer("/validate")}));
+        Self { floor, home, ours, review }
+    }
+}

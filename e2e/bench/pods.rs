@@ -1,0 +1,71 @@
+//! The pods that the benchmarks create, and the clients that create them.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Instant;
+
+use anyhow::Result;
+use kube::api::PostParams;
+use kube::config::Kubeconfig;
+use kube::core::Request;
+use serde_json::{Value, json};
+use tokio::runtime::Runtime;
+use yanetes_e2e::command::kubeconfig;
+use yanetes_e2e::objects::{annotated, pod};
+
+pub(crate) const CLIENTS: usize = 32;
+pub(crate) const TICKET: &str = "BENCH-1";
+
+/// A pod with this many environment variables, which no scheduler takes up, so that no kubelet shares the cores.
+pub(crate) fn sample(variables: usize) -> Value {
+    let mut pod = pod("bench", "app");
+    pod["metadata"] = json!({"generateName": "bench-", "labels": {"app": "bench"}});
+    pod["spec"]["schedulerName"] = "nobody".into();
+    let variable =
+        |n| json!({"name": format!("SETTING_{n:03}"), "value": format!("https://service-{n:03}.example.test/v1")});
+    pod["spec"]["containers"][0]["env"] = (0..variables).map(variable).collect();
+    annotated(pod, "ticket", TICKET)
+}
+
+pub(crate) struct Creator {
+    runtime: Runtime,
+    client: kube::Client,
+}
+
+pub(crate) struct Round {
+    pub(crate) per_second: f64,
+    pub(crate) p99_ms: f64,
+}
+
+impl Creator {
+    pub(crate) fn new() -> Result<Self> {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let client = runtime.block_on(async {
+            let mut config =
+                kube::Config::from_custom_kubeconfig(Kubeconfig::read_from(kubeconfig())?, &Default::default()).await?;
+            config.default_retry = false;
+            anyhow::Ok(kube::Client::try_from(config)?)
+        })?;
+        Ok(Self { runtime, client })
+    }
+
+    /// Creates the pod `count` times, taking the namespaces in turn.
+    pub(crate) fn create(&self, pod: &Value, namespaces: &[&str], count: usize) -> Result<Round> {
+        let (body, next) = (serde_json::to_vec(pod)?, AtomicUsize::new(0));
+        let client = || async {
+            let mut latencies = Vec::new();
+            while let Some(number) = Some(next.fetch_add(1, Ordering::Relaxed)).filter(|number| *number < count) {
+                let pods = Request::new(format!("/api/v1/namespaces/{}/pods", namespaces[number % namespaces.len()]));
+                let sent = Instant::now();
+                self.client.request_text(pods.create(&PostParams::default(), body.clone())?).await?;
+                latencies.push(sent.elapsed());
+            }
+            anyhow::Ok(latencies)
+        };
+        let started = Instant::now();
+        let mut latencies =
+            self.runtime.block_on(futures::future::try_join_all((0..CLIENTS).map(|_| client())))?.concat();
+        let per_second = count as f64 / started.elapsed().as_secs_f64();
+        latencies.sort();
+        Ok(Round { per_second, p99_ms: latencies[count * 99 / 100].as_secs_f64() * 1000.0 })
+    }
+}

@@ -1,0 +1,151 @@
+use serde_json::{Value, json};
+use yanetes_e2e::command::{run, run_with};
+use yanetes_e2e::namespace::Namespace;
+use yanetes_e2e::objects::{config_map, deployment, job, parked_pod, pod, policy};
+use yanetes_e2e::operator;
+
+pub(crate) fn our_labels(shop: &Namespace) -> Vec<String> {
+    let namespace = run(&format!("kubectl get namespace {} -o json", shop.namespace)).json();
+    namespace["metadata"]["labels"]
+        .as_object()
+        .expect("it has labels")
+        .keys()
+        .filter(|key| key.starts_with("yanetes.io/"))
+        .cloned()
+        .collect()
+}
+
+/// Promise 7.
+#[test]
+fn switching_a_service_off_undoes_its_effects() {
+    let shop = Namespace::new("disable");
+    shop.owner.ya("enable search").refused(&["possible values: hiring, taxi, tracker"]);
+    shop.owner.ya("enable hiring --set hiring.month=1h").ok();
+    assert_eq!(shop.owner.ya("enable taxi -o json").json()["services"], json!(["hiring", "taxi"]));
+    assert_eq!(shop.owner.ya("enable --cpu 8 -o json").json()["services"], json!(["hiring", "taxi"]));
+    shop.owner.ya("enable --audit --dry-run").says(&["Taxi is no longer enforced"]);
+    run("ya -n e2e-misspelt disable").refused(&["\"e2e-misspelt\" not found"]);
+    shop.editor.create(format!("{}{}", pod("broken", "app --status 500"), parked_pod("unplaced", "10m"))).ok();
+    shop.await_reason("broken", "Hired", "Rejected");
+
+    shop.owner.ya("disable hiring").ok();
+    for pod in ["broken", "unplaced"] {
+        assert_eq!(shop.condition(pod, "Hired")["status"], "True");
+    }
+    shop.await_ready("broken");
+    assert_eq!(shop.get("namespacepolicy yanetes")["spec"]["hiring"]["month"], "1h");
+    assert!(our_labels(&shop).contains(&"yanetes.io/enabled".into()));
+
+    shop.owner.ya("disable").ok();
+    assert_eq!([shop.names("resourcequotas"), shop.names("namespacepolicies"), our_labels(&shop)].concat(), [""; 0]);
+    let spec = &shop.editor.create(pod("plain", "idle")).json()["spec"];
+    assert_eq!([&spec["readinessGates"], &spec["priorityClassName"]], [&Value::Null; 2]);
+    shop.owner.ya("disable").says(&["not enabled"]);
+}
+
+#[test]
+fn enabling_looks_ahead_at_each_workload_s_next_pod() {
+    let shop = Namespace::new("lookahead");
+    let mut web = deployment("web", "app");
+    web["spec"]["template"]["spec"]["containers"][0]["resources"] = json!({"requests": {"cpu": "400m"}});
+    let mut shared = deployment("shared", "idle");
+    shared["spec"]["replicas"] = 0.into();
+    shared["spec"]["template"]["spec"]["hostPID"] = true.into();
+    shop.editor.create(format!("{web}{shared}{}", job("once"))).ok();
+    let running = shop.await_pods("web", 1, "Ready");
+    shop.kubectl("wait job/once --for=condition=Complete --timeout=120s").ok();
+    // It requests nothing now, and its replacement would request the default.
+    shop.editor.create(pod("unsized", "idle")).ok();
+
+    let stopped = shop.owner.ya("enable --cpu 300m").fails(&[
+        "Deployment/web: the pod has no team",
+        "Deployment/web: its next pod needs a quota of at least 450m",
+        "Deployment/shared: the pod would fail Architecture",
+        "Deployment/web has no readiness probe",
+        "--audit or --force",
+    ]);
+    assert!(!stopped.stdout.contains("Job/once"));
+    shop.editor.ya("enable").refused(&["forbidden"]);
+    shop.owner.ya("enable --force --dry-run").says(&["(dry run)"]);
+    assert_eq!(shop.names("namespacepolicies"), [""; 0]);
+
+    shop.owner.ya("enable --force").ok();
+    let taxi = &shop.get("namespacepolicy yanetes")["spec"]["taxi"];
+    assert_eq!((&taxi["base"], &taxi["floor"]), (&json!("4"), &json!("563m")));
+    assert_eq!(shop.await_pods("web", 1, "Ready"), running);
+    shop.owner.ya("enable --set hiring.month=1d").ok();
+    shop.owner.ya("museum on").refused(&["Deployment/web: the pod has no team"]);
+}
+
+#[test]
+fn the_policy_and_its_labels_cannot_be_slipped_out_of() {
+    let shop = Namespace::new("guard");
+    shop.owner.create(policy(json!({"tracker": {"enabled": true}}))).ok();
+    shop.owner.kubectl("wait namespacepolicy/yanetes --for=condition=InForce").ok();
+    shop.editor.kubectl("delete namespacepolicy yanetes").refused(&["forbidden"]);
+    shop.editor.ya("disable").refused(&["forbidden"]);
+    shop.owner
+        .kubectl(r#"patch namespacepolicy yanetes --subresource=status --type=merge -p '{"status": {}}'"#)
+        .refused(&["forbidden"]);
+
+    let other = shop.neighbour("unguarded");
+    for (namespace, change) in
+        [(&shop, "yanetes.io/writes-"), (&shop, "yanetes.io/mode=audit"), (&other, "yanetes.io/enabled=true")]
+    {
+        run(&format!("kubectl label --overwrite namespace {} {change}", namespace.namespace))
+            .refused(&["Policy: ", "disable`"]);
+    }
+    let stripped = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": shop.namespace}});
+    run_with(&format!("kubectl replace --raw /api/v1/namespaces/{}/status -f -", shop.namespace), stripped)
+        .refused(&["Policy: "]);
+    run(&format!("kubectl label namespace {} yanetes.io/unit=search", shop.namespace)).ok();
+    shop.editor.create(config_map("a")).refused(&["Tracker: "]);
+
+    for namespace in ["kube-system", "yanetes-system"] {
+        run(&format!("ya -n {namespace} enable tracker --audit")).refused(&["may not be enabled"]);
+    }
+}
+
+#[test]
+fn an_exemption_lets_a_request_through_and_warns_if_an_editor_could_claim_it() {
+    let shop = Namespace::new("exemption");
+    let spec = |expression: &str| {
+        policy(
+            json!({"tracker": {"enabled": true}, "hiring": {"enabled": true}, "exemptions": [{"name": "x", "expression": expression}]}),
+        )
+    };
+    assert_eq!(shop.owner.ya_with("apply -f -", spec("request.userInfo.username == 'co-owner'")).stderr, "");
+    assert_eq!(shop.user("co-owner").create(parked_pod("a", "10m")).json()["spec"]["readinessGates"], Value::Null);
+    shop.editor.create(config_map("a")).refused(&["Tracker: "]);
+
+    shop.owner
+        .ya_with("apply -f -", spec("object.metadata.name.startsWith('scratch-')"))
+        .says(&["an editor could claim the exemption \"x\""]);
+    shop.editor.create(config_map("scratch-1")).ok();
+    shop.editor.kubectl("delete configmap scratch-1").ok();
+}
+
+/// The chart's match conditions and `rules` each list the control plane and the free resources.
+#[test]
+fn the_api_server_and_the_rules_exempt_the_same_requests() {
+    let shop = Namespace::new("control-plane");
+    shop.owner.ya("museum on").ok();
+    let replica = &operator::replicas()[0];
+    for (user, group, exempt) in [
+        ("system:kube-controller-manager", "a", true),
+        ("system:kube-scheduler", "a", true),
+        ("system:apiserver", "a", true),
+        ("system:serviceaccount:kube-system:any", "a", true),
+        ("system:serviceaccount:yanetes-system:superapp", "a", true),
+        ("system:serviceaccount:keda:keda-operator", "a", true),
+        ("some-node", "system:nodes", true),
+        ("system:serviceaccount:kube-system-2:any", "a", false),
+        ("system:serviceaccount:yanetes-system:default", "a", false),
+    ] {
+        let mut review = operator::review(&shop.namespace, "configmaps", &config_map("a"));
+        review["request"]["userInfo"] = json!({"username": user, "groups": [group]});
+        assert_eq!(operator::post(replica, "/validate", review).json()["response"]["allowed"], exempt, "{user}");
+        let account = shop.user(&format!("{user} --as-group {group} --as-group system:masters"));
+        assert_eq!(account.kubectl("create configmap a --dry-run=server").success, exempt, "{user}");
+    }
+}

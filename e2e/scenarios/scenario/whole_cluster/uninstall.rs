@@ -1,0 +1,89 @@
+use serde_json::Value;
+use yanetes_e2e::command::{run, run_with};
+use yanetes_e2e::install::{self, SYSTEM};
+use yanetes_e2e::namespace::Namespace;
+use yanetes_e2e::objects::{config_map, pod};
+use yanetes_e2e::{eventually, operator};
+
+use crate::scenario::enabling::our_labels;
+
+/// A namespace with every effect that there is to undo, and data to keep.
+fn lived_in(purpose: &str) -> Namespace {
+    let shop = Namespace::alone(purpose);
+    shop.owner.ya("enable hiring taxi").ok();
+    shop.editor.ya("product ride Taxi").ok();
+    shop.editor.create(pod("web", "app")).ok();
+    shop.await_reason("web", "TeamMatching", "NoTeam");
+    shop.owner.ya("museum on").ok();
+    shop
+}
+
+fn assert_undone(shop: &Namespace) {
+    assert_eq!([our_labels(shop), shop.names("resourcequotas")].concat(), [""; 0]);
+    shop.await_ready("web");
+    shop.editor.create(config_map("free")).ok();
+    assert_eq!(shop.get("product ride")["spec"]["brand"], "Go");
+    assert_eq!(shop.get("namespacepolicy yanetes")["status"]["conditions"][0]["reason"], "Uninstalled");
+}
+
+#[test]
+fn helm_uninstall_undoes_everything_and_keeps_the_data() {
+    let shop = lived_in("uninstall");
+    let doomed = shop.neighbour("uninstall-doomed");
+    doomed.editor.ya("product ride Beru").ok();
+    run(&format!("helm uninstall yanetes -n {SYSTEM} --wait --timeout 2m")).ok();
+    assert_undone(&shop);
+    let kinds = "clusterroles,clusterrolebindings,priorityclasses,mutatingwebhookconfigurations,validatingwebhookconfigurations,\
+                 validatingadmissionpolicies,validatingadmissionpolicybindings,secrets,serviceaccounts,jobs,leases";
+    eventually("nothing of ours is left", || {
+        let left = run(&format!("kubectl -n {SYSTEM} get {kinds} -o name")).ok();
+        let ours: Vec<&str> = left
+            .lines()
+            .filter(|name| ["yanetes", "superapp", "/ya-"].iter().any(|part| name.contains(part)))
+            .collect();
+        if ours.is_empty() { Ok(()) } else { Err(ours.join(" ")) }
+    });
+    run(&format!("kubectl delete namespace {} --timeout=120s", doomed.namespace)).ok();
+
+    // The first write goes through the webhooks with no pause, and the kept policy is taken up again.
+    run(&format!("helm install {} --wait --timeout 2m", install::release())).ok();
+    shop.owner
+        .kubectl(r#"patch namespacepolicy yanetes --type=merge -p '{"spec": {"tracker": {"fourEyes": true}}}'"#)
+        .ok();
+    shop.owner.ya("museum on").ok();
+    shop.editor.create(config_map("frozen")).refused(&["Museum: "]);
+    eventually("conversion works", || shop.viewer.ya("product ride").result());
+}
+
+#[test]
+fn plain_manifests_install_it_and_ya_uninstalls_it() {
+    let shop = lived_in("template");
+    operator::stop();
+    shop.ya("uninstall").refused(&["--yes"]);
+    assert_eq!(shop.ya("uninstall --yes -o json").json()["podsReleased"], 1);
+    assert_undone(&shop);
+    run(&format!("helm uninstall yanetes -n {SYSTEM} --no-hooks --wait")).ok();
+
+    let manifests = run(&format!("helm template {} --kube-version 1.30.0", install::release())).ok();
+    assert!(!manifests.contains("caBundle:") && !manifests.contains("namespaceObject"));
+    let bundle = || {
+        run("kubectl get validatingwebhookconfiguration yanetes -o json").json()["webhooks"][0]["clientConfig"]["caBundle"].take()
+    };
+    let mut bundles = Vec::new();
+    for _ in 0..2 {
+        run(&format!("kubectl -n {SYSTEM} delete jobs --all")).ok();
+        run_with("kubectl apply -f -", &manifests).ok();
+        run(&format!("kubectl -n {SYSTEM} wait jobs --all --for=condition=Complete --timeout=120s")).ok();
+        run(&format!("kubectl -n {SYSTEM} logs job/yanetes-cleanup")).says(&["nothing to clean up"]);
+        shop.owner.ya("museum on").ok();
+        shop.editor.create(config_map("frozen")).refused(&["Museum: "]);
+        bundles.push(bundle());
+    }
+    assert!(bundles[0] != Value::Null && bundles[0] == bundles[1]);
+
+    shop.ya("uninstall --yes").ok();
+    assert_eq!(our_labels(&shop), [""; 0]);
+    let without_data =
+        manifests.split("\n---\n").filter(|manifest| !manifest.contains("kind: CustomResourceDefinition"));
+    run_with("kubectl delete --ignore-not-found -f -", without_data.collect::<Vec<_>>().join("\n---\n")).ok();
+}
