@@ -72,7 +72,7 @@ pub fn review(namespace: &str, resource: &str, object: &Value) -> Value {
         "kind": "AdmissionReview",
         "request": {
             "uid": "705ab4f5-6393-11e8-b7cc-42010a800002",
-            "kind": {"group": "", "version": "v1", "kind": object["kind"]},
+            "kind": {"group": "", "version": "v1", "kind": object["kind"].as_str().unwrap_or("Pod")},
             "resource": {"group": "", "version": "v1", "resource": resource},
             "namespace": namespace,
             "operation": "CREATE",

@@ -13,7 +13,8 @@ const NAME: &str = "yanetes-probe";
 pub(crate) const INSTALLED: &str = "installed";
 
 /// The probes that are answered only where the API server sees this label on the namespace.
-pub(crate) const BY_LABEL: [(&str, &str); 2] = [(label::PODS, "pods"), (label::WRITES, "writes")];
+pub(crate) const BY_LABEL: [(&str, &str); 3] =
+    [(label::PODS, "pods"), (label::WRITES, "writes"), (label::MUSEUM, "museum")];
 
 pub(crate) async fn reach(client: &kube::Client, namespace: &str, probe: &str) -> Result<(), String> {
     // RBAC can hold an apply to one name, which it cannot do for a create.

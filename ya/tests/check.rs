@@ -69,6 +69,13 @@ fn tickets_are_held_to_the_approvals_beside_the_policy() {
 fn a_mistake_in_the_input_is_named() {
     let elsewhere = "{apiVersion: v1, kind: Secret, metadata: {name: a, namespace: other}}";
     assert_verdict(check("{}", "-n shop", elsewhere), false, "is in the namespace other");
+    assert_verdict(
+        check("{}", "", "{apiVersion: v1, kind: POD, metadata: {name: a}}"),
+        false,
+        "apiVersion v1, kind Pod",
+    );
+    let vague = deployment(1, json!({"resources": {"limits": {"cpu": "n/a"}}}));
+    assert_verdict(check("{}", "", vague), false, "the CPU \"n/a\" is not a quantity");
     assert_verdict(check("{hirng: {}}", "", elsewhere), false, "spec has no field \"hirng\"");
     assert_verdict(check("{hiring: {requests: nine}}", "", elsewhere), false, "spec.hiring.requests: invalid type");
     assert_verdict(

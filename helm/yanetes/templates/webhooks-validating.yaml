@@ -16,7 +16,7 @@
 ) }}
 {{- end }}
 {{- /* superapp's dry runs, which show that the API server has seen a namespace's labels and can reach us. */}}
-{{- range $probe, $labels := dict "installed" (list) "pods" (list "pods") "writes" (list "writes") }}
+{{- range $probe, $labels := dict "installed" (list) "pods" (list "pods") "writes" (list "writes") "museum" (list "museum") }}
 {{- $webhooks = append $webhooks (dict
   "name" (printf "%s.probe" $probe) "path" "/probe" "labels" $labels "rules" $quotas
   "objectLabels" (dict "yanetes.io/probe" $probe) "condition" "request.dryRun"

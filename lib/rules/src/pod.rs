@@ -158,6 +158,14 @@ impl Pod {
         self.condition(kind).is_some_and(|condition| condition.status == "True")
     }
 
+    /// The first amount of CPU that cannot be read, which only a manifest that no API server has seen can hold.
+    pub fn bad_cpu(&self) -> Option<crate::quantity::Error> {
+        let containers = self.spec.containers.iter().chain(&self.spec.init_containers);
+        let resources = containers.map(|container| &container.resources).chain([&self.spec.resources]).flatten();
+        let amounts = resources.flat_map(|resources| [&resources.requests, &resources.limits]).flatten();
+        amounts.filter_map(|amount| amount.cpu.as_ref()).find_map(|cpu| cpu.0.parse::<Millicores>().err())
+    }
+
     /// The CPU that a quota charges for the pod, where a container with no request counts as `default`.
     pub fn cpu_request(&self, default: Millicores) -> Millicores {
         let overhead = self.spec.overhead.as_ref().and_then(Cpu::amount).unwrap_or_default();

@@ -42,6 +42,18 @@ const CLUSTER_KINDS: [&str; 19] = [
     "VolumeAttachment",
 ];
 
+/// The kinds that have pods, with their versions. A near miss would pass for a kind that has none to judge.
+const WORKLOADS: [(&str, &str); 8] = [
+    ("v1", "Pod"),
+    ("v1", "ReplicationController"),
+    ("apps/v1", "DaemonSet"),
+    ("apps/v1", "Deployment"),
+    ("apps/v1", "ReplicaSet"),
+    ("apps/v1", "StatefulSet"),
+    ("batch/v1", "CronJob"),
+    ("batch/v1", "Job"),
+];
+
 /// Give the verdicts of admission and of the Architecture section, with no cluster.
 #[derive(Args)]
 #[command(group(ArgGroup::new("input").arg("paths").required(true)))]
@@ -153,6 +165,16 @@ fn judge(
     (user, groups): (&str, &[String]),
     warnings: &mut Vec<String>,
 ) -> Result<Vec<Finding>> {
+    // A group of somebody else's has a dot in it.
+    let meant = WORKLOADS
+        .iter()
+        .find(|(_, kind)| kind.eq_ignore_ascii_case(manifest.kind()) && !manifest.group().contains('.'));
+    if let Some((version, kind)) = meant.filter(|meant| **meant != (manifest.api_version(), manifest.kind())) {
+        return Err(Error::Input(format!(
+            "{}: Kubernetes knows this as apiVersion {version}, kind {kind}",
+            manifest.label()
+        )));
+    }
     let admitted = forecast.admit(manifest, user, groups)?;
     warnings
         .extend(admitted.warnings.iter().filter(|warning| !warnings.contains(warning)).cloned().collect::<Vec<_>>());
@@ -160,6 +182,9 @@ fn judge(
         ("v1", "Pod") => (Vec::new(), Some(forecast.interview(admitted))),
         _ => (admitted.findings, forecast.next_pod(&Manifest(admitted.object))?),
     };
+    if let Some(error) = next.as_ref().and_then(|next| next.pod.bad_cpu()) {
+        return Err(Error::Input(format!("{}: the CPU {error}", manifest.label())));
+    }
     if let (Some(next), Some(taxi)) = (&next, forecast.policy().and_then(|policy| policy.taxi.as_ref())) {
         let replicas = manifest.0["spec"]["replicas"].as_u64().unwrap_or(1);
         let request = Millicores(next.pod.cpu_request(taxi.default_request).0.saturating_mul(replicas));

@@ -70,6 +70,9 @@ impl Manifest {
         for field in ["apiVersion", "kind"] {
             self.text(&format!("/{field}")).ok_or_else(|| format!("an object has no {field}"))?;
         }
+        if !self.kind().chars().all(|c| c.is_ascii_alphanumeric() || c == '-') {
+            return Err(format!("{} is not a kind", rules::text::quoted(self.kind())));
+        }
         let name = self.name().or(self.text("/metadata/generateName"));
         let name = name.ok_or_else(|| format!("a {} has no metadata.name, or one that is not text", self.kind()))?;
         for step in self.api_version().splitn(2, '/').chain(self.namespace()).chain([name]) {

@@ -73,6 +73,7 @@ fn a_fault_is_named() {
         ("a: 1\nb: [}", "line 2"),
         ("just words", "not a Kubernetes object"),
         ("kind: Pod", "no apiVersion"),
+        ("{apiVersion: v1, kind: Pod., metadata: {name: a}}", "\"Pod.\" is not a kind"),
         ("{apiVersion: v1, kind: Pod, metadata: 1}", "a Pod has no metadata.name"),
         ("{apiVersion: v1, kind: Pod, metadata: {name: ../secrets}}", "is not the name of"),
         ("{apiVersion: v1, kind: Pod, metadata: {name: a, namespace: no}}", "metadata.namespace is not text"),
