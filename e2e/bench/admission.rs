@@ -6,7 +6,7 @@ use yanetes_e2e::command::{run as command, run_with};
 use yanetes_e2e::namespace::Namespace;
 use yanetes_e2e::{eventually_eq, operator};
 
-use crate::floor::{BASE, Contest};
+use crate::floor::{BASE, Contest, with_other_gates};
 use crate::pods::{self, Creator, TICKET};
 use crate::results::{Results, Samples, Target};
 
@@ -79,12 +79,15 @@ pub(crate) fn run(results: &mut Results, rounds: usize) -> Result<()> {
             serde_json::from_str(&namespace.kubectl_with("create --dry-run=server -f - -o json", pod).result().ok()?)
                 .ok()?;
         let spec = &pod["spec"];
-        Some(json!([
-            pod["metadata"]["annotations"],
-            spec["readinessGates"],
-            spec["priority"],
-            spec["containers"][0]["resources"]
-        ]))
+        Some(with_other_gates(
+            &json!([
+                pod["metadata"]["annotations"],
+                spec["readinessGates"],
+                spec["priority"],
+                spec["containers"][0]["resources"]
+            ])
+            .to_string(),
+        ))
     };
     eventually_eq(admitted(&contest.ours, &pod), || admitted(&floor, &pod));
     let invented = yanetes_e2e::objects::annotated(pod.clone(), "ticket", "INVENTED-1");

@@ -1,5 +1,7 @@
 //! A namespace with every service on, and beside it the floor: webhooks that do no work and give the same answers.
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 use yanetes_e2e::namespace::Namespace;
 use yanetes_e2e::operator;
@@ -19,6 +21,11 @@ pub(crate) struct Contest {
     pub(crate) review: Value,
 }
 
+/// superapp opens gates of ours in a namespace without Hiring, and that work would be charged to the floor.
+pub(crate) fn with_other_gates(json: &str) -> String {
+    json.replace("\"conditionType\":\"yanetes.io/", "\"conditionType\":\"example.io/")
+}
+
 impl Contest {
     pub(crate) fn set_up(purpose: &str, pod: &Value) -> Self {
         let ours = Namespace::new(purpose);
@@ -36,6 +43,11 @@ impl Contest {
                 .as_object_mut()
                 .into_iter()
                 .for_each(|fields| fields.retain(|key, _| key.starts_with("patch") || key == "allowed"));
+            if let Some(patch) =
+                response["patch"].as_str().and_then(|patch| String::from_utf8(BASE64_STANDARD.decode(patch).ok()?).ok())
+            {
+                response["patch"] = BASE64_STANDARD.encode(with_other_gates(&patch)).into();
+            }
             response
         };
         let floor = Webhook::start(&home, 2, &json!({"/mutate": answer("/mutate"), "/validate": answer("/validate")}));

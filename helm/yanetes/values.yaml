@@ -69,8 +69,8 @@ resources:
   limits:
     memory: 512Mi
 
-# Empty means a class that the chart makes, with the highest priority that is not reserved for the system.
-priorityClassName: ""
+# The chart makes no class of its own for this, since any pod could then use it to evict others.
+priorityClassName: system-cluster-critical
 podAnnotations: {}
 nodeSelector: {}
 tolerations: []

@@ -19,8 +19,9 @@ pub(crate) struct Clients {
     pub(crate) watches: Client,
     /// For the controllers.
     pub(crate) work: Client,
-    /// For what must not queue behind the controllers: Leases, the certificate and admission.
+    /// For what must queue behind nothing: Leases and the certificate.
     pub(crate) urgent: Client,
+    pub(crate) admission: Client,
 }
 
 impl Clients {
@@ -42,7 +43,12 @@ impl Clients {
         };
         let watches = build(&config, WORK_AT_ONCE)?;
         config.read_timeout = Some(Duration::from_secs(30));
-        Ok(Self { watches, work: build(&config, WORK_AT_ONCE)?, urgent: build(&config, 4 * WORK_AT_ONCE)? })
+        Ok(Self {
+            watches,
+            work: build(&config, WORK_AT_ONCE)?,
+            urgent: build(&config, WORK_AT_ONCE)?,
+            admission: build(&config, WORK_AT_ONCE / 4)?,
+        })
     }
 }
 

@@ -19,6 +19,7 @@ pub(crate) struct Context {
     pub(crate) client: kube::Client,
     pub(crate) events: Events,
     pub(crate) lanes: Arc<Lanes>,
+    pub(crate) sockets: hiring::Sockets,
     pub(crate) metrics: Metrics,
 }
 

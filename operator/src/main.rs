@@ -36,7 +36,7 @@ const MAX_THREADS: usize = 4;
 
 fn main() -> anyhow::Result<()> {
     let Options { namespace, log_level, log_json, command } = Options::parse();
-    serve::log::init(log_level, log_json);
+    let _log = serve::log::init(log_level, log_json);
     let threads = std::thread::available_parallelism().map_or(2, usize::from).clamp(2, MAX_THREADS);
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
     runtime.block_on(async {

@@ -37,23 +37,41 @@ pub(crate) async fn reconcile(context: &Context, name: &str) -> Reconciled {
         }
     };
 
+    match follow(context, name, &namespace, stored, policy).await {
+        // Another party's admission rule can refuse our writes, and the owner should hear of it.
+        Err(error) if matches!(cluster::code(&error), Some(400 | 403 | 422)) => {
+            let obstacle = Obstacle::lasting("WriteRefused", rules::text::line(&cluster::describe(&error), 1000));
+            report(context, name, stored, stored.status.taxi.clone(), Err(obstacle)).await?;
+            Err(error)
+        }
+        result => result,
+    }
+}
+
+async fn follow(
+    context: &Context,
+    name: &str,
+    namespace: &Snapshot,
+    stored: &StoredPolicy,
+    policy: &Policy,
+) -> Reconciled {
     let demand =
         policy.taxi.as_ref().map(|settings| (settings, context.index.demand(name, settings, Timestamp::now())));
     let quota = demand.filter(|_| !policy.audit).map(|(settings, (demand, _))| settings.quota(demand));
     if quota.is_none() {
-        taxi::remove_quota(context, name, &namespace).await?;
+        taxi::remove_quota(context, name, namespace).await?;
     }
-    set_labels(context, name, &namespace, &policy.namespace_labels()).await?;
+    set_labels(context, name, namespace, &policy.namespace_labels()).await?;
 
     let settled = in_force::is_true(&stored.status.conditions, &stored.version);
     // A quota refuses pods that name no CPU, so it is created only while admission fills that in.
     let check = !settled || (quota.is_some() && namespace.quota.is_none());
     let mut state = if check { admission_follows(context, name, stored, policy).await } else { Ok(()) };
     if let Some(quota) = quota.filter(|_| state.is_ok() || namespace.quota.is_some()) {
-        taxi::set_quota(context, name, &namespace, &stored.version, quota).await?;
+        taxi::set_quota(context, name, namespace, &stored.version, quota).await?;
     }
     if !settled {
-        state = state.and_then(|()| effects_follow(&namespace, policy, quota));
+        state = state.and_then(|()| effects_follow(namespace, policy, quota));
     }
 
     let figures = demand.map(|(settings, (demand, _))| settings.status(demand));

@@ -66,12 +66,13 @@ pub(crate) async fn run(config: kube::Config, namespace: String, options: Run) -
         client: clients.work,
         events,
         lanes: Arc::default(),
+        sockets: Default::default(),
         metrics,
     });
     let (effects, ticket_uses) = tokio::sync::mpsc::channel(4096);
     let webhooks = webhooks::Config {
         index: index.clone(),
-        client: clients.urgent.clone(),
+        client: clients.admission,
         lanes: context.lanes.clone(),
         effects,
         require_client_certificate: client_ca.is_some(),

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use axum::body::Body;
 use axum::extract::{Request as HttpRequest, State};
-use axum::http::StatusCode;
+use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::Response;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -98,7 +98,11 @@ pub(crate) async fn review(
         false => decide(phase, &request, &view, now),
     };
 
-    let response = answer(&request, &decision).and_then(Answer::send);
+    let mut response = answer(&request, &decision)?.send()?;
+    // Being unready takes us out of the Service, and not out of the API server's pool of open connections.
+    if view.stale {
+        response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+    }
     webhooks.metrics.count(phase, &request, &view, &decision, started.elapsed());
     for effect in decision.effects {
         let Effect::TicketUsed(used) = &effect;
@@ -113,7 +117,7 @@ pub(crate) async fn review(
             webhooks.metrics.dropped_effects.inc();
         }
     }
-    response
+    Ok(response)
 }
 
 fn answer<'a>(request: &'a Request<'_>, decision: &'a Decision) -> Result<Answer<'a>, Rejection> {

@@ -12,7 +12,6 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 /// The API server takes objects of up to 3 MiB, and a review holds the old and the new.
 pub const MAX_REVIEW_BYTES: usize = 8 * 1024 * 1024;
 const LARGE_BYTES: u64 = 256 * 1024;
-const LARGE_AT_ONCE: usize = 4;
 const READ_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// An answer that is not a review. The API server applies the webhook's failure policy.
@@ -25,10 +24,6 @@ impl IntoResponse for Rejection {
         let status = json!({"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": self.0.as_u16(), "message": self.1});
         (self.0, [(header::CONTENT_TYPE, "application/json")], status.to_string()).into_response()
     }
-}
-
-pub(crate) fn allowance() -> Semaphore {
-    Semaphore::new(LARGE_AT_ONCE)
 }
 
 /// The body, and for a large one its share of the allowance, to be held until the answer is made.

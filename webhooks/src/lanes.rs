@@ -1,32 +1,42 @@
-//! Keeps one owner's CEL out of every other namespace's way.
+//! Keeps one namespace's work out of every other's way.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-type Lane = tokio::sync::Mutex<()>;
-
+/// `SIZE` permits for each namespace. One that holds none takes no room.
 #[derive(Default)]
-pub struct Lanes(Mutex<HashMap<String, Weak<Lane>>>);
+pub struct Shares<const SIZE: usize>(Mutex<HashMap<String, Weak<Semaphore>>>);
+
+impl<const SIZE: usize> Shares<SIZE> {
+    /// The semaphores are never closed, so there is always a permit in the end.
+    pub async fn take(&self, namespace: &str, permits: u32) -> Option<OwnedSemaphorePermit> {
+        self.share(namespace).acquire_many_owned(permits).await.ok()
+    }
+
+    fn share(&self, namespace: &str) -> Arc<Semaphore> {
+        let mut shares = self.0.lock();
+        shares.get(namespace).and_then(Weak::upgrade).unwrap_or_else(|| {
+            shares.retain(|_, share| share.strong_count() > 0);
+            let share = Arc::new(Semaphore::new(SIZE));
+            shares.insert(namespace.into(), Arc::downgrade(&share));
+            share
+        })
+    }
+}
+
+/// Where owners' CEL runs.
+#[derive(Default)]
+pub struct Lanes(Shares<1>);
 
 impl Lanes {
     /// Runs work that takes some milliseconds at worst. A namespace's turns come one at a time, on a thread that
     /// serves nobody else meanwhile, so a flood of costly expressions queues behind itself.
     pub async fn run<T>(&self, namespace: &str, work: impl FnOnce() -> T) -> T {
-        let lane = self.lane(namespace);
-        let _turn = lane.lock().await;
+        let _turn = self.0.take(namespace, 1).await;
         tokio::task::block_in_place(work)
-    }
-
-    fn lane(&self, namespace: &str) -> Arc<Lane> {
-        let mut lanes = self.0.lock();
-        lanes.get(namespace).and_then(Weak::upgrade).unwrap_or_else(|| {
-            lanes.retain(|_, lane| lane.strong_count() > 0);
-            let lane = Arc::default();
-            lanes.insert(namespace.into(), Arc::downgrade(&lane));
-            lane
-        })
     }
 }
 

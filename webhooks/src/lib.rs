@@ -16,7 +16,7 @@ mod tracker;
 
 pub use admission::PROBE_ANSWER;
 pub use body::MAX_REVIEW_BYTES;
-pub use lanes::Lanes;
+pub use lanes::{Lanes, Shares};
 
 use std::sync::Arc;
 
@@ -39,11 +39,18 @@ pub struct Config {
 struct Webhooks {
     config: Config,
     metrics: metrics::Metrics,
+    /// How many large bodies may be held at once. Conversion needs no certificate, so it cannot use up admission's.
     large_bodies: Semaphore,
+    large_conversions: Semaphore,
 }
 
 pub fn router(config: Config, registry: &mut Registry) -> Router {
-    let webhooks = Webhooks { config, metrics: metrics::Metrics::register(registry), large_bodies: body::allowance() };
+    let webhooks = Webhooks {
+        config,
+        metrics: metrics::Metrics::register(registry),
+        large_bodies: Semaphore::new(4),
+        large_conversions: Semaphore::new(1),
+    };
     Router::new()
         .route("/mutate", post(|state, request| admission::review(Phase::Mutate, state, request)))
         .route("/validate", post(|state, request| admission::review(Phase::Validate, state, request)))

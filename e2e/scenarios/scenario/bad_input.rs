@@ -40,6 +40,8 @@ fn a_malformed_review_gets_a_clear_error() {
         assert_eq!((&answer["allowed"], &answer["patch"]), (&json!(false), &Value::Null));
         assert!(answer["status"]["message"].as_str().unwrap().contains("the object cannot be read"), "{answer}");
     }
+    let teeming = json!({"spec": {"containers": vec![json!({}); 1_000_000]}}).to_string();
+    assert!(answer(&teeming)["status"]["message"].as_str().unwrap().contains("more than 40000 parts"));
     let conversion = json!({"request": {"uid": "1", "desiredAPIVersion": "yanetes.io/v9", "objects": [{"apiVersion": "yanetes.io/v1", "kind": "Product"}]}});
     assert_eq!(operator::post(replica, "/convert", conversion).json()["response"]["result"]["status"], "Failure");
     assert_eq!(restarts(), before);

@@ -2,7 +2,8 @@ use serde_json::{Value, json};
 use yanetes_e2e::command::{run, run_with};
 use yanetes_e2e::namespace::Namespace;
 use yanetes_e2e::objects::{config_map, deployment, job, parked_pod, pod, policy};
-use yanetes_e2e::operator;
+use yanetes_e2e::webhook::Webhook;
+use yanetes_e2e::{eventually_eq, operator};
 
 pub(crate) fn our_labels(shop: &Namespace) -> Vec<String> {
     let namespace = run(&format!("kubectl get namespace {} -o json", shop.namespace)).json();
@@ -123,6 +124,19 @@ fn an_exemption_lets_a_request_through_and_warns_if_an_editor_could_claim_it() {
         .says(&["an editor could claim the exemption \"x\""]);
     shop.editor.create(config_map("scratch-1")).ok();
     shop.editor.kubectl("delete configmap scratch-1").ok();
+}
+
+#[test]
+fn a_refusal_of_the_operator_s_own_write_reaches_the_owner() {
+    let shop = Namespace::new("obstacle");
+    let home = shop.neighbour("obstacle-webhook");
+    let guard = Webhook::start(&home, 1, &json!({"/no": {"allowed": false, "status": {"message": "quotas are ours"}}}));
+    guard.intercept(&shop.namespace, "resourcequotas", "/no");
+    eventually_eq(true, || shop.kubectl("create quota a --dry-run=server").stderr.contains("quotas are ours"));
+    shop.owner.create(policy(json!({"taxi": {"enabled": true}}))).ok();
+    eventually_eq(true, || shop.viewer.ya("status").stderr.contains("quotas are ours"));
+    drop(guard);
+    shop.owner.ya("enable taxi").ok();
 }
 
 /// The chart's match conditions and `rules` each list the control plane and the free resources.

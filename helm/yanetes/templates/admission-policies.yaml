@@ -27,13 +27,14 @@ spec:
       messageExpression: >-
         'Policy: the labels ' + variables.ours.join(', ') + ' follow the NamespacePolicy, and cannot be set or removed.
         An owner runs `ya -n ' + object.metadata.name + ' enable` or `ya -n ' + object.metadata.name + ' disable`.'
-    # Other labels set a namespace's Pod Security level and select it for network policies.
+    # Other labels set a namespace's Pod Security level and select it for network policies. This sees what other
+    # parties' webhooks add to our patch too, so it lets in new keys unless they are Kubernetes' own.
     - expression: >-
         !variables.byOperator || (
-        variables.before.all(key, key in variables.ours || key in variables.after)
-        && variables.after.all(key, key in variables.ours || variables.before[?key] == variables.after[?key])
-        && object.metadata.?annotations == oldObject.metadata.?annotations
-        && object.metadata.?finalizers == oldObject.metadata.?finalizers
+        variables.before.all(key, key in variables.ours || variables.before[?key] == variables.after[?key])
+        && variables.after.all(key, key in variables.before || !key.contains('kubernetes.io/'))
+        && [object, oldObject].all(one, one.metadata.?annotations.orValue({}).all(key, !key.contains('kubernetes.io/')
+        || object.metadata.?annotations[?key] == oldObject.metadata.?annotations[?key]))
         && object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences)
       reason: Forbidden
       message: superapp may change only its own labels on a namespace.

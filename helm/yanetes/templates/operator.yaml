@@ -30,7 +30,7 @@ spec:
     spec:
       {{- include "yanetes.podSpec" . | nindent 6 }}
       serviceAccountName: superapp
-      priorityClassName: {{ .Values.priorityClassName | default "yanetes-operator" | quote }}
+      priorityClassName: {{ .Values.priorityClassName | quote }}
       {{- if .Values.webhook.hostNetwork }}
       hostNetwork: true
       {{- end }}

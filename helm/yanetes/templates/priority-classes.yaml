@@ -9,12 +9,18 @@ description: A Taxi tariff. Admission gives it to the pods that have earned it.
 value: {{ int $value }}
 preemptionPolicy: {{ ternary "PreemptLowerPriority" "Never" $.Values.taxi.preemption }}
 {{- end }}
-{{- if not .Values.priorityClassName }}
+{{- if hasPrefix "system-" .Values.priorityClassName }}
 ---
-apiVersion: scheduling.k8s.io/v1
-kind: PriorityClass
+# Some clusters, GKE among them, admit a system class only where a quota names it. This has none of our labels, so
+# that the emergency command leaves it.
+apiVersion: v1
+kind: ResourceQuota
 metadata:
-  {{- include "yanetes.clusterMetadata" (list . "yanetes-operator") | nindent 2 }}
-description: For superapp, without which enforcing namespaces take no changes.
-value: 1000000000
+  name: superapp-priority
+  namespace: {{ .Release.Namespace | quote }}
+spec:
+  hard: {pods: "100"}
+  scopeSelector:
+    matchExpressions:
+      - {scopeName: PriorityClass, operator: In, values: [{{ .Values.priorityClassName | quote }}]}
 {{- end }}

@@ -114,7 +114,7 @@ impl Index {
     /// Returns at the first error. A resumed watch of a quiet kind gives no sign that it works again; a list does.
     async fn list_and_watch<P: Projection>(&self, api: Api<Slim<P>>, epoch: u64, failures: &mut u32) -> watcher::Error {
         // Small pages bound the memory of a list. A short timeout bounds the life of a connection that died silently.
-        let config = P::narrow(watcher::Config::default().page_size(200).timeout(60));
+        let config = P::narrow(watcher::Config::default().page_size(100).timeout(60));
         let mut events = std::pin::pin!(watcher::watcher(api, config));
         let (mut unlisted, mut newest) = (HashSet::new(), 0);
         let identify = |object: &P| {

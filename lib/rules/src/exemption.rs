@@ -68,36 +68,48 @@ impl Results<'_> {
     }
 }
 
-/// A warning, if an editor of `namespace` could meet the exemption.
-pub(crate) fn warning(exemption: &Exemption, namespace: &str) -> Option<String> {
-    let syntax = cel::parse(&exemption.expression).ok()?;
-    (!bars_editors(&syntax, namespace)).then(|| {
+/// The accounts that create an editor's pods for them.
+const POD_MAKERS: [&str; 5] = ["daemon-set", "job", "replicaset", "replication", "statefulset"];
+
+/// A warning for each exemption that an editor of `namespace` could meet. They share one budget.
+pub(crate) fn warnings(exemptions: &[Exemption], namespace: &str) -> Vec<String> {
+    let Ok(mut scope) = Scope::new() else { return Vec::new() };
+    let mut is_claimable = |exemption: &&Exemption| {
+        let Ok(syntax) = cel::parse(&exemption.expression) else { return false };
+        // An editor chooses the name of a service account, so try each name that the expression mentions.
+        let mut names = vec!["default"];
+        string_literals(&syntax, &mut names);
+        let mut accounts: Vec<_> =
+            names.iter().map(|name| (namespace, name.rsplit(':').next().unwrap_or(name).to_owned())).collect();
+        let services = &exemption.services;
+        if services.is_empty() || services.contains(&Service::Hiring) || services.contains(&Service::Taxi) {
+            accounts.extend(POD_MAKERS.map(|name| ("kube-system", format!("{name}-controller"))));
+        }
+        !bars(&syntax, &accounts, &mut scope)
+    };
+    let warning = |exemption: &Exemption| {
         format!(
-            "Policy: an editor could claim the exemption {}: editors write objects and may act as any service account \
-             of {namespace}. Require another account in request.userInfo.",
+            "Policy: an editor could claim the exemption {}: editors write objects, have controllers create pods, and may \
+             act as any service account of {namespace}. Require another account in request.userInfo.",
             quoted(&exemption.name)
         )
-    })
+    };
+    exemptions.iter().filter(&mut is_claimable).map(warning).collect()
 }
 
-/// Whether the expression is false for whatever an editor sends. Where that is unclear, it is not.
-fn bars_editors(node: &IdedExpr, namespace: &str) -> bool {
+/// Whether the expression is false for whatever these service accounts send. Where that is unclear, it is not.
+fn bars(node: &IdedExpr, accounts: &[(&str, String)], scope: &mut Scope) -> bool {
     match &node.expr {
         Expr::Call(call) if call.func_name == operators::LOGICAL_AND => {
-            call.args.iter().any(|n| bars_editors(n, namespace))
+            call.args.iter().any(|n| bars(n, accounts, scope))
         }
         Expr::Call(call) if call.func_name == operators::LOGICAL_OR => {
-            call.args.iter().all(|n| bars_editors(n, namespace))
+            call.args.iter().all(|n| bars(n, accounts, scope))
         }
         _ => {
             let Ok(test) = Expression::from_syntax(node.clone(), &["request"]) else { return false };
-            // An editor chooses the name of a service account, so try each name that the expression mentions.
-            let prefix = format!("system:serviceaccount:{namespace}:");
-            let mut names = vec!["default"];
-            string_literals(node, &mut names);
-            names.into_iter().all(|name| {
-                let Ok(mut scope) = Scope::new() else { return false };
-                let username = format!("{prefix}{}", name.rsplit(':').next().unwrap_or(name));
+            accounts.iter().all(|(namespace, name)| {
+                let username = format!("system:serviceaccount:{namespace}:{name}");
                 let groups =
                     ["system:authenticated", "system:serviceaccounts", &format!("system:serviceaccounts:{namespace}")];
                 // Any other field of the request is missing, so a test that reads one fails, which counts as unclear.
@@ -127,7 +139,7 @@ mod tests {
     use super::*;
 
     fn warns(expression: &str) -> bool {
-        warning(&serde_json::from_value(json!({"name": "x", "expression": expression})).unwrap(), "shop").is_some()
+        !warnings(&[serde_json::from_value(json!({"name": "x", "expression": expression})).unwrap()], "shop").is_empty()
     }
 
     #[test]
@@ -140,6 +152,7 @@ mod tests {
             "request.userInfo.username in ['root', 'system:serviceaccount:shop:ci']",
             "request.userInfo.username.endsWith(':argocd')",
             "request.userInfo.username != 'intern'",
+            "request.userInfo.username == 'system:serviceaccount:kube-system:daemon-set-controller'",
             "'system:serviceaccounts' in request.userInfo.groups",
             "request.userInfo.username == 'root' || request.name == 'x'",
         ] {

@@ -5,7 +5,7 @@ use std::fmt;
 
 use crds::names::PREFIX;
 use jiff::Timestamp;
-use serde::de::{IgnoredAny, MapAccess, Visitor};
+use serde::de::{DeserializeOwned, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
 /// kubectl's way to name a pod's main container. Sidecar injectors set it too.
@@ -25,10 +25,12 @@ pub struct Meta {
     pub namespace: String,
     pub uid: String,
     pub resource_version: String,
+    #[serde(deserialize_with = "time_if_any")]
     pub creation_timestamp: Option<Timestamp>,
-    pub deletion_timestamp: Option<Timestamp>,
+    pub deletion_timestamp: Option<String>,
     pub annotations: Option<OurKeys>,
-    pub owner_references: Vec<Owner>,
+    #[serde(rename = "ownerReferences", deserialize_with = "controlling_owner")]
+    controller: Option<Owner>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -46,7 +48,7 @@ impl Meta {
     }
 
     pub fn controller(&self) -> Option<&Owner> {
-        self.owner_references.iter().find(|owner| owner.controller == Some(true))
+        self.controller.as_ref()
     }
 }
 
@@ -94,4 +96,70 @@ impl<'de> Deserialize<'de> for OurKeys {
 /// For lists that Go writes as `null` when they are empty.
 pub(crate) fn null_as_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(d: D) -> Result<T, D::Error> {
     Ok(Option::deserialize(d)?.unwrap_or_default())
+}
+
+/// Kubernetes takes times that we cannot hold, and one such pod must not spoil the list of all the others.
+pub(crate) fn time_if_any<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Timestamp>, D::Error> {
+    Ok(Option::<String>::deserialize(deserializer)?.and_then(|text| text.parse().ok()))
+}
+
+fn controlling_owner<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Owner>, D::Error> {
+    struct Find;
+
+    impl<'de> Visitor<'de> for Find {
+        type Value = Option<Owner>;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("a list of owners")
+        }
+
+        fn visit_seq<A: SeqAccess<'de>>(self, mut owners: A) -> Result<Option<Owner>, A::Error> {
+            let mut found = None;
+            while let Some(owner) = owners.next_element::<Owner>()? {
+                found = found.or(Some(owner).filter(|owner| owner.controller == Some(true)));
+            }
+            Ok(found)
+        }
+    }
+
+    deserializer.deserialize_seq(Find)
+}
+
+/// How many maps and lists an object may have if we are to hold more of it than its metadata. Ten other values count
+/// as one. In memory each takes some hundred times its few bytes of JSON, so a limit on bytes is not enough.
+pub const MAX_PARTS: usize = 40_000;
+
+/// Decodes an object whose decoded size grows with its contents.
+pub fn decode<T: DeserializeOwned>(json: &str) -> Result<T, serde_json::Error> {
+    if json.len() > MAX_PARTS {
+        let (mut tenths, mut in_text, mut bytes) = (0, false, json.bytes());
+        while let Some(byte) = bytes.next() {
+            match (byte, in_text) {
+                (b'"', _) => in_text = !in_text,
+                (b'\\', true) => drop(bytes.next()),
+                (b'{' | b'[', false) => tenths += 10,
+                (b',', false) => tenths += 1,
+                _ => {}
+            }
+        }
+        if tenths > MAX_PARTS * 10 {
+            return Err(serde::de::Error::custom(format!("it has more than {MAX_PARTS} parts")));
+        }
+    }
+    serde_json::from_str(json)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    #[test]
+    fn parts_are_counted_outside_text() {
+        let many = json!(vec![json!({}); MAX_PARTS]);
+        assert_eq!(decode::<Value>(&many.to_string()).unwrap_err().to_string(), "it has more than 40000 parts");
+        let quoted = json!({"a": format!("\"{many}\\"), "b": many.to_string()});
+        assert_eq!(decode::<Value>(&quoted.to_string()).unwrap(), quoted);
+    }
 }

@@ -6,7 +6,7 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use crate::object::{Meta, OurKeys, null_as_default};
+use crate::object::{Meta, OurKeys, null_as_default, time_if_any};
 use crate::quantity::Millicores;
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -114,14 +114,16 @@ pub struct Condition {
     pub status: String,
     pub reason: String,
     pub message: String,
+    #[serde(deserialize_with = "time_if_any")]
     pub last_probe_time: Option<Timestamp>,
+    #[serde(deserialize_with = "time_if_any")]
     pub last_transition_time: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ContainerStatus {
-    pub restart_count: u32,
+    pub restart_count: i32,
 }
 
 impl Cpu {
@@ -192,6 +194,15 @@ mod tests {
 
     use super::*;
     use crate::fixtures::pod;
+
+    #[test]
+    fn whatever_status_kubernetes_stores_can_be_read() {
+        let condition = json!({"type": "Ready", "status": "True", "lastProbeTime": null, "lastTransitionTime": "9999-12-31T23:59:59Z"});
+        assert!(
+            pod(json!({"status": {"conditions": [condition], "containerStatuses": [{"restartCount": -1}]}}))
+                .is("Ready")
+        );
+    }
 
     #[test]
     fn a_pod_is_charged_for_its_busiest_moment() {

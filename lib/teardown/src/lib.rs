@@ -102,20 +102,38 @@ pub async fn wait_for_operators(client: &Client, namespaces: &[String]) -> kube:
     Ok(())
 }
 
+/// Quotas go first: with no admission, they refuse every pod that names no CPU. A step that fails holds up no other.
 pub async fn undo(client: &Client) -> kube::Result<Report> {
-    let report = Report {
-        pods_released: release_pods(client).await?,
-        quotas_removed: remove_quotas(client).await?,
-        namespaces_unlabelled: unlabel_namespaces(client).await?,
-    };
-    mark_policies(client).await?;
-    Ok(report)
+    let (quotas, pods) = (remove_quotas(client).await, release_pods(client).await);
+    let (namespaces, policies) = (unlabel_namespaces(client).await, mark_policies(client).await);
+    policies?;
+    Ok(Report { quotas_removed: quotas?, pods_released: pods?, namespaces_unlabelled: namespaces? })
+}
+
+/// Counts the objects that were dealt with, and keeps the first error until all have been tried.
+#[derive(Default)]
+struct Tally {
+    done: usize,
+    error: Option<kube::Error>,
+}
+
+impl Tally {
+    fn add<T>(&mut self, result: kube::Result<T>) {
+        match unless_gone(result) {
+            Ok(found) => self.done += usize::from(found.is_some()),
+            Err(error) => _ = self.error.get_or_insert(error),
+        }
+    }
+
+    fn finish(self) -> kube::Result<usize> {
+        self.error.map_or(Ok(self.done), Err)
+    }
 }
 
 async fn release_pods(client: &Client) -> kube::Result<usize> {
     let everywhere = kube::core::Request::new(Pod::url_path(&(), None));
     let mut page = ListParams::default().limit(PAGE);
-    let mut released = 0;
+    let mut released = Tally::default();
     loop {
         let request = everywhere.list(&page).map_err(kube::Error::BuildRequest)?;
         let list: ObjectList<rules::pod::Pod> = client.request(request).await?;
@@ -123,12 +141,11 @@ async fn release_pods(client: &Client) -> kube::Result<usize> {
             let conditions = candidate.record.with(&candidate.release(), false, Timestamp::now()).conditions();
             let patch = Patch::Strategic(json!({"status": {"conditions": conditions}}));
             let pods = api(client, Some(&candidate.namespace), "", "Pod", "pods");
-            released +=
-                unless_gone(pods.patch_status(&candidate.name, &PatchParams::default(), &patch).await)?.iter().count();
+            released.add(pods.patch_status(&candidate.name, &PatchParams::default(), &patch).await);
         }
         match list.metadata.continue_.filter(|token| !token.is_empty()) {
             Some(token) => page = page.continue_token(&token),
-            None => return Ok(released),
+            None => return released.finish(),
         }
     }
 }
@@ -136,11 +153,12 @@ async fn release_pods(client: &Client) -> kube::Result<usize> {
 async fn remove_quotas(client: &Client) -> kube::Result<usize> {
     let ours = ListParams::default().labels(label::MANAGED).fields(&format!("metadata.name={}", names::TAXI_QUOTA));
     let quotas = Api::<ResourceQuota>::all(client.clone()).list_metadata(&ours).await?;
+    let mut removed = Tally::default();
     for namespace in quotas.iter().filter_map(ResourceExt::namespace) {
         let api = Api::<ResourceQuota>::namespaced(client.clone(), &namespace);
-        unless_gone(api.delete(names::TAXI_QUOTA, &DeleteParams::default()).await)?;
+        removed.add(api.delete(names::TAXI_QUOTA, &DeleteParams::default()).await);
     }
-    Ok(quotas.items.len())
+    removed.finish()
 }
 
 async fn unlabel_namespaces(client: &Client) -> kube::Result<usize> {
@@ -148,10 +166,11 @@ async fn unlabel_namespaces(client: &Client) -> kube::Result<usize> {
     let labels: Map<String, Value> = label::OF_NAMESPACES.iter().map(|key| ((*key).into(), Value::Null)).collect();
     let patch = Patch::Merge(json!({"metadata": {"labels": labels}}));
     let enabled = api.list_metadata(&ListParams::default().labels(label::ENABLED)).await?;
+    let mut unlabelled = Tally::default();
     for namespace in &enabled {
-        unless_gone(api.patch_metadata(&namespace.name_any(), &PatchParams::default(), &patch).await)?;
+        unlabelled.add(api.patch_metadata(&namespace.name_any(), &PatchParams::default(), &patch).await);
     }
-    Ok(enabled.items.len())
+    unlabelled.finish()
 }
 
 /// The policies stay for a later installation, and must not go on claiming to be in force.

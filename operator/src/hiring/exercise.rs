@@ -5,11 +5,33 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use rules::hiring::{Answer, Exercise, Target, Verdict};
+use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep, sleep_until};
+use webhooks::Shares;
 
 use super::request::ask;
 
 const HEARTBEAT: Duration = Duration::from_millis(50);
+const SOCKETS: usize = 8000;
+
+/// Bounds the connections that exercises hold, since this process also serves the webhooks. One namespace may have half.
+pub(crate) struct Sockets {
+    all: Semaphore,
+    shares: Shares<{ SOCKETS / 2 }>,
+}
+
+impl Default for Sockets {
+    fn default() -> Self {
+        Self { all: Semaphore::new(SOCKETS), shares: Shares::default() }
+    }
+}
+
+impl Sockets {
+    /// Waits for room for the whole exercise, so that the wait is never on the candidate's clock.
+    pub(super) async fn reserve(&self, namespace: &str, exercise: Exercise) -> impl Sized + '_ {
+        (self.shares.take(namespace, exercise.sockets()).await, self.all.acquire_many(exercise.sockets()).await.ok())
+    }
+}
 
 /// Asks until there is an answer of any kind. The error is the last failure, or nothing if the failure was ours.
 pub(super) async fn warm_up(address: IpAddr, target: &Target, patience: Duration) -> Result<(), Option<Answer>> {
@@ -44,5 +66,22 @@ pub(super) async fn hold(address: IpAddr, target: &Target, exercise: Exercise) -
         if let Ok(answers) = answers {
             return exercise.mark(target, &answers, stall);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_namespace_of_hanging_candidates_leaves_room_for_others() {
+        let longest =
+            Exercise { requests: 1000, interval: Duration::from_millis(10), timeout: Duration::from_secs(60) };
+        let sockets = Sockets::default();
+        let admitted: Vec<_> = (0..50).filter_map(|_| sockets.reserve("greedy", longest).now_or_never()).collect();
+        assert_eq!(admitted.len(), 4);
+        assert!(sockets.reserve("other", longest).now_or_never().is_some());
     }
 }

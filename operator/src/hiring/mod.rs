@@ -4,6 +4,8 @@ mod dossier;
 mod exercise;
 mod request;
 
+pub(crate) use exercise::Sockets;
+
 use std::net::IpAddr;
 use std::time::Duration;
 
@@ -81,6 +83,7 @@ async fn interview(
                 return dossier.write(&[verdict]).await.map(|_| STARTING_OVER);
             }
             Ok(()) => {
+                let _room = context.sockets.reserve(&dossier.candidate.namespace, settings.exercise).await;
                 // The interview starts here, so a restart during the warm-up is not held against the pod.
                 match context.index.candidate(&before.namespace, &before.name) {
                     Some(now) if now.uid == before.uid && now.address == Some(address) => before = (*now).clone(),

@@ -17,13 +17,14 @@ use rules::tracker::Ticket;
 use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::mpsc::Receiver;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
 use crate::cluster;
 use crate::controllers::Context;
 use crate::events::{self, Note};
 
 const PACE: Duration = Duration::from_secs(3);
+const GATHER_EVERY: Duration = Duration::from_millis(50);
 const WRITE_TIMEOUT: Duration = Duration::from_secs(5);
 const ATTEMPTS: usize = 5;
 const AT_ONCE: usize = 8;
@@ -44,6 +45,7 @@ pub(crate) async fn record(context: &Context, mut effects: Receiver<Effect>) {
             let Some(effect) = effects.recv().await else { return };
             add(&mut batches, effect);
         }
+        gather(&mut effects, &mut batches);
         let writes = futures::stream::iter(std::mem::take(&mut batches)).for_each_concurrent(
             AT_ONCE,
             |((namespace, ticket), batch)| async move {
@@ -55,14 +57,20 @@ pub(crate) async fn record(context: &Context, mut effects: Receiver<Effect>) {
                 }
             },
         );
-        let gather = async {
-            tokio::select! {
-                () = sleep(PACE) => {}
-                () = async { while let Some(effect) = effects.recv().await { add(&mut batches, effect) } } => {}
+        // Waiting on the channel would have every review wake this task, on another thread.
+        let pause = async {
+            let until = Instant::now() + PACE;
+            while Instant::now() < until && !effects.is_closed() {
+                sleep(GATHER_EVERY).await;
+                gather(&mut effects, &mut batches);
             }
         };
-        tokio::join!(writes, gather);
+        tokio::join!(writes, pause);
     }
+}
+
+fn gather(effects: &mut Receiver<Effect>, batches: &mut Batches) {
+    std::iter::from_fn(|| effects.try_recv().ok()).for_each(|effect| add(batches, effect));
 }
 
 fn add(batches: &mut Batches, Effect::TicketUsed(used): Effect) {

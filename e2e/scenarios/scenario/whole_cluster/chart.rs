@@ -102,7 +102,7 @@ fn the_operator_is_spread_restricted_and_has_few_rights() {
         (pods.len(), &run(&format!("kubectl -n {SYSTEM} get pdb superapp -o json")).json()["spec"]["maxUnavailable"]),
         (2, &json!(1))
     );
-    assert_eq!(pods[0]["spec"]["priority"], 1_000_000_000);
+    assert_eq!(pods[0]["spec"]["priority"], 2_000_000_000);
     run(&format!("kubectl get namespace {SYSTEM} --show-labels"))
         .says(&["pod-security.kubernetes.io/enforce=restricted"]);
     assert_eq!(operator::total("yanetes_leader", &[]), 1.0);

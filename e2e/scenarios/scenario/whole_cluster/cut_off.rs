@@ -128,6 +128,9 @@ fn a_cut_off_leader_steps_down_stops_allowing_and_forgets_what_was_deleted() {
     assert!(verdict("REVOKED-1").contains("lost the API server"));
     assert_eq!((replica.admin("readyz"), replica.admin("healthz")), ("the caches are not current".into(), "ok".into()));
 
+    let review = operator::review(&shop.namespace, "configmaps", &config_map("a"));
+    replica.post("/validate", "--include", review).says(&["connection: close"]);
+
     replica.mend();
     eventually_eq("allowed", || verdict("KEPT-1"));
     assert!(verdict("DELETED-1").contains("is not approved") && verdict("REVOKED-1").contains("was revoked"));

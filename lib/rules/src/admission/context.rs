@@ -20,9 +20,12 @@ pub(crate) struct Context<'a> {
     subject: OnceCell<Result<Object, Refusal>>,
 }
 
+fn text(json: Option<&RawValue>) -> Result<&str, Refusal> {
+    json.map(RawValue::get).ok_or_else(|| Refusal::unreadable("the request holds none"))
+}
+
 pub(crate) fn decode<T: DeserializeOwned>(json: Option<&RawValue>) -> Result<T, Refusal> {
-    let json = json.ok_or_else(|| Refusal::unreadable("the request holds none"))?;
-    serde_json::from_str(json.get()).map_err(Refusal::unreadable)
+    crate::object::decode(text(json)?).map_err(Refusal::unreadable)
 }
 
 impl<'a> Context<'a> {
@@ -43,7 +46,9 @@ impl<'a> Context<'a> {
         if let Some(Ok(pod)) = self.pod.get() {
             return Ok(&pod.metadata);
         }
-        let subject = self.subject.get_or_init(|| decode(self.request.subject()));
+        // Metadata takes little room however large the object is, so any object can be judged by its ticket.
+        let read = || serde_json::from_str(text(self.request.subject())?).map_err(Refusal::unreadable);
+        let subject = self.subject.get_or_init(read);
         subject.as_ref().map(|object| &object.metadata).map_err(Clone::clone)
     }
 

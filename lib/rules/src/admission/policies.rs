@@ -44,6 +44,6 @@ pub(super) fn validate(request: &Request<'_>, installation: &Installation) -> Re
             format!("Correct the field, or run `ya -n {namespace} enable --set {field}=VALUE`"),
         ));
     }
-    let warnings = spec.exemptions.iter().filter_map(|exemption| exemption::warning(exemption, namespace)).collect();
+    let warnings = exemption::warnings(&spec.exemptions, namespace);
     Ok(Outcome { warnings, ..Outcome::default() })
 }

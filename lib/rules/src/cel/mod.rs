@@ -105,7 +105,7 @@ impl Scope {
         if json.len() > MAX_INPUT_BYTES {
             return Err(Error::InputTooLarge);
         }
-        let mut object: serde_json::Value = serde_json::from_str(json).map_err(evaluation)?;
+        let mut object: serde_json::Value = crate::object::decode(json).map_err(evaluation)?;
         if let Some(metadata) = object.get_mut("metadata").and_then(serde_json::Value::as_object_mut) {
             metadata.remove("managedFields");
         }

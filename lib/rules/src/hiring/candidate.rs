@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::{Reason, Record, Section, Settings, Target, Verdict};
 use crate::pod::Pod;
-use crate::text::quoted;
+use crate::text::{line, quoted};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Candidate {
@@ -59,9 +59,9 @@ impl Candidate {
             record: Record::of(pod),
             address: pod.status.pod_ip.parse().ok().filter(|_| pod.is("ContainersReady")),
             target: Target::of(pod),
-            restarts: statuses.fold(0, |sum, status| sum.saturating_add(status.restart_count)),
+            restarts: statuses.fold(0, |sum, status| sum.saturating_add_signed(status.restart_count)),
             team: pod.metadata.annotation(annotation::TEAM).and_then(|team| parse_team(team).ok()).map(str::to_owned),
-            referral: pod.metadata.annotation(annotation::REFERRAL).map(str::to_owned),
+            referral: pod.metadata.annotation(annotation::REFERRAL).map(|code| line(code, 64)),
         };
         (candidate.is_held() || candidate.record.reason(Section::Hired) == Reason::Waiting).then_some(candidate)
     }

@@ -29,6 +29,11 @@ pub enum Answer {
 }
 
 impl Exercise {
+    /// The most requests that can be under way at once.
+    pub fn sockets(&self) -> u32 {
+        self.requests.min(self.timeout.as_nanos().div_ceil(self.interval.as_nanos()) as u32)
+    }
+
     /// `stall` is the longest that we ourselves were kept from running. There is no verdict where the fault may be
     /// ours, and the candidate starts over.
     pub fn mark(&self, target: &Target, answers: &[Answer], stall: Duration) -> Option<Verdict> {

@@ -13,7 +13,8 @@ use crate::text::{line, quoted};
 /// Proxies whose injectors run before us and put them first.
 const MESH_PROXIES: [&str; 2] = ["istio-proxy", "linkerd-proxy"];
 const NOT_IN_A_PATH: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'#').add(b'<').add(b'>').add(b'`');
-const MAX_PATH_BYTES: usize = 4096;
+/// For the path and the headers together, which every replica holds for every candidate.
+const MAX_REQUEST_BYTES: usize = 8192;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Protocol {
@@ -95,14 +96,15 @@ impl Target {
 
         let guessed = probe.is_none() && path.is_none() && annotation(INTERVIEW_PROTOCOL).is_none();
         let path = path.or(probe.map(|(_, action)| action.path.as_str())).unwrap_or_default();
-        if path.len() > MAX_PATH_BYTES {
-            return Err(format!("{INTERVIEW_PATH}, or the probe's path, is longer than {MAX_PATH_BYTES} bytes"));
+        let headers = probe.map(|(_, action)| action.http_headers.as_slice()).unwrap_or_default();
+        if path.len() + headers.iter().map(|h| h.name.len() + h.value.len() + 4).sum::<usize>() > MAX_REQUEST_BYTES {
+            return Err(format!("the interview's path and its probe's headers are over {MAX_REQUEST_BYTES} bytes"));
         }
         Ok(port.filter(|_| !pod.spec.host_network).map(|port| Self {
             protocol,
             port,
             path: format!("/{}", utf8_percent_encode(path.strip_prefix('/').unwrap_or(path), NOT_IN_A_PATH)),
-            headers: probe.map(|(_, action)| action.http_headers.clone()).unwrap_or_default(),
+            headers: headers.to_vec(),
             guessed,
         }))
     }

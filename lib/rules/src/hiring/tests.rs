@@ -193,6 +193,8 @@ fn the_target_comes_from_annotations_then_the_probe_then_the_port() {
     ] {
         assert_eq!(target(annotations, containers).unwrap(), expected);
     }
+    let wordy = json!({"httpGet": {"port": 80, "httpHeaders": [{"name": "a", "value": "b".repeat(9000)}]}});
+    assert!(target(json!({}), with(wordy)).unwrap_err().contains("over 8192 bytes"));
     for key in ["port", "protocol", "container"] {
         let error = target(json!({format!("yanetes.io/interview-{key}"): "70000"}), with(Value::Null)).unwrap_err();
         assert!(error.starts_with(&format!("yanetes.io/interview-{key} is \"70000\"")), "{error}");

@@ -39,12 +39,15 @@ pub(crate) fn stamp_pods(context: &Context<'_>) -> Result<Outcome, Refusal> {
         return Ok(outcome);
     }
 
-    let template = |json| Some(decode::<Value>(json).ok()?.pointer_mut(&format!("/{}", path.join("/")))?.take());
-    let Some(new) = template(request.object).filter(Value::is_object) else { return Ok(outcome) };
+    let template = |json: Option<_>| -> Result<Option<Value>, Refusal> {
+        let workload = json.map(|json| decode::<Value>(Some(json))).transpose()?;
+        Ok(workload.and_then(|mut workload| workload.pointer_mut(&format!("/{}", path.join("/"))).map(Value::take)))
+    };
+    let Some(new) = template(request.object)?.filter(Value::is_object) else { return Ok(outcome) };
     let parents = [&new["metadata"], &new["metadata"]["annotations"]].iter().filter(|map| map.is_object()).count();
     let (new, written) = split_ticket(new);
     // An unchanged template keeps the ticket that it had, or a new ticket alone would restart the pods.
-    let wanted = match template(request.old_object).map(split_ticket) {
+    let wanted = match template(request.old_object)?.map(split_ticket) {
         Some((old, stored)) if old == new => stored,
         _ => current().or_else(|| written.clone()),
     };
