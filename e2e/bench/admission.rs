@@ -96,6 +96,7 @@ pub(crate) fn run(results: &mut Results, rounds: usize) -> Result<()> {
     let creator = Creator::new()?;
     let contenders = [&contest.ours, &floor, &policy, &nothing];
     let (mut speeds, mut tails) = <([Samples; 4], [Samples; 4])>::default();
+    let mut conflicts = [0; 4];
     let reviews = || operator::total("yanetes_reviews_total", &[]);
     let before = reviews();
     // Round zero warms every connection up. The order is reversed each round, so that nobody always comes first.
@@ -104,6 +105,7 @@ pub(crate) fn run(results: &mut Results, rounds: usize) -> Result<()> {
         for turn in 0..contenders.len() {
             let index = if round % 2 == 0 { turn } else { contenders.len() - 1 - turn };
             let measured = creator.create(&pod, &[&contenders[index].namespace], PODS)?;
+            conflicts[index] += measured.conflicts;
             if round > 0 {
                 speeds[index].0.push(measured.per_second);
                 tails[index].0.push(measured.p99_ms);
@@ -111,7 +113,7 @@ pub(crate) fn run(results: &mut Results, rounds: usize) -> Result<()> {
             empty(contenders[index]);
         }
     }
-    let (answered, expected) = (reviews() - before, (2 * PODS * (rounds + 1)) as f64);
+    let (answered, expected) = (reviews() - before, (2 * (PODS * (rounds + 1) + conflicts[0])) as f64);
     ensure!(answered == expected, "superapp answered {answered} reviews, and not {expected}");
     run_with("kubectl delete -f -", ticket_policy(&policy)).ok();
 
@@ -124,5 +126,15 @@ pub(crate) fn run(results: &mut Results, rounds: usize) -> Result<()> {
     results.add("admission: p99 in ms, against the floor", &tails[0], Some(&tails[1]), Target::RatioAtMost(1.1));
     results.add("admission: pods a second, against a ticket policy in CEL", &speeds[0], Some(&speeds[2]), Target::None);
     results.add("admission: pods a second, against no admission", &speeds[0], Some(&speeds[3]), Target::None);
+    for (who, conflicts, target) in
+        [("ours", conflicts[0], Target::Under(1.0)), ("the floor", conflicts[1], Target::None)]
+    {
+        results.add(
+            &format!("admission: creates that lost a race for the quota, {who}"),
+            &Samples(vec![conflicts as f64]),
+            None,
+            target,
+        );
+    }
     Ok(())
 }

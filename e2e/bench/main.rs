@@ -1,6 +1,7 @@
 //! Benchmarks, each beside its baseline in the same run. `cargo xtask bench` builds and starts what they need.
 //!
-//! A failed request or a wrong count ends the run. docs/performance.md gives the method and the figures.
+//! A failed request or a wrong count ends the run, but for a lost race for a quota, which is counted.
+//! docs/performance.md gives the method and the figures.
 
 mod admission;
 mod floor;
@@ -33,7 +34,7 @@ struct Options {
     #[arg(long)]
     check: bool,
     /// How many times each contender is measured, in turn with the others.
-    #[arg(long, default_value_t = 9, value_parser = clap::value_parser!(u8).range(1..))]
+    #[arg(long, default_value_t = 7, value_parser = clap::value_parser!(u8).range(1..))]
     rounds: u8,
 }
 

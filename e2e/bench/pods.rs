@@ -34,6 +34,8 @@ pub(crate) struct Creator {
 pub(crate) struct Round {
     pub(crate) per_second: f64,
     pub(crate) p99_ms: f64,
+    /// How many creates had to be sent again.
+    pub(crate) conflicts: usize,
 }
 
 impl Creator {
@@ -50,13 +52,19 @@ impl Creator {
 
     /// Creates the pod `count` times, taking the namespaces in turn.
     pub(crate) fn create(&self, pod: &Value, namespaces: &[&str], count: usize) -> Result<Round> {
-        let (body, next) = (serde_json::to_vec(pod)?, AtomicUsize::new(0));
+        let (body, next, conflicts) = (serde_json::to_vec(pod)?, AtomicUsize::new(0), AtomicUsize::new(0));
         let client = || async {
             let mut latencies = Vec::new();
             while let Some(number) = Some(next.fetch_add(1, Ordering::Relaxed)).filter(|number| *number < count) {
                 let pods = Request::new(format!("/api/v1/namespaces/{}/pods", namespaces[number % namespaces.len()]));
                 let sent = Instant::now();
-                self.client.request_text(pods.create(&PostParams::default(), body.clone())?).await?;
+                while let Err(error) =
+                    self.client.request_text(pods.create(&PostParams::default(), body.clone())?).await
+                {
+                    // The API server gives up on a quota that keeps changing under it. Controllers try again, as we do.
+                    let is_conflict = matches!(&error, kube::Error::Api(status) if status.code == 409 && status.message.contains("resourcequotas"));
+                    anyhow::ensure!(is_conflict && conflicts.fetch_add(1, Ordering::Relaxed) < count, error);
+                }
                 latencies.push(sent.elapsed());
             }
             anyhow::Ok(latencies)
@@ -66,6 +74,10 @@ impl Creator {
             self.runtime.block_on(futures::future::try_join_all((0..CLIENTS).map(|_| client())))?.concat();
         let per_second = count as f64 / started.elapsed().as_secs_f64();
         latencies.sort();
-        Ok(Round { per_second, p99_ms: latencies[count * 99 / 100].as_secs_f64() * 1000.0 })
+        Ok(Round {
+            per_second,
+            conflicts: conflicts.into_inner(),
+            p99_ms: latencies[count * 99 / 100].as_secs_f64() * 1000.0,
+        })
     }
 }

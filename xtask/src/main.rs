@@ -56,7 +56,7 @@ enum Task {
     },
     /// Measure a release build beside its baselines, on a new cluster.
     Bench {
-        /// admission, webhook, idle or scale; --check fails on a missed target.
+        /// memory, admission or webhook; --check fails on a missed target.
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<String>,
     },
