@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use clap::Args;
-use kube::api::{ApiResource, DynamicObject, ListParams, ObjectList};
+use kube::api::{ApiResource, DynamicObject, ListParams, ObjectList, PatchParams, PostParams};
 use kube::client::ClientBuilder;
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use kube::{Api, Client, Config, Resource};
@@ -15,6 +15,8 @@ use rules::text::quoted;
 use tower::util::MapResponseLayer;
 
 use crate::{Error, Result, error, output};
+
+pub(crate) const FIELD_MANAGER: &str = "ya";
 
 #[derive(Args)]
 pub struct Connection {
@@ -45,6 +47,14 @@ pub struct Cluster {
     pub explicit_namespace: bool,
     pub server: String,
     pub timeout: Duration,
+}
+
+pub(crate) fn patch_as_ya(dry_run: bool) -> PatchParams {
+    PatchParams { dry_run, field_manager: Some(FIELD_MANAGER.into()), ..PatchParams::default() }
+}
+
+pub(crate) fn create_as_ya(dry_run: bool) -> PostParams {
+    PostParams { dry_run, field_manager: Some(FIELD_MANAGER.into()) }
 }
 
 /// Checks text that is to be one step of a URL.

@@ -5,10 +5,11 @@
 
 use crds::names::annotation;
 use kube::Api;
-use kube::api::{DynamicObject, Patch, PatchParams};
+use kube::api::{DynamicObject, Patch};
 use rules::tracker::Ticket;
 use serde_json::{Value, json};
 
+use crate::cluster::{FIELD_MANAGER, patch_as_ya};
 use crate::error;
 
 const KUBECTL: &str = "kubectl-client-side-apply";
@@ -22,7 +23,7 @@ pub(crate) async fn adopt(api: &Api<DynamicObject>, name: &str, ticket: Option<&
         let mut patch =
             json!({"metadata": {"resourceVersion": stored.metadata.resource_version, "managedFields": entries}});
         ticket.into_iter().for_each(|ticket| patch["metadata"]["annotations"][annotation::TICKET] = json!(ticket));
-        let params = PatchParams { field_manager: Some("ya".into()), ..PatchParams::default() };
+        let params = patch_as_ya(false);
         match api.patch_metadata(name, &params, &Patch::Merge(patch)).await {
             Err(error) if error::code(&error) == Some(409) && retries.next().is_some() => {}
             result => return result.map(drop),
@@ -38,10 +39,10 @@ fn handed_over(entries: Value) -> Option<Vec<Value>> {
     theirs
         .pointer_mut("/fieldsV1/f:metadata/f:annotations")
         .and_then(|owned| owned.as_object_mut()?.remove(LAST_APPLIED));
-    match entries.iter_mut().find(|entry| entry["manager"] == "ya" && entry["operation"] == "Apply") {
+    match entries.iter_mut().find(|entry| entry["manager"] == FIELD_MANAGER && entry["operation"] == "Apply") {
         Some(ours) => json_patch::merge(&mut ours["fieldsV1"], &theirs["fieldsV1"]),
         None => {
-            (theirs["manager"], theirs["operation"]) = ("ya".into(), "Apply".into());
+            (theirs["manager"], theirs["operation"]) = (FIELD_MANAGER.into(), "Apply".into());
             entries.push(theirs);
         }
     }

@@ -4,13 +4,13 @@ use std::collections::HashMap;
 
 use clap::{ArgGroup, Args};
 use crds::names::{GROUP, annotation};
-use kube::api::{DynamicObject, Patch, PatchParams, PostParams};
+use kube::api::{DynamicObject, Patch};
 use kube::{Api, ResourceExt};
 use rules::tracker::Ticket;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, create_as_ya, patch_as_ya};
 use crate::discovery::{self, Resource};
 use crate::manifest::{Files, Manifest};
 use crate::output::Report;
@@ -151,12 +151,12 @@ impl Apply {
         let mut object = match manifest.name() {
             // Like `kubectl apply`, this takes over fields that others have set, the ticket among them.
             Some(name) => {
-                let params = PatchParams { dry_run, ..PatchParams::apply("ya").force().validation_strict() };
+                let params = patch_as_ya(dry_run).force().validation_strict();
                 api.patch(name, &params, &Patch::Apply(&manifest.0)).await?
             }
             None => {
                 let object = serde_json::from_value::<DynamicObject>(manifest.0).map_err(Error::input)?;
-                api.create(&PostParams { dry_run, field_manager: Some("ya".into()) }, &object).await?
+                api.create(&create_as_ya(dry_run), &object).await?
             }
         };
         object.metadata.managed_fields = None;

@@ -2,13 +2,13 @@
 
 use clap::{ArgGroup, Args};
 use crds::names::annotation;
-use kube::api::{DeleteParams, DynamicObject, Patch, PatchParams, Preconditions};
+use kube::api::{DeleteParams, DynamicObject, Patch, Preconditions};
 use kube::{Api, ResourceExt};
 use rules::tracker::Ticket;
 use serde_json::json;
 
 use super::apply::{Locator, Write, Writes, unknown_kind};
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, patch_as_ya};
 use crate::discovery::{self, Resource};
 use crate::manifest::Files;
 use crate::{Error, Result, error, wait};
@@ -127,7 +127,7 @@ impl Doomed {
             if let Some(ticket) = &self.stamp {
                 let patch =
                     Patch::Merge(json!({"metadata": {"uid": self.uid, "annotations": {annotation::TICKET: ticket}}}));
-                let params = PatchParams { dry_run, field_manager: Some("ya".into()), ..PatchParams::default() };
+                let params = patch_as_ya(dry_run);
                 self.api.patch_metadata(&self.name, &params, &patch).await?;
             }
             let this_one = Preconditions { uid: self.uid.clone(), resource_version: None };

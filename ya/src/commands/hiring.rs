@@ -5,13 +5,13 @@ use std::time::Duration;
 use clap::Args;
 use crds::names::annotation;
 use k8s_openapi::api::core::v1::Pod as PodKind;
-use kube::api::{Patch, PatchParams};
+use kube::api::Patch;
 use rules::hiring::{Candidate, Reason, Record, Section, parse_team};
 use rules::pod::Pod;
 use serde::Serialize;
 use serde_json::json;
 
-use crate::cluster::{self, Cluster};
+use crate::cluster::{self, Cluster, patch_as_ya};
 use crate::output::Report;
 use crate::{Error, Result, wait};
 
@@ -90,7 +90,7 @@ async fn annotate(cluster: &Cluster, pod: &Pod, key: &str, value: &str) -> Resul
     // Tracker and museums let this through because it changes the annotation, so it is not sent when it would not.
     if pod.metadata.annotation(key) != Some(value) {
         let patch = Patch::Merge(json!({"metadata": {"uid": pod.metadata.uid, "annotations": {key: value}}}));
-        let params = PatchParams { field_manager: Some("ya".into()), ..PatchParams::default() };
+        let params = patch_as_ya(false);
         cluster.api::<PodKind>().patch(&pod.metadata.name, &params, &patch).await?;
     }
     Ok(())

@@ -3,14 +3,14 @@
 use clap::Args;
 use crds::names::annotation;
 use crds::product::{v1, v1alpha1};
-use kube::api::{ApiResource, DynamicObject, Patch, PatchParams, PostParams};
+use kube::api::{ApiResource, DynamicObject, Patch};
 use kube::{Resource, ResourceExt};
 use rules::product::new_name;
 use rules::tracker::Ticket;
 use serde::Serialize;
 use serde_json::json;
 
-use crate::cluster::{self, Cluster};
+use crate::cluster::{self, Cluster, create_as_ya, patch_as_ya};
 use crate::output::{Report, table};
 use crate::{Error, Result};
 
@@ -66,10 +66,7 @@ impl Product {
             let mut product = DynamicObject::new(name, &ApiResource::erase::<v1::Product>(&()));
             product.data = json!({"spec": {"brand": new_name(brand), "trips": self.history}});
             product.annotations_mut().extend(self.ticket.map(|ticket| (annotation::TICKET.into(), ticket.to_string())));
-            cluster
-                .api::<v1::Product>()
-                .create(&PostParams { field_manager: Some("ya".into()), dry_run: false }, &product)
-                .await?;
+            cluster.api::<v1::Product>().create(&create_as_ya(false), &product).await?;
         }
         views(cluster, &self.name).await
     }
@@ -80,7 +77,7 @@ impl Rebrand {
         read::<v1::Product>(cluster, &self.name).await?;
         let mut patch = json!({"spec": {"brand": new_name(&self.brand)}});
         self.ticket.into_iter().for_each(|ticket| patch["metadata"]["annotations"][annotation::TICKET] = json!(ticket));
-        let params = PatchParams { field_manager: Some("ya".into()), ..PatchParams::default() };
+        let params = patch_as_ya(false);
         cluster.api::<v1::Product>().patch(&self.name, &params, &Patch::Merge(patch)).await?;
         views(cluster, &self.name).await
     }

@@ -6,13 +6,13 @@ use clap::Args;
 use crds::Approval;
 use crds::approval::TicketUse;
 use jiff::Timestamp;
-use kube::api::{ApiResource, DynamicObject, ListParams, Patch, PatchParams, PostParams};
+use kube::api::{ApiResource, DynamicObject, ListParams, Patch};
 use rules::duration;
 use rules::tracker::{Grant, LIFETIMES, State, Ticket};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, create_as_ya, patch_as_ya};
 use crate::output::{Report, table};
 use crate::{Error, Result, policy, wait};
 
@@ -65,7 +65,7 @@ pub struct ApprovalList {
 }
 
 async fn change(cluster: &Cluster, ticket: &Ticket, spec: Value) -> Result<DynamicObject> {
-    let params = PatchParams { field_manager: Some("ya".into()), ..PatchParams::default() };
+    let params = patch_as_ya(false);
     Ok(cluster.api::<Approval>().patch(&ticket.object_name(), &params, &Patch::Merge(json!({"spec": spec}))).await?)
 }
 
@@ -88,10 +88,7 @@ impl Approve {
             None => {
                 let approval =
                     DynamicObject::new(&name, &ApiResource::erase::<Approval>(&())).data(json!({"spec": spec}));
-                cluster
-                    .api::<Approval>()
-                    .create(&PostParams { field_manager: Some("ya".into()), dry_run: false }, &approval)
-                    .await?
+                cluster.api::<Approval>().create(&create_as_ya(false), &approval).await?
             }
         };
         let mut report = in_force(cluster, &written).await?;

@@ -4,13 +4,13 @@ use crds::names::{POLICY, label};
 use crds::policy::{Mode, Service};
 use crds::{NamespacePolicy, NamespacePolicySpec};
 use k8s_openapi::api::core::v1::Namespace;
-use kube::api::{ApiResource, DeleteParams, DynamicObject, Patch, PatchParams, PostParams};
+use kube::api::{ApiResource, DeleteParams, DynamicObject, Patch};
 use kube::{Api, ResourceExt};
 use rules::quantity::Millicores;
 use serde_json::{Value, json};
 
 use super::PolicyChange;
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, create_as_ya, patch_as_ya};
 use crate::lookahead::{Outlook, Tenants};
 use crate::setting::Setting;
 use crate::{Error, Result, policy, wait};
@@ -83,16 +83,15 @@ impl Change {
         // Even a change that is stopped is tried, so that a lack of rights is the first thing that its author hears.
         let dry_run = self.dry_run || report.stopped;
         let api = cluster.api::<NamespacePolicy>();
-        let field_manager = Some("ya".to_owned());
         let written = match stored {
             Some(_) => {
-                let params = PatchParams { dry_run, field_manager, ..PatchParams::default() };
+                let params = patch_as_ya(dry_run);
                 api.patch(POLICY, &params, &Patch::Merge(json!({"spec": patch}))).await?
             }
             None => {
                 let object = DynamicObject::new(POLICY, &ApiResource::erase::<NamespacePolicy>(&()))
                     .data(json!({"spec": patch}));
-                api.create(&PostParams { dry_run, field_manager }, &object).await?
+                api.create(&create_as_ya(dry_run), &object).await?
             }
         };
         // A namespace that is no longer eligible has nothing in force to wait for.
