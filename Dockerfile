@@ -4,7 +4,7 @@ WORKDIR /source
 COPY . .
 RUN cargo build --locked --release --package superapp --package ya \
     && mkdir /programs \
-    && cp target/*/release/superapp target/*/release/ya /programs/
+    && cp target/*/release/superapp target/*/release/ya target/*/release/keeper /programs/
 
 FROM scratch
 COPY --from=build /programs/ /

@@ -1,6 +1,6 @@
 //! `Approval`: one approved ticket.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, MicroTime, Time};
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -9,6 +9,8 @@ use crate::DURATION_PATTERN;
 
 /// How many uses an approval's history keeps.
 pub const HISTORY_LIMIT: usize = 20;
+/// How many holds on one ticket there can be at a time.
+pub const HOLD_LIMIT: usize = 64;
 
 /// The ticket, and how long it is approved for.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -50,6 +52,10 @@ pub struct ApprovalSpec {
     /// Ends the approval and keeps its history.
     #[serde(default)]
     pub revoked: bool,
+    /// Why an on-call account approved the ticket for itself. Only `ya incident` sets this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 1024))]
+    pub incident: Option<String>,
     /// Who approved it. Admission sets this, whatever the request says.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub approved_by: Option<String>,
@@ -58,7 +64,7 @@ pub struct ApprovalSpec {
     pub approved_at: Option<Time>,
 }
 
-/// Whether the replicas know of the approval, and what it was used for.
+/// Whether the replicas know of the approval, who has taken it, and what it was used for.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -67,6 +73,10 @@ pub struct ApprovalStatus {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
+    /// The accounts that have taken the ticket. Their changes use it, with no annotation.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = HOLD_LIMIT))]
+    pub holds: Vec<Hold>,
     /// How many changes were admitted under the ticket. A killed replica's last few may be missing.
     #[serde(default)]
     pub uses: i64,
@@ -74,6 +84,27 @@ pub struct ApprovalStatus {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = HISTORY_LIMIT))]
     pub history: Vec<TicketUse>,
+}
+
+/// One account's hold on a ticket.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Hold {
+    /// Who took it.
+    pub account: String,
+    /// Which of the account's holds this is: that of `ya take`, or of one run of `ya helm`.
+    pub id: String,
+    /// When it was taken. Of an account's tickets, the latest counts.
+    pub since: MicroTime,
+    /// When the hold ends.
+    pub until: Time,
+}
+
+impl Hold {
+    /// A hold by `account` between two times.
+    pub fn new(account: String, id: String, since: MicroTime, until: Time) -> Self {
+        Self { account, id, since, until }
+    }
 }
 
 /// One change that was admitted under a ticket.

@@ -8,6 +8,18 @@ pub const PREFIX: &str = "yanetes.io/";
 pub const POLICY: &str = "yanetes";
 /// The name of the ResourceQuota that Taxi keeps.
 pub const TAXI_QUOTA: &str = "yanetes-taxi";
+/// The name of a namespace's one `PlusLedger`.
+pub const LEDGER: &str = "yanetes";
+/// The name of the DaemonSet that Lavka keeps.
+pub const LAVKA_SHELF: &str = "yanetes-lavka";
+/// The key of the `NoSchedule` taint on a node that is being interviewed.
+pub const NODE_TAINT: &str = "yanetes.io/interview";
+/// The name of the API's Service.
+pub const API_SERVICE: &str = "yanetes-api";
+/// The name of the admission policy, and of its binding, that keeps passports true.
+pub const PASSPORT_POLICY: &str = "yanetes-passports";
+/// The name of the CRD whose conversion webhook gives the operator's namespace and certificate to anyone signed in.
+pub const PRODUCTS_CRD: &str = "products.yanetes.io";
 /// The name of both webhook configurations.
 pub const WEBHOOKS: &str = "yanetes";
 /// The name of the operator's Deployment, service account and leader Lease.
@@ -18,6 +30,12 @@ pub const CHART_SELECTOR: &str = "app.kubernetes.io/part-of=yanetes";
 pub const OPERATOR_SELECTOR: &str = "app.kubernetes.io/name=superapp,app.kubernetes.io/part-of=yanetes";
 /// The condition of a policy or an approval that is true once every replica acts on it.
 pub const IN_FORCE: &str = "InForce";
+/// The reason for which a policy is not in force where the cluster drops Lavka's image volumes.
+pub const NO_IMAGE_VOLUMES: &str = "NoImageVolumes";
+/// The condition of a ledger that is true while every credited pod is marked.
+pub const SETTLED: &str = "Settled";
+/// The condition that marks a pod which has earned its Plus point.
+pub const PLUS_EARNED: &str = "yanetes.io/PlusEarned";
 
 /// Labels.
 pub mod label {
@@ -39,6 +57,12 @@ pub mod label {
     pub const PROBE: &str = "yanetes.io/probe";
     /// On the Lease in which a replica acknowledges what it has seen.
     pub const REPLICA: &str = "yanetes.io/replica";
+    /// On the Lease that holds an account's captcha. Its value is the account's namespace.
+    pub const CAPTCHA: &str = "yanetes.io/captcha";
+    /// On the pods that the operator makes: `lavka`, `probe` or `tank`.
+    pub const HELPER: &str = "yanetes.io/helper";
+    /// On a node: `pending` while it is interviewed, and `passed` afterwards.
+    pub const NODE_INTERVIEW: &str = "yanetes.io/interview";
     /// On the nodes that Comfort+ pods run on.
     pub const TARIFF: &str = "yanetes.io/tariff";
 }
@@ -61,6 +85,20 @@ pub mod annotation {
     pub const INTERVIEW_PROTOCOL: &str = "yanetes.io/interview-protocol";
     /// `economy` or `comfort-plus`.
     pub const TARIFF: &str = "yanetes.io/tariff";
+    /// The time within which a pod is promised delivery. Admission sets it.
+    pub const DELIVERY_PROMISE: &str = "yanetes.io/delivery-promise";
+    /// `Delivered` or `Late`. Only the operator sets it, and only once.
+    pub const DELIVERY: &str = "yanetes.io/delivery";
+    /// The time from a pod's creation to the first start of its last container.
+    pub const DELIVERY_TIME: &str = "yanetes.io/delivery-time";
+    /// On Lavka's DaemonSet and its pods: a digest of what they were made from.
+    pub const STOCK: &str = "yanetes.io/stock";
+    /// On a node and its probe pod: which interview this is. A new value starts the interview again.
+    pub const ATTEMPT: &str = "yanetes.io/interview-attempt";
+    /// `true` on a pod that takes an ad slot in search.
+    pub const SPONSORED: &str = "yanetes.io/sponsored";
+    /// On a captcha's Lease: the problem and the pass, as JSON.
+    pub const CHALLENGE: &str = "yanetes.io/challenge";
     /// On each CRD: the release that installed it.
     pub const VERSION: &str = "yanetes.io/version";
 }

@@ -17,6 +17,11 @@ enum Part {
     Webhook(webhook::Webhook),
     /// Do nothing until stopped.
     Idle,
+    /// Print bytes that are not all text, and a last word when stopped.
+    Chatter {
+        #[arg(long, default_value = "main")]
+        name: String,
+    },
     /// Finish at once.
     Finish,
     /// Print the answer to a GET.
@@ -35,6 +40,11 @@ async fn main() -> Result<()> {
         Part::App(app) => app.serve(shutdown).await?,
         Part::Webhook(webhook) => webhook.serve(shutdown).await?,
         Part::Idle => shutdown.stopping.cancelled().await,
+        Part::Chatter { name } => {
+            std::io::stdout().write_all(&[name.as_bytes(), b" speaks\n\xff\x00\x1b[31m\r\n\n\tlast\n"].concat())?;
+            shutdown.stopping.cancelled().await;
+            println!("goodbye");
+        }
         Part::Finish => {}
         Part::Fetch { address, path } => {
             let mut stream = std::net::TcpStream::connect_timeout(&address, Duration::from_secs(2))?;

@@ -30,7 +30,8 @@ impl Contest {
     pub(crate) fn set_up(purpose: &str, pod: &Value) -> Self {
         let ours = Namespace::new(purpose);
         let home = ours.neighbour(&format!("{purpose}-webhook"));
-        ours.owner.ya(&format!("enable --cpu {BASE}")).ok();
+        ours.owner.ya(&format!("enable --cpu {BASE} --set captcha.writesPerMinute=1000000")).ok();
+        ours.owner.ya("plus on").ok();
         ours.owner.ya(&format!("approve {TICKET}")).ok();
 
         let defaulted = home.kubectl_with("create --dry-run=server --show-managed-fields -f - -o json", pod).json();

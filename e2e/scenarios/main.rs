@@ -3,22 +3,36 @@
 //! A test's comment names the promise (docs/architecture.md) that it keeps, where there is one.
 
 /// The prefix by which the unit test run leaves these out.
+#[cfg(test)]
 mod scenario {
+    mod api;
     mod audit;
     mod bad_input;
+    mod captcha;
     mod client;
     mod enabling;
+    mod helm;
     mod hiring;
+    mod lavka;
+    mod logs;
     mod museum;
+    mod plus;
     mod products;
+    mod releases;
+    mod take;
+    mod tank;
     mod taxi;
     mod tracker;
 
     /// These disturb the installation. Their names sort last, so the others do not queue behind them.
     mod whole_cluster {
         mod chart;
+        mod confinement;
         mod cut_off;
+        mod nodes;
         mod outage;
+        mod passports;
+        mod restarts;
         mod uninstall;
     }
 }

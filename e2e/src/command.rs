@@ -33,6 +33,7 @@ pub fn command(line: &str) -> Command {
     let mut command = Command::new(beside.unwrap_or_else(|| words[0].clone().into()));
     command.args(&words[1..]).current_dir(repository());
     command.env("KUBECONFIG", kubeconfig()).env("KUBECACHEDIR", repository().join("target/kubectl-cache"));
+    command.env("XDG_CACHE_HOME", repository().join("target/ya-cache"));
     command
 }
 

@@ -3,6 +3,7 @@
 //! It drives the real `ya`, kubectl and Helm against the cluster in `YANETES_E2E_KUBECONFIG`, which must have the
 //! images that `cargo xtask` builds. It reports trouble by panicking, as a test does.
 
+pub mod api;
 pub mod command;
 pub mod install;
 pub mod namespace;

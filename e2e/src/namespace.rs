@@ -4,7 +4,7 @@ use std::ops::Deref;
 
 use serde_json::{Value, json};
 
-use crate::command::{Run, run, run_with};
+use crate::command::{Run, command, run, run_with};
 use crate::install::Turn;
 use crate::{eventually, eventually_eq};
 
@@ -96,6 +96,28 @@ impl Drop for Namespace {
 impl User {
     pub fn user(&self, name: &str) -> Self {
         Self { namespace: self.namespace.clone(), impersonation: format!("--as {name}") }
+    }
+
+    /// Makes a service account with a role: one of the cluster's, or else its own, given as kubectl's flags.
+    pub fn account(&self, name: &str, role: &str) -> Self {
+        let account = format!("{}:{name}", self.namespace);
+        self.kubectl(&format!("create serviceaccount {name}")).ok();
+        let binding = match role.starts_with("--") {
+            true => (self.kubectl(&format!("create role sa-{name} {role}")).ok(), format!("--role sa-{name}")).1,
+            false => format!("--clusterrole {role}"),
+        };
+        self.kubectl(&format!("create rolebinding sa-{name} {binding} --serviceaccount {account}")).ok();
+        self.user(&format!("system:serviceaccount:{account}"))
+    }
+
+    /// The command for a line of `ya`, for a scenario to give it an environment or to keep it running.
+    pub fn ya_command(&self, line: &str) -> std::process::Command {
+        command(&format!("ya -n {} {} {line}", self.namespace, self.impersonation))
+    }
+
+    /// Has the namespace enforce the strictest Pod Security level.
+    pub fn restrict(&self) {
+        self.kubectl(&format!("label namespace {} pod-security.kubernetes.io/enforce=restricted", self.namespace)).ok();
     }
 
     pub fn ya(&self, line: &str) -> Run {

@@ -36,6 +36,12 @@ pub fn stop() {
     crate::eventually_eq(0, || replicas().len());
 }
 
+/// Kills every replica with no warning, and waits for the new ones.
+pub fn kill() {
+    run(&format!("kubectl -n {SYSTEM} delete pods -l app.kubernetes.io/name=superapp --force --grace-period=0")).ok();
+    settle();
+}
+
 pub fn start() {
     run(&format!("kubectl -n {SYSTEM} scale deployment/superapp --replicas=2")).ok();
     settle();

@@ -4,6 +4,8 @@ image:
   # Empty means the chart's appVersion.
   tag: ""
   pullPolicy: IfNotPresent
+  # Secrets of the chart's namespace, as [{name: …}]. Lavka and Elements run this image in users' namespaces, which need
+  # their own way to pull it.
   pullSecrets: []
 
 replicas: 2
@@ -12,7 +14,7 @@ replicas: 2
 # kube-system and the chart's own namespace never may.
 eligibleNamespaces: ["*"]
 
-# User names that count as the control plane, which Tracker and museums never stop and whose own pods are not
+# User names that count as the control plane, which Tracker, museums and captcha never stop and whose own pods are not
 # interviewed. Whoever can create one of these service accounts has that exemption, so remove those you do not run.
 trustedControllers:
   - system:serviceaccount:cert-manager:cert-manager
@@ -20,6 +22,13 @@ trustedControllers:
   - system:serviceaccount:external-secrets:external-secrets
   - system:serviceaccount:istio-system:istiod
   - system:serviceaccount:keda:keda-operator
+
+hiring:
+  tank:
+    # The image that tank/Dockerfile builds. Without one, no policy may choose `hiring.engine: tank`.
+    image: ""
+    # How many Tanks may run at once. One namespace may have two of them.
+    concurrency: 4
 
 taxi:
   # The highest base, in CPUs, that an owner may choose. Empty means any.
@@ -31,6 +40,14 @@ taxi:
     economy: 1000
     comfortPlus: 2000
     plus: 3000
+
+plus:
+  # The most, in CPUs, that points may add to a namespace's base. Empty means that base.
+  maxBonus: ""
+
+api:
+  # `ya` reaches this port through the API server, so a firewall between the control plane and pods must leave it open.
+  port: 8443
 
 webhook:
   # Private GKE clusters leave this port open from the control plane to pods.

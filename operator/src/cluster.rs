@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use kube::api::{ApiResource, DynamicObject, Patch, PatchParams};
+use kube::api::{ApiResource, DeleteParams, DynamicObject, Patch, PatchParams, PostParams, Preconditions};
 use kube::client::ClientBuilder;
 use kube::{Api, Client, Config, Resource, ResourceExt};
 use serde_json::Value;
@@ -22,6 +22,8 @@ pub(crate) struct Clients {
     /// For what must queue behind nothing: Leases and the certificate.
     pub(crate) urgent: Client,
     pub(crate) admission: Client,
+    /// For callers of our API, who must not be able to starve the rest.
+    pub(crate) api: Client,
 }
 
 impl Clients {
@@ -48,6 +50,7 @@ impl Clients {
             work: build(&config, WORK_AT_ONCE)?,
             urgent: build(&config, WORK_AT_ONCE)?,
             admission: build(&config, WORK_AT_ONCE / 4)?,
+            api: build(&config, WORK_AT_ONCE / 2)?,
         })
     }
 }
@@ -72,6 +75,44 @@ pub(crate) async fn merge(api: &Api<DynamicObject>, name: &str, patch: Value) ->
         None => api.patch(name, &as_operator(), &Patch::Merge(patch)).await?,
     };
     Ok(written.resource_version().unwrap_or_default())
+}
+
+pub(crate) async fn create(api: &Api<DynamicObject>, object: Value, dry_run: bool) -> kube::Result<DynamicObject> {
+    let params = PostParams { dry_run, field_manager: Some(FIELD_MANAGER.into()) };
+    api.create(&params, &serde_json::from_value(object).map_err(kube::Error::SerdeError)?).await
+}
+
+/// Deletes the object, unless it has gone or another has taken its name.
+pub(crate) async fn delete(api: &Api<DynamicObject>, name: &str, uid: Option<&str>) -> kube::Result<()> {
+    let this_one = Preconditions { uid: uid.map(str::to_owned), resource_version: None };
+    unless_gone(api.delete(name, &DeleteParams::background().preconditions(this_one)).await).map(drop)
+}
+
+pub(crate) fn unless_gone<T>(result: kube::Result<T>) -> kube::Result<Option<T>> {
+    match result {
+        Err(error) if code(&error) == Some(404) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// The error by which an attempt asks `until_unopposed` for another.
+pub(crate) fn conflict() -> kube::Error {
+    kube::Error::Api(Box::new(kube::core::Status::failure("the object changed meanwhile", "Conflict").with_code(409)))
+}
+
+/// Repeats a read and a conditional write until nobody else has written in between.
+pub(crate) async fn until_unopposed<T, F: Future<Output = kube::Result<T>>>(
+    attempt: impl Fn() -> F,
+) -> kube::Result<T> {
+    let mut retries = 1..20;
+    loop {
+        match (attempt().await, retries.next()) {
+            (Err(error), Some(retry)) if code(&error) == Some(409) => {
+                tokio::time::sleep(Duration::from_millis(fastrand::u64(..10 * retry))).await;
+            }
+            (result, _) => return result,
+        }
+    }
 }
 
 /// The HTTP status of an error that the API server sent.

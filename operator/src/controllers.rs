@@ -10,7 +10,7 @@ use webhooks::Lanes;
 
 use crate::events::Events;
 use crate::metrics::Metrics;
-use crate::{cluster, hiring, namespace, queue, tracker};
+use crate::{captcha, cluster, hiring, lavka, namespace, node, passports, plus, queue, tracker};
 
 pub(crate) struct Context {
     /// This replica's name.
@@ -20,6 +20,7 @@ pub(crate) struct Context {
     pub(crate) events: Events,
     pub(crate) lanes: Arc<Lanes>,
     pub(crate) sockets: hiring::Sockets,
+    pub(crate) tanks: hiring::Tanks,
     pub(crate) metrics: Metrics,
 }
 
@@ -46,6 +47,11 @@ async fn reconcile(context: Arc<Context>, change: Change) -> queue::Outcome {
         Change::Approval(namespace, ticket) => {
             ("tracker", Box::pin(tracker::reconcile(&context, namespace, ticket)).await)
         }
+        Change::Ledger(namespace) => ("plus", Box::pin(plus::reconcile(&context, namespace)).await),
+        Change::Parcel(namespace, name) => ("lavka", Box::pin(lavka::deliver(&context, namespace, name)).await),
+        Change::Captcha(lease) => ("captcha", Box::pin(captcha::expire(&context, lease)).await),
+        Change::Node(name) => ("node", Box::pin(node::reconcile(&context, name)).await),
+        Change::Passports => ("passports", Box::pin(passports::prune(&context)).await),
     };
     result.map_err(|error| {
         // The index was behind, and the retry will find it caught up.

@@ -2,25 +2,34 @@
 //!
 //! ```text
 //! every replica:  presence -> index -> webhooks -> ticket history        certificate -> TLS
-//! the leader:     index changes -> queue -> namespace, hiring and tracker controllers -> API server
+//!                 a caller -> who is it -> may they -> a service's call -> API server
+//! the leader:     index changes -> queue -> a service's controller -> API server
 //! ```
 //!
 //! A controller observes the index, asks `rules`, and applies the answer.
 
+mod captcha;
 mod certificate;
 mod cluster;
 mod controllers;
 mod events;
 mod hiring;
 mod in_force;
+mod lavka;
 mod leader;
 mod metrics;
 mod namespace;
+mod node;
 mod options;
+mod passports;
+mod plus;
+mod pods;
 mod presence;
 mod probe;
 mod queue;
+mod routes;
 mod run;
+mod stand_in;
 mod taxi;
 mod tracker;
 
@@ -40,11 +49,13 @@ fn main() -> anyhow::Result<()> {
     let threads = std::thread::available_parallelism().map_or(2, usize::from).clamp(2, MAX_THREADS);
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
     runtime.block_on(async {
-        let config = kube::Config::infer().await.context("cannot find the cluster")?;
+        let config = async || kube::Config::infer().await.context("cannot find the cluster");
+        let namespace = namespace.context("name the chart's namespace with --namespace");
         match command {
-            Command::Run(options) => run::run(config, namespace, *options).await,
-            Command::AwaitWebhooks => await_webhooks(&config.try_into()?, &namespace).await,
-            Command::CleanUp => clean_up(&config.try_into()?, &namespace).await,
+            Command::Run(options) => run::run(config().await?, namespace?, *options).await,
+            Command::AwaitWebhooks => await_webhooks(&config().await?.try_into()?, &namespace?).await,
+            Command::CleanUp => clean_up(&config().await?.try_into()?, &namespace?).await,
+            Command::StandIn => stand_in::serve().await,
         }
     })
 }
@@ -65,7 +76,7 @@ async fn clean_up(client: &kube::Client, namespace: &str) -> anyhow::Result<()> 
         return Ok(());
     }
     teardown::wait_for_operators(client, &[namespace.into()]).await?;
-    let report = teardown::undo(client).await?;
+    let report = teardown::undo(client, &[namespace.into()]).await?;
     tracing::info!(?report, "cleaned up");
     Ok(())
 }

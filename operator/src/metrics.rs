@@ -20,6 +20,9 @@ pub(crate) struct Metrics {
     pub(crate) reconcile_errors: Family<[(&'static str, &'static str); 1], Counter>,
     pub(crate) verdicts: Family<Labels<3>, Counter>,
     pub(crate) voided_exercises: Counter,
+    pub(crate) points_earned: Counter,
+    pub(crate) deliveries: Family<[(&'static str, &'static str); 1], Counter>,
+    pub(crate) calls: Family<Labels<2>, Counter>,
     fresh: Gauge,
     certificate_expiry: Gauge,
     enabled: Gauge,
@@ -41,6 +44,9 @@ impl Metrics {
             "Exercises that started over for a fault of ours",
             metrics.voided_exercises.clone(),
         );
+        registry.register("plus_points_earned", "Points credited", metrics.points_earned.clone());
+        registry.register("lavka_deliveries", "Pods that were Delivered or Late", metrics.deliveries.clone());
+        registry.register("calls", "Calls of our API, by route and HTTP status", metrics.calls.clone());
         registry.register("index_fresh", "Whether this replica may answer from its cache", metrics.fresh.clone());
         registry.register(
             "certificate_expiry_seconds",
@@ -71,8 +77,9 @@ impl Metrics {
         self.enabled.set(enabled);
         for (name, settings) in taxis {
             let (demand, _) = index.demand(&name, &settings, Timestamp::now());
+            let bonus = index.policy(&name).and_then(|stored| Some(stored.valid()?.bonus(index.bought(&name))));
             let labels = [("namespace", name)];
-            self.quota.get_or_create(&labels).set(settings.quota(demand).0 as f64 / 1000.0);
+            self.quota.get_or_create(&labels).set(settings.quota(bonus.unwrap_or_default(), demand).0 as f64 / 1000.0);
             self.jam.get_or_create(&labels).set(demand.jam().into());
         }
     }

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use crds::NamespacePolicy;
 use crds::names::{POLICY, label};
 use crds::policy::{Service, TaxiStatus};
-use index::{Kind, Snapshot, StoredPolicy};
+use index::{Kind, Snapshot, StoredPolicy, Version};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Namespace;
 use rules::policy::Policy;
@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 
 use crate::controllers::{Context, Reconciled, until};
 use crate::in_force::{self, Obstacle};
-use crate::{cluster, probe, taxi};
+use crate::{cluster, lavka, probe, taxi};
 
 pub(crate) async fn reconcile(context: &Context, name: &str) -> Reconciled {
     let Some(namespace) = context.index.snapshot(name) else { return Ok(None) };
@@ -57,7 +57,8 @@ async fn follow(
 ) -> Reconciled {
     let demand =
         policy.taxi.as_ref().map(|settings| (settings, context.index.demand(name, settings, Timestamp::now())));
-    let quota = demand.filter(|_| !policy.audit).map(|(settings, (demand, _))| settings.quota(demand));
+    let bonus = policy.bonus(namespace.bought);
+    let quota = demand.filter(|_| !policy.audit).map(|(settings, (demand, _))| settings.quota(bonus, demand));
     if quota.is_none() {
         taxi::remove_quota(context, name, namespace).await?;
     }
@@ -70,19 +71,28 @@ async fn follow(
     if let Some(quota) = quota.filter(|_| state.is_ok() || namespace.quota.is_some()) {
         taxi::set_quota(context, name, namespace, &stored.version, quota).await?;
     }
+    let shelf = policy.lavka.as_ref().and_then(|settings| settings.shelf.as_ref());
+    let stocked = lavka::set_shelf(context, name, namespace, shelf.map(|shelf| (shelf, &stored.version))).await?;
+    state = state.and(stocked);
     if !settled {
         state = state.and_then(|()| effects_follow(namespace, policy, quota));
     }
 
-    let figures = demand.map(|(settings, (demand, _))| settings.status(demand));
+    let figures = demand.map(|(settings, (demand, _))| settings.status(bonus, demand));
     let again = report(context, name, stored, figures, state).await?;
     Ok(again.into_iter().chain(demand.and_then(|(_, (_, changes))| changes).map(until)).min())
 }
 
 async fn disable(context: &Context, name: &str, namespace: &Snapshot) -> Reconciled {
     taxi::remove_quota(context, name, namespace).await?;
+    lavka::remove_shelf(context, name, namespace).await?;
     set_labels(context, name, namespace, &BTreeMap::new()).await?;
     Ok(None)
+}
+
+/// The owner references by which an object goes with the policy, even while we are down.
+pub(crate) fn owned_by(policy: &Version) -> Value {
+    json!([{"apiVersion": "yanetes.io/v1", "kind": "NamespacePolicy", "name": POLICY, "uid": policy.uid}])
 }
 
 async fn set_labels(
@@ -160,7 +170,10 @@ async fn report(
         json!({"metadata": {"resourceVersion": stored.version.resource_version.to_string()}, "status": status});
     // A merge patch removes only what it names.
     match &status.taxi {
-        Some(figures) => patch["status"]["taxi"]["total"] = json!(figures.total),
+        Some(figures) => {
+            patch["status"]["taxi"]["total"] = json!(figures.total);
+            patch["status"]["taxi"]["bonus"] = json!(figures.bonus);
+        }
         None => patch["status"]["taxi"] = Value::Null,
     }
     let version =

@@ -12,7 +12,7 @@ use rules::quantity::Millicores;
 pub(crate) struct Options {
     /// The namespace that the chart is installed in.
     #[arg(long, env = "POD_NAMESPACE")]
-    pub(crate) namespace: String,
+    pub(crate) namespace: Option<String>,
     /// error, warn, info, debug or trace.
     #[arg(long, default_value = "info")]
     pub(crate) log_level: tracing::Level,
@@ -25,12 +25,14 @@ pub(crate) struct Options {
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
-    /// Serve the webhooks, and run the controllers while this replica leads.
+    /// Serve the webhooks and the API, and run the controllers while this replica leads.
     Run(Box<Run>),
     /// Wait until the API server reaches the webhooks.
     AwaitWebhooks,
-    /// After an uninstall: open gates, and remove quotas and labels. Does nothing while Яnetes is installed.
+    /// After an uninstall: open gates, and remove our effects. Does nothing while Яnetes is installed.
     CleanUp,
+    /// Answer every request on port 8080. A node's probe pod and Elements run this.
+    StandIn,
 }
 
 #[derive(Args)]
@@ -43,6 +45,8 @@ pub(crate) struct Run {
     pub(crate) pod_uid: Option<String>,
     #[arg(long, default_value_t = 10250)]
     pub(crate) webhook_port: u16,
+    #[arg(long, default_value_t = 8443)]
+    pub(crate) api_port: u16,
     /// The port of /healthz, /readyz and /metrics.
     #[arg(long, default_value_t = 1922)]
     pub(crate) admin_port: u16,
@@ -67,4 +71,19 @@ pub(crate) struct Run {
     /// The highest base that an owner may give Taxi.
     #[arg(long, value_name = "CPUS")]
     pub(crate) max_taxi_base: Option<Millicores>,
+    /// The most that Plus may add to a base. The default is that base.
+    #[arg(long, value_name = "CPUS")]
+    pub(crate) max_plus_bonus: Option<Millicores>,
+    /// Our own image, for helper pods.
+    #[arg(long)]
+    pub(crate) image: String,
+    /// The image of the Tank engine. Without it no policy may choose that engine.
+    #[arg(long)]
+    pub(crate) tank_image: Option<String>,
+    /// How many Tanks may run at once.
+    #[arg(long, default_value_t = 4, value_parser = clap::value_parser!(u16).range(1..))]
+    pub(crate) tanks: u16,
+    /// A Secret of our namespace that helper pods there pull their images with.
+    #[arg(long = "pull-secret", value_name = "NAME")]
+    pub(crate) pull_secrets: Vec<String>,
 }

@@ -17,7 +17,7 @@ use crate::events::Events;
 use crate::metrics::Metrics;
 use crate::options::Run;
 use crate::presence::Presence;
-use crate::{controllers, leader, tracker};
+use crate::{controllers, hiring, leader, routes, tracker};
 
 struct Health {
     context: Arc<Context>,
@@ -45,6 +45,7 @@ pub(crate) async fn run(config: kube::Config, namespace: String, options: Run) -
     let shutdown = Shutdown::on_signal(options.drain)?;
     let listen = async |port| serve::http::listen(port).await.with_context(|| format!("cannot listen on port {port}"));
     let (webhook_port, admin_port) = (listen(options.webhook_port).await?, listen(options.admin_port).await?);
+    let api_port = listen(options.api_port).await?;
     let client_ca = options.client_ca.as_ref().map(std::fs::read).transpose().context("cannot read the client CA")?;
     let tls = Tls::new(client_ca.as_deref()).context("cannot use the client CA")?;
 
@@ -57,6 +58,10 @@ pub(crate) async fn run(config: kube::Config, namespace: String, options: Run) -
         trusted_controllers: options.trusted_controllers,
         eligible_namespaces: options.eligible_namespaces,
         max_taxi_base: options.max_taxi_base,
+        max_plus_bonus: options.max_plus_bonus,
+        image: options.image,
+        tank_image: options.tank_image,
+        pull_secrets: options.pull_secrets,
     });
     let presence = Arc::new(Presence::new(clients.urgent.clone(), index.clone(), &options.name, options.pod_uid));
     let (events, send_events) = Events::new(clients.work.clone(), options.name.clone());
@@ -67,17 +72,19 @@ pub(crate) async fn run(config: kube::Config, namespace: String, options: Run) -
         events,
         lanes: Arc::default(),
         sockets: Default::default(),
+        tanks: hiring::Tanks::new(options.tanks),
         metrics,
     });
-    let (effects, ticket_uses) = tokio::sync::mpsc::channel(4096);
+    let (ticket_uses, history) = tokio::sync::mpsc::channel(4096);
     let webhooks = webhooks::Config {
         index: index.clone(),
         client: clients.admission,
         lanes: context.lanes.clone(),
-        effects,
+        ticket_uses,
         require_client_certificate: client_ca.is_some(),
     };
     let webhooks = webhooks::router(webhooks, &mut registry);
+    let api = routes::Server::new(context.clone(), clients.api);
     let health = Health { context: context.clone(), certificate: certificate.clone(), shutdown: shutdown.clone() };
     let admin = serve::admin::router(registry, Arc::new(health));
 
@@ -87,16 +94,18 @@ pub(crate) async fn run(config: kube::Config, namespace: String, options: Run) -
     endless.spawn(certificate.keep(clients.watches));
     endless.spawn(presence.clone().keep());
     endless.spawn(send_events);
+    endless.spawn(api.clone().prepare());
     endless.spawn(serve::http::serve(admin_port, admin, None, Shutdown::default()));
     tracing::info!(version = env!("CARGO_PKG_VERSION"), "started");
 
     let lead = || controllers::run(context.clone());
     let until_shutdown = async {
         tokio::join!(
-            serve::http::serve(webhook_port, webhooks, Some(tls), shutdown.clone()),
+            serve::http::serve(webhook_port, webhooks, Some(tls.clone()), shutdown.clone()),
+            serve::http::serve(api_port, api.router(), Some(tls), shutdown.clone()),
             leader::take_turns(clients.urgent, &context, &shutdown.draining, lead),
             // Ends with the webhooks, which hold the other end of its channel.
-            tracker::history::record(&context, ticket_uses),
+            tracker::history::record(&context, history),
         )
     };
     tokio::select! {

@@ -2,16 +2,16 @@
 
 use std::time::Duration;
 
-use crds::names::{POLICY, TAXI_QUOTA, label};
+use crds::names::{TAXI_QUOTA, label};
 use index::{Kind, Quota, Snapshot, Version};
 use k8s_openapi::api::core::v1::ResourceQuota;
 use kube::ResourceExt;
-use kube::api::{DeleteParams, Patch, Preconditions};
+use kube::api::Patch;
 use rules::quantity::Millicores;
 use serde_json::{Value, json};
 
-use crate::cluster;
 use crate::controllers::Context;
+use crate::{cluster, namespace};
 
 /// The least time between two rounds of writes for one namespace's demand. Each competes with pod creation, which
 /// updates the same quota.
@@ -32,8 +32,7 @@ pub(crate) async fn set_quota(
             "name": TAXI_QUOTA,
             // The emergency command finds quotas by the second label.
             "labels": {label::MANAGED: "true", "app.kubernetes.io/part-of": "yanetes"},
-            // So the quota goes with the policy even while we are down.
-            "ownerReferences": [{"apiVersion": "yanetes.io/v1", "kind": "NamespacePolicy", "name": POLICY, "uid": policy.uid}],
+            "ownerReferences": namespace::owned_by(policy),
         },
         "spec": {"hard": {"requests.cpu": cpu.to_string()}},
     });
@@ -65,10 +64,5 @@ pub(crate) async fn remove_quota(context: &Context, name: &str, namespace: &Snap
 }
 
 async fn delete(context: &Context, name: &str, quota: &Quota) -> kube::Result<()> {
-    let this_one =
-        DeleteParams::default().preconditions(Preconditions { uid: Some(quota.uid.clone()), resource_version: None });
-    match cluster::untyped::<ResourceQuota>(&context.client, Some(name)).delete(TAXI_QUOTA, &this_one).await {
-        Err(error) if cluster::code(&error) != Some(404) => Err(error),
-        _ => Ok(()),
-    }
+    cluster::delete(&cluster::untyped::<ResourceQuota>(&context.client, Some(name)), TAXI_QUOTA, Some(&quota.uid)).await
 }

@@ -10,13 +10,16 @@ use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::Response;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use crds::names::GROUP;
+use crds::policy::Service;
 use jiff::Timestamp;
 use rules::admission::{Decision, Effect, Phase, Refuser, Request, decide};
+use rules::tracker::may_open_release;
 use serde::Serialize;
 use serve::http::VerifiedClient;
 
 use crate::body::{self, Rejection};
-use crate::{Webhooks, tracker};
+use crate::{Webhooks, release, tracker};
 
 /// How `/probe` refuses every request, which shows the sender that the API server called us.
 pub const PROBE_ANSWER: &str = "the probe reached the webhook";
@@ -92,10 +95,21 @@ pub(crate) async fn review(
     if policy.is_some_and(|policy| policy.tracker.is_some()) && !view.stale {
         view.workload_ticket = tracker::workload_ticket(&config.client, &request).await?;
     }
+    if request.target() == (GROUP, "releases") {
+        view.releases = release::chain(&config.client).await?;
+    }
+
+    let opens_release = policy.is_some_and(|policy| policy.tracker.is_some()) && may_open_release(&request);
     let runs_cel = policy.is_some_and(|policy| policy.has_exemptions()) || request.target().1 == "namespacepolicies";
-    let decision = match runs_cel {
-        true => config.lanes.run(&request.namespace, || decide(phase, &request, &view, now)).await,
-        false => decide(phase, &request, &view, now),
+    let mut judge = || {
+        let decision = decide(phase, &request, &view, now);
+        view.out_of_writes = !webhooks.writes.count(&config.index, &request, &decision, now);
+        if view.out_of_writes { decide(phase, &request, &view, now) } else { decision }
+    };
+    let decision = match (opens_release, runs_cel) {
+        (true, _) => config.lanes.run_within(&request.namespace, &webhooks.open_releases, judge).await,
+        (false, true) => config.lanes.run(&request.namespace, judge).await,
+        (false, false) => judge(),
     };
 
     let mut response = answer(&request, &decision)?.send()?;
@@ -105,7 +119,7 @@ pub(crate) async fn review(
     }
     webhooks.metrics.count(phase, &request, &view, &decision, started.elapsed());
     for effect in decision.effects {
-        let Effect::TicketUsed(used) = &effect;
+        let Effect::TicketUsed(used) = effect else { continue };
         tracing::info!(
             namespace = used.namespace,
             ticket = used.ticket.as_str(),
@@ -113,7 +127,7 @@ pub(crate) async fn review(
             change = used.change,
             "ticket used"
         );
-        if config.effects.try_send(effect).is_err() {
+        if config.ticket_uses.try_send(used).is_err() {
             webhooks.metrics.dropped_effects.inc();
         }
     }
@@ -128,6 +142,10 @@ fn answer<'a>(request: &'a Request<'_>, decision: &'a Decision) -> Result<Answer
         status: decision.refusal.as_ref().map(|refusal| match refusal.by {
             // Clients and controllers try again after a 503.
             Refuser::StaleReplica => Status { code: 503, reason: "ServiceUnavailable", message: refusal.to_string() },
+            // With no time to retry after, clients show this at once and do not loop.
+            Refuser::Service(Service::Captcha) => {
+                Status { code: 429, reason: "TooManyRequests", message: refusal.to_string() }
+            }
             _ => Status::forbidden(refusal.to_string()),
         }),
         // A warning travels in an HTTP header.
@@ -138,7 +156,8 @@ fn answer<'a>(request: &'a Request<'_>, decision: &'a Decision) -> Result<Answer
         answer.patch_type = Some("JSONPatch");
         answer.patch = Some(BASE64_STANDARD.encode(serde_json::to_vec(&decision.patches).map_err(body::internal)?));
     }
-    for Effect::TicketUsed(used) in &decision.effects {
+    for effect in &decision.effects {
+        let Effect::TicketUsed(used) = effect else { continue };
         answer.audit_annotations.extend([
             ("ticket", used.ticket.as_str()),
             ("account", &used.account),

@@ -27,7 +27,7 @@ impl<const SIZE: usize> Shares<SIZE> {
     }
 }
 
-/// Where owners' CEL runs.
+/// Where owners' CEL runs, and Helm releases are opened.
 #[derive(Default)]
 pub struct Lanes(Shares<1>);
 
@@ -36,6 +36,12 @@ impl Lanes {
     /// serves nobody else meanwhile, so a flood of costly expressions queues behind itself.
     pub async fn run<T>(&self, namespace: &str, work: impl FnOnce() -> T) -> T {
         let _turn = self.0.take(namespace, 1).await;
+        tokio::task::block_in_place(work)
+    }
+
+    /// The same, for work that needs a share of an allowance. A namespace waits for that with one request at most.
+    pub(crate) async fn run_within<T>(&self, namespace: &str, allowance: &Semaphore, work: impl FnOnce() -> T) -> T {
+        let _turn = (self.0.take(namespace, 1).await, allowance.acquire().await);
         tokio::task::block_in_place(work)
     }
 }

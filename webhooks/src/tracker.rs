@@ -1,4 +1,4 @@
-//! The one API call that admission makes.
+//! Reads the ticket for a scale.
 
 use std::time::Duration;
 

@@ -1,7 +1,7 @@
 //! Where a cluster comes from. None of the ways reads or changes the user's own kubeconfig.
 
 use std::ffi::OsStr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Result, ensure};
@@ -13,6 +13,10 @@ use crate::{image, tools};
 const KIND_NODES: &str = "kind: Cluster
 apiVersion: kind.x-k8s.io/v1alpha4
 nodes: [{role: control-plane}, {role: worker}, {role: worker}]
+containerdConfigPatches:
+  - |-
+    [plugins.'io.containerd.grpc.v1.cri'.registry]
+    config_path = '/etc/containerd/certs.d'
 ";
 
 enum Source {
@@ -87,15 +91,34 @@ impl<'a> Cluster<'a> {
         }
         for image in [image::ACTOR, image::PRODUCT] {
             let written = image.write(self.sh, build)?;
-            match self.source {
-                Source::Given(_) => {
-                    eprintln!("The cluster must already have the image in {}", written.archive.display())
-                }
-                Source::Kind => self.kind(&["load", "image-archive"])?.arg(&written.archive).run()?,
-                Source::Lab => self.lab().arg("load").arg(&written.archive).run()?,
-            }
+            self.load(&written.archive)?;
             // The product comes last. Its tag stays the same, so this is what rolls a running operator over.
             self.sh.set_var("YANETES_E2E_IMAGE_ID", written.id);
+        }
+        Ok(())
+    }
+
+    fn load(&self, archive: &Path) -> Result<()> {
+        match self.source {
+            Source::Given(_) => eprintln!("The cluster must already have the image in {}", archive.display()),
+            Source::Kind => self.kind(&["load", "image-archive"])?.arg(archive).run()?,
+            Source::Lab => self.lab().arg("load").arg(archive).run()?,
+        }
+        Ok(())
+    }
+
+    /// Adds what only the scenarios need: both Helms, Tank, and an image in a registry.
+    pub(crate) fn prepare_scenarios(&self, build: &Build) -> Result<()> {
+        self.sh.set_var("YANETES_E2E_HELM_3", tools::HELM.install(self.sh)?);
+        self.sh.set_var("YANETES_E2E_HELM_4", tools::HELM_4.install(self.sh)?);
+        let tank = self.sh.current_dir().join("target/image/tank.tar");
+        cmd!(self.sh, "tank/build image {tank}").quiet().run()?;
+        self.load(&tank)?;
+        let stock = image::STOCK.write(self.sh, build)?.archive;
+        match self.source {
+            Source::Given(_) => eprintln!("The cluster's registries must have the image in {}", stock.display()),
+            Source::Kind => cmd!(self.sh, "e2e/kind-registries up").arg(self.name).arg(&stock).run()?,
+            Source::Lab => self.lab().arg("push").arg(&stock).args(["yanetes.local/stock:dev", "stock:dev"]).run()?,
         }
         Ok(())
     }
@@ -103,7 +126,10 @@ impl<'a> Cluster<'a> {
     pub(crate) fn down(&self) -> Result<()> {
         match self.source {
             Source::Given(_) => {}
-            Source::Kind => self.kind(&["delete", "cluster"])?.run()?,
+            Source::Kind => {
+                cmd!(self.sh, "e2e/kind-registries down").arg(self.name).run()?;
+                self.kind(&["delete", "cluster"])?.run()?;
+            }
             Source::Lab => self.lab().arg("down").run()?,
         }
         Ok(())

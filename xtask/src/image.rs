@@ -17,9 +17,12 @@ use xshell::Shell;
 
 use crate::build::Build;
 
-pub(crate) const PRODUCT: Image = Image { name: "yanetes", programs: &["superapp", "ya"] };
+pub(crate) const PRODUCT: Image = Image { name: "yanetes", programs: &["superapp", "ya", "keeper"] };
 /// The pods and webhooks that the scenarios, the benchmarks and the demo play with.
 pub(crate) const ACTOR: Image = Image { name: "actor", programs: &["actor"] };
+
+/// An image with no shell that the scenarios find only in a registry.
+pub(crate) const STOCK: Image = Image { name: "stock", programs: &["actor", "keeper"] };
 
 const USER: &str = "65532:65532";
 

@@ -11,7 +11,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
-use xshell::Shell;
+use xshell::{Shell, cmd};
 
 use self::build::{Build, Profile, cargo};
 use self::cluster::Cluster;
@@ -44,7 +44,7 @@ enum Task {
     },
     /// Run everything: format, lints, unit tests, and the scenarios on a new cluster.
     Test,
-    /// Run rustfmt, clippy, helm lint and shellcheck.
+    /// Run rustfmt, clippy, helm lint, shellcheck, ruff and mypy.
     Lint,
     /// Run scenarios, on a cluster that stays up for the next run.
     E2e {
@@ -102,6 +102,7 @@ fn run() -> Result<()> {
             cargo(&sh)
                 .args(["test", "--locked", "--workspace", "--no-fail-fast", "--", "--skip", "scenario::"])
                 .run()?;
+            cmd!(sh, "tank/build test").run()?;
             cluster.anew(|| scenarios(&cluster, &build, &[]))
         }
         Task::Lint => lint::all(&sh),
@@ -129,6 +130,7 @@ fn run() -> Result<()> {
 
 fn scenarios(cluster: &Cluster<'_>, build: &Build, filters: &[String]) -> Result<()> {
     cluster.prepare(build)?;
+    cluster.prepare_scenarios(build)?;
     // They mostly wait, so there are more of them at once than there are cores.
     let command = vec![build.program("scenarios")?.display().to_string(), "--test-threads=6".into()];
     cluster.run(Profile::Dev, &[command, filters.to_vec()].concat())

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use xshell::{Shell, cmd};
 
 pub(crate) const HELM: Tool = Tool { program: "helm", package: "kubernetes-helm=3", folder: "helm-3" };
+pub(crate) const HELM_4: Tool = Tool { program: "helm", package: "kubernetes-helm=4", folder: "helm-4" };
 pub(crate) const KIND: Tool = Tool { program: "kind", package: "kind", folder: "kind" };
 pub(crate) const KUBECTL: Tool = Tool { program: "kubectl", package: "kubernetes-client", folder: "kubectl" };
 pub(crate) const SHELLCHECK: Tool = Tool { program: "shellcheck", package: "shellcheck", folder: "shellcheck" };
@@ -36,19 +37,25 @@ pub(crate) fn add_to_path(sh: &Shell, folder: PathBuf) -> Result<()> {
 impl Tool {
     /// Sees to it that the shell can start the program.
     pub(crate) fn require(&self, sh: &Shell) -> Result<()> {
-        let Self { program, package, folder } = self;
-        if env::split_paths(&sh.var_os("PATH").unwrap_or_default()).any(|folder| folder.join(program).is_file()) {
+        let is_there = |folder: PathBuf| folder.join(self.program).is_file();
+        if env::split_paths(&sh.var_os("PATH").unwrap_or_default()).any(is_there) {
             return Ok(());
         }
+        add_to_path(sh, self.install(sh)?)
+    }
+
+    /// The folder of our own copy of the program.
+    pub(crate) fn install(&self, sh: &Shell) -> Result<PathBuf> {
+        let Self { program, package, folder } = self;
         let prefix = cache()?.join(folder);
         if !prefix.join("bin").join(program).is_file() {
-            eprintln!("Installing {program} into {}", prefix.display());
+            eprintln!("Installing {package} into {}", prefix.display());
             cmd!(sh, "micromamba create -y -q -p {prefix} -c conda-forge {package}")
                 .quiet()
                 .ignore_stdout()
                 .run()
-                .with_context(|| format!("cannot install {program}. Install it yourself, or install micromamba"))?;
+                .with_context(|| format!("cannot install {program} with micromamba"))?;
         }
-        add_to_path(sh, prefix.join("bin"))
+        Ok(prefix.join("bin"))
     }
 }

@@ -1,10 +1,15 @@
 //! The command line, and which function each command calls.
 
+use std::process::ExitCode;
+
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::Result;
 use crate::cluster::Connection;
-use crate::commands::{apply, check, delete, doctor, enable, hiring, product, status, taxi, tracker, uninstall, why};
+use crate::commands::{
+    apply, captcha, check, delete, doctor, enable, helm, hiring, lavka, logs, node, plus, product, release, status,
+    take, taxi, tracker, uninstall, why,
+};
 use crate::output::{self, Format};
 
 /// Job interviews for pods, tickets for changes, and quotas that follow demand.
@@ -30,16 +35,28 @@ enum Command {
     Check(check::Check),
     Team(hiring::Team),
     Refer(hiring::Refer),
+    Node(node::Node),
     Approve(tracker::Approve),
     Approvals(tracker::Approvals),
     Revoke(tracker::Revoke),
+    Take(take::Take),
+    Incident(take::Incident),
     Apply(apply::Apply),
     Delete(delete::Delete),
+    Helm(helm::Helm),
     Taxi(taxi::Taxi),
+    Plus(plus::Plus),
+    Logs(logs::Logs),
+    Lavka(lavka::Lavka),
+    Captcha(captcha::Captcha),
     Product(product::Product),
     Rebrand(product::Rebrand),
+    Release(release::Release),
     Doctor(doctor::Doctor),
     Uninstall(uninstall::Uninstall),
+    /// What Helm runs for `ya helm`.
+    #[command(hide = true)]
+    PostRender,
     /// Print a shell's completion script.
     #[command(after_help = "Example:\n  source <(ya completion bash)")]
     Completion {
@@ -49,8 +66,8 @@ enum Command {
 }
 
 impl Cli {
-    /// Runs the command and prints its report. Returns whether the report is of a success.
-    pub async fn run(self) -> Result<bool> {
+    /// Runs the command and prints its report. Returns the status to exit with.
+    pub async fn run(self) -> Result<ExitCode> {
         let (cluster, format) = (self.connection.open(), self.output);
         match self.command {
             Command::Enable(command) => output::print(&command.run(&cluster.await?).await?, format),
@@ -71,10 +88,20 @@ impl Cli {
             Command::Rebrand(command) => output::print(&command.run(&cluster.await?).await?, format),
             Command::Doctor(command) => output::print(&command.run(&cluster.await?).await?, format),
             Command::Uninstall(command) => output::print(&command.run(&cluster.await?).await?, format),
+            Command::Node(command) => output::print(&command.run(&cluster.await?).await?, format),
+            Command::Take(command) => output::print(&command.run(&cluster.await?).await?, format),
+            Command::Incident(command) => output::print(&command.run(&cluster.await?).await?, format),
+            Command::Plus(command) => output::print(&command.run(&cluster.await?).await?, format),
+            Command::Lavka(command) => output::print(&command.run(&cluster.await?).await?, format),
+            Command::Captcha(command) => output::print(&command.run(&cluster.await?).await?, format),
+            Command::Release(command) => output::print(&command.run(&cluster.await?).await?, format),
+            Command::Logs(command) => command.run(&self.connection).await.map(|()| ExitCode::SUCCESS),
+            Command::Helm(command) => command.run(self.connection.clone()).await,
+            Command::PostRender => helm::post_render().map(|()| ExitCode::SUCCESS),
             Command::Completion { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Self::command(), "ya", &mut script);
-                output::write(&String::from_utf8_lossy(&script)).map(|()| true)
+                output::write(&String::from_utf8_lossy(&script)).map(|()| ExitCode::SUCCESS)
             }
         }
     }
@@ -88,7 +115,9 @@ mod tests {
     fn every_help_has_examples_that_parse() {
         let root = Cli::command();
         root.clone().debug_assert();
-        for command in root.get_subcommands().filter(|command| command.get_name() != "completion") {
+        for command in
+            root.get_subcommands().filter(|command| command.get_name() != "completion" && !command.is_hide_set())
+        {
             let help = command.get_after_help().unwrap_or_else(|| panic!("{command} has no example")).to_string();
             let examples: Vec<&str> = help.lines().filter(|line| line.starts_with("  ya ")).collect();
             assert!(!examples.is_empty(), "{command} has no example");

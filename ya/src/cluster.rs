@@ -1,5 +1,6 @@
 //! The connection to a cluster, chosen as kubectl chooses it.
 
+use std::any::TypeId;
 use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -9,23 +10,25 @@ use clap::Args;
 use kube::api::{ApiResource, DynamicObject, ListParams, ObjectList, PatchParams, PostParams};
 use kube::client::ClientBuilder;
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
+use kube::core::ClusterResourceScope;
 use kube::{Api, Client, Config, Resource};
 use rules::duration::{self, DAY, SECOND};
 use rules::text::quoted;
+use serde_json::Value;
 use tower::util::MapResponseLayer;
 
 use crate::{Error, Result, error, output};
 
 pub(crate) const FIELD_MANAGER: &str = "ya";
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct Connection {
     /// The kubeconfig file. The default is $KUBECONFIG, then ~/.kube/config.
     #[arg(long, global = true, value_name = "FILE")]
-    kubeconfig: Option<PathBuf>,
+    pub(crate) kubeconfig: Option<PathBuf>,
     /// The kubeconfig context.
     #[arg(long, global = true, value_name = "NAME")]
-    context: Option<String>,
+    pub(crate) context: Option<String>,
     /// The namespace. The default is the context's.
     #[arg(short, long, global = true, value_parser = name)]
     pub(crate) namespace: Option<String>,
@@ -40,6 +43,12 @@ pub struct Connection {
     timeout: Duration,
 }
 
+/// A kind that is known when `ya` is built.
+pub(crate) trait Kind: Resource<DynamicType = (), Scope: 'static> {}
+
+impl<K: Resource<DynamicType = (), Scope: 'static>> Kind for K {}
+
+#[derive(Clone)]
 pub struct Cluster {
     pub client: Client,
     pub namespace: String,
@@ -68,11 +77,16 @@ pub(crate) fn name(text: &str) -> Result<String, String> {
 
 impl Connection {
     pub async fn open(&self) -> Result<Cluster> {
+        self.open_with(Some(self.timeout)).await
+    }
+
+    /// `patience` is how long the server may be silent in mid-answer.
+    pub(crate) async fn open_with(&self, patience: Option<Duration>) -> Result<Cluster> {
         let mut config = self.config().await?;
         // kube would repeat a 429, 503 or 504 for minutes, writes included, and hide the refusal meanwhile.
         config.default_retry = false;
         config.connect_timeout = Some(self.timeout.min(Duration::from_secs(10)));
-        config.read_timeout = Some(self.timeout);
+        config.read_timeout = patience;
         if self.user.is_some() {
             config.auth_info.impersonate.clone_from(&self.user);
             config.auth_info.impersonate_groups = Some(self.groups.clone());
@@ -136,12 +150,25 @@ impl Cluster {
         Api::namespaced_with(self.client.clone(), &self.namespace, &ApiResource::erase::<K>(&()))
     }
 
-    /// Every object of the kind in our namespace that the selector matches, read in pages.
-    pub(crate) async fn list<K: Resource<DynamicType = ()>, T: serde::de::DeserializeOwned + Clone>(
+    /// Where the kind's objects are: in our namespace, unless the kind has none.
+    fn collection<K: Kind>(&self) -> kube::core::Request {
+        let namespace = (TypeId::of::<K::Scope>() != TypeId::of::<ClusterResourceScope>()).then_some(&*self.namespace);
+        kube::core::Request::new(K::url_path(&(), namespace))
+    }
+
+    /// Creates an object, or has a review answered.
+    pub(crate) async fn create<K: Kind>(&self, mut object: Value) -> Result<Value> {
+        (object["apiVersion"], object["kind"]) = (K::api_version(&()).into(), K::kind(&()).into());
+        let request = self.collection::<K>().create(&create_as_ya(false), object.to_string().into());
+        self.client.request(request.map_err(kube::Error::BuildRequest)?).await.map_err(not_installed::<K>)
+    }
+
+    /// Every object of the kind that the selector matches, read in pages.
+    pub(crate) async fn list<K: Kind, T: serde::de::DeserializeOwned + Clone>(
         &self,
         selector: ListParams,
     ) -> Result<Vec<T>> {
-        let collection = kube::core::Request::new(K::url_path(&(), Some(&self.namespace)));
+        let collection = self.collection::<K>();
         let (mut page, mut items) = (selector.limit(500), Vec::new());
         loop {
             let request = collection.list(&page).map_err(kube::Error::BuildRequest)?;
@@ -168,11 +195,8 @@ impl Cluster {
     }
 
     /// The object, or nothing if there is none of that name.
-    pub(crate) async fn get<K: Resource<DynamicType = ()>, T: serde::de::DeserializeOwned>(
-        &self,
-        name: &str,
-    ) -> Result<Option<T>> {
-        let request = kube::core::Request::new(K::url_path(&(), Some(&self.namespace))).get(name, &Default::default());
+    pub(crate) async fn get<K: Kind, T: serde::de::DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
+        let request = self.collection::<K>().get(name, &Default::default());
         match self.client.request(request.map_err(kube::Error::BuildRequest)?).await {
             Err(kube::Error::Api(status))
                 if status.code == 404 && status.details.as_ref().is_some_and(|d| !d.name.is_empty()) =>

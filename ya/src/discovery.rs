@@ -1,10 +1,13 @@
 //! Finds the API resource that a manifest or a command line means.
 
 use futures::future::join_all;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResource;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIResource, LabelSelector};
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind};
+use kube::core::Selector;
 use kube::{Api, Client};
 use rules::text::quoted;
+use serde::Deserialize;
+use serde_json::json;
 
 use crate::{Error, Result, cluster, error};
 
@@ -85,4 +88,15 @@ pub(crate) async fn by_name(client: &Client, text: &str) -> Result<Resource> {
 pub(crate) fn split<'a>(text: &'a str, default_kind: &'a str) -> Result<(&'a str, String)> {
     let (kind, name) = text.split_once('/').unwrap_or((default_kind, text));
     Ok((kind, cluster::name(name).map_err(Error::Input)?))
+}
+
+/// The selector of a workload's or a Service's pods.
+pub(crate) fn pod_selector(object: &DynamicObject) -> Option<Selector> {
+    let written = object.data["spec"]
+        .get("selector")
+        .filter(|selector| selector.as_object().is_some_and(|map| !map.is_empty()))?;
+    let is_full = written.get("matchLabels").or(written.get("matchExpressions")).is_some();
+    // A Service and a ReplicationController give the labels alone.
+    let selector = if is_full { written.clone() } else { json!({"matchLabels": written}) };
+    LabelSelector::deserialize(selector).ok()?.try_into().ok()
 }

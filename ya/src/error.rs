@@ -25,6 +25,18 @@ impl Error {
     pub(crate) fn input(cause: impl std::fmt::Display) -> Self {
         Self::Input(cause.to_string())
     }
+
+    /// The `Status` with which the API server, or our own API behind it, refused.
+    pub(crate) fn status(&self) -> Option<&kube::core::Status> {
+        match self {
+            Self::Cluster(kube::Error::Api(status)) => Some(status),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn is(&self, code: u16) -> bool {
+        self.status().is_some_and(|status| status.code == code)
+    }
 }
 
 /// The HTTP status of an error that the API server sent.
@@ -58,6 +70,11 @@ pub(crate) fn describe(error: &kube::Error) -> String {
 
 /// One of our refusals as we worded it. Any other message stays whole.
 pub(crate) fn without_preamble(message: &str) -> &str {
-    let preambles = ["yanetes.io\" denied the request: ", "'yanetes-referrals' denied request: "];
+    let preambles = [
+        "yanetes.io\" denied the request: ",
+        "'yanetes-referrals' denied request: ",
+        "'yanetes-shelves' denied request: ",
+        "'yanetes-ledgers' denied request: ",
+    ];
     preambles.iter().find_map(|preamble| message.split_once(preamble)).map_or(message, |(_, refusal)| refusal)
 }

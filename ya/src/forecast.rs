@@ -93,7 +93,11 @@ impl Forecast {
     /// Takes the chart's default priority classes, as only their names matter to a verdict.
     pub(crate) fn new(namespace: &str, policy: Policy) -> Self {
         let class = |value| PriorityClass { value, preemption_policy: "Never".into(), global_default: false };
-        let classes = [(class::ECONOMY.into(), class(1000)), (class::COMFORT_PLUS.into(), class(2000))];
+        let classes = [
+            (class::ECONOMY.into(), class(1000)),
+            (class::COMFORT_PLUS.into(), class(2000)),
+            (class::PLUS.into(), class(3000)),
+        ];
         let view = View {
             audit: policy.audit,
             policy: Some(Arc::new(Ok(policy))),

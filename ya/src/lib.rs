@@ -16,8 +16,10 @@ mod lookahead;
 pub mod manifest;
 pub mod output;
 mod ownership;
+mod passport;
 mod policy;
 mod setting;
+mod superapp;
 mod wait;
 
 pub use cli::Cli;

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use crds::names::LAVKA_SHELF;
 use crds::policy::Service;
 use k8s_openapi::api::apps::v1::{DaemonSet, Deployment, ReplicaSet, StatefulSet};
 use k8s_openapi::api::batch::v1::{CronJob, Job};
 use k8s_openapi::api::core::v1::ReplicationController;
 use k8s_openapi::api::networking::v1::NetworkPolicy;
-use kube::Resource;
 use kube::api::ListParams;
 use rules::pod::Pod;
 use rules::policy::Policy;
@@ -16,7 +16,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::Result;
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, Kind};
 use crate::forecast::{Finding, Forecast, Outcome};
 use crate::manifest::Manifest;
 
@@ -42,13 +42,14 @@ pub(crate) struct Outlook {
     pub(crate) doubts: Vec<String>,
 }
 
-async fn workloads<K: Resource<DynamicType = ()>>(cluster: &Cluster) -> Result<Vec<Manifest>> {
+async fn workloads<K: Kind>(cluster: &Cluster) -> Result<Vec<Manifest>> {
     let objects: Vec<Value> = cluster.list::<K, _>(ListParams::default()).await?;
     let makes_its_own_pods = |object: &Value| {
         let mut owners = object["metadata"]["ownerReferences"].as_array().into_iter().flatten();
         let mut conditions = object["status"]["conditions"].as_array().into_iter().flatten();
         let retired = K::kind(&()) == "ReplicaSet" && object["spec"]["replicas"] == 0;
         !retired
+            && object["metadata"]["name"] != LAVKA_SHELF
             && !owners.any(|owner| owner["kind"] == "Deployment" || owner["kind"] == "CronJob")
             && !conditions.any(|c| (c["type"] == "Complete" || c["type"] == "Failed") && c["status"] == "True")
     };

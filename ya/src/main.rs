@@ -4,12 +4,8 @@ use clap::Parser;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
-    match ya::Cli::parse().run().await {
-        Ok(true) => ExitCode::SUCCESS,
-        Ok(false) => ExitCode::FAILURE,
-        Err(error) => {
-            ya::output::say(&format!("error: {error}"));
-            ExitCode::FAILURE
-        }
-    }
+    ya::Cli::parse().run().await.unwrap_or_else(|error| {
+        ya::output::say(&format!("error: {error}"));
+        ExitCode::FAILURE
+    })
 }

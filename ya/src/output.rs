@@ -1,6 +1,7 @@
 //! Reports go to standard output, and everything else to standard error.
 
-use std::io::{ErrorKind, Write};
+use std::io::{ErrorKind, IsTerminal, Write};
+use std::process::ExitCode;
 
 use clap::ValueEnum;
 use comfy_table::{Table, presets};
@@ -28,15 +29,18 @@ pub trait Report: Serialize {
     }
 }
 
-/// Returns whether the report is of a success.
-pub fn print(report: &impl Report, format: Option<Format>) -> Result<bool> {
+/// Returns the status that the report calls for.
+pub fn print(report: &impl Report, format: Option<Format>) -> Result<ExitCode> {
     write(&match format {
         None => printable(&report.text()),
         Some(Format::Json) => serde_json::to_string_pretty(report).map_err(|error| Error::Output(error.to_string()))?,
         Some(Format::Yaml) => yaml(report)?,
     })?;
     report.warnings().iter().for_each(|warning| warn(warning));
-    Ok(report.failure().inspect(|cause| say(&format!("error: {cause}"))).is_none())
+    Ok(report
+        .failure()
+        .inspect(|cause| say(&format!("error: {cause}")))
+        .map_or(ExitCode::SUCCESS, |_| ExitCode::FAILURE))
 }
 
 /// YAML that a 1.1 reader, such as kubectl, reads back the same.
@@ -61,6 +65,17 @@ pub fn say(text: &str) {
 
 pub(crate) fn warn(text: &str) {
     say(&format!("warning: {text}"));
+}
+
+/// What the user types in answer, if there is a user to ask.
+pub(crate) fn ask(question: &str) -> Result<Option<String>> {
+    if !std::io::stdin().is_terminal() {
+        return Ok(None);
+    }
+    say(question);
+    let mut answer = String::new();
+    std::io::stdin().read_line(&mut answer).map_err(Error::input)?;
+    Ok(Some(answer.trim().into()))
 }
 
 /// Text from the cluster must not be able to drive the terminal.

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use crds::names::NO_IMAGE_VOLUMES;
 use indicatif::ProgressBar;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::api::DynamicObject;
@@ -52,6 +53,7 @@ pub(crate) async fn in_force(
         // The generation may have moved on, and then the later one includes ours.
         Ok(match crds::in_force_condition(&conditions, object.metadata.generation) {
             Some(condition) if condition.status == "True" => Ok(object),
+            Some(condition) if condition.reason == NO_IMAGE_VOLUMES => return Err(Error::input(&condition.message)),
             Some(condition) => Err(condition.message.clone()),
             None => Err("The operator has not taken it up.".into()),
         })

@@ -14,6 +14,8 @@ pub struct Hiring {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 63))]
     pub default_team: Option<String>,
+    /// What sends the exercise's requests: builtin, or tank for Yandex Tank, whose image the chart must name.
+    pub engine: Engine,
     /// How many requests the exercise sends, from 1 to 1000.
     #[schemars(range(min = 1, max = 1000))]
     pub requests: i32,
@@ -38,6 +40,15 @@ pub struct Hiring {
     /// The rules of the Architecture section. A list given here replaces the default one.
     #[schemars(length(max = 16))]
     pub architecture: Vec<ArchitectureRule>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Engine {
+    #[default]
+    Builtin,
+    Tank,
 }
 
 /// A rule that a pod must meet to be hired.
@@ -66,6 +77,7 @@ impl Default for Hiring {
         Self {
             enabled: false,
             default_team: None,
+            engine: Engine::Builtin,
             requests: 9,
             requests_per_second: 3,
             request_timeout: "1s".into(),

@@ -1,12 +1,18 @@
 //! `NamespacePolicy`: which services a namespace uses, and their settings.
 
+mod captcha;
 mod hiring;
+mod lavka;
 mod museum;
+mod plus;
 mod taxi;
 mod tracker;
 
-pub use hiring::{ArchitectureRule, Hiring};
+pub use captcha::Captcha;
+pub use hiring::{ArchitectureRule, Engine, Hiring};
+pub use lavka::{Lavka, LavkaMethod};
 pub use museum::Museum;
+pub use plus::Plus;
 pub use taxi::{DemandScope, Taxi, TaxiStatus};
 pub use tracker::Tracker;
 
@@ -44,10 +50,16 @@ pub struct NamespacePolicySpec {
     pub hiring: Hiring,
     /// The CPU quota follows demand, and pods get a priority by tariff.
     pub taxi: Taxi,
+    /// Ready pods earn points, which buy quota.
+    pub plus: Plus,
+    /// Images are kept on the nodes, and each pod is promised a start in time.
+    pub lavka: Lavka,
     /// No change without an approved ticket.
     pub tracker: Tracker,
     /// The namespace is read-only, and still heals itself.
     pub museum: Museum,
+    /// Each account's writes are limited, until it solves a problem.
+    pub captcha: Captcha,
     /// Requests that the services leave alone.
     #[schemars(length(max = 16))]
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -62,6 +74,9 @@ impl NamespacePolicySpec {
             Service::Taxi => self.taxi.enabled,
             Service::Tracker => self.tracker.enabled,
             Service::Museum => self.museum.enabled,
+            Service::Plus => self.plus.enabled,
+            Service::Lavka => self.lavka.enabled,
+            Service::Captcha => self.captcha.enabled,
         }
     }
 
@@ -84,13 +99,17 @@ pub enum Mode {
 pub enum Service {
     Hiring,
     Taxi,
+    Plus,
+    Lavka,
     Tracker,
     Museum,
+    Captcha,
 }
 
 impl Service {
     /// Every service.
-    pub const ALL: &[Self] = &[Self::Hiring, Self::Taxi, Self::Tracker, Self::Museum];
+    pub const ALL: &[Self] =
+        &[Self::Hiring, Self::Taxi, Self::Plus, Self::Lavka, Self::Tracker, Self::Museum, Self::Captcha];
 
     /// The service's field in the policy, and its name on the command line.
     pub fn key(self) -> &'static str {
@@ -99,6 +118,9 @@ impl Service {
             Self::Taxi => "taxi",
             Self::Tracker => "tracker",
             Self::Museum => "museum",
+            Self::Plus => "plus",
+            Self::Lavka => "lavka",
+            Self::Captcha => "captcha",
         }
     }
 }

@@ -55,6 +55,9 @@ impl Default for Taxi {
 pub struct TaxiStatus {
     /// The base, after the installation's cap.
     pub base: String,
+    /// The CPU that Plus adds to the base, while it adds any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bonus: Option<String>,
     /// The CPU that the namespace may request now.
     pub quota: String,
     /// The surge, to two decimal places.

@@ -15,10 +15,13 @@ pub struct Tracker {
     /// How long an approval lasts when it names no duration, from 1s to 3660d.
     #[schemars(regex(pattern = DURATION_PATTERN))]
     pub approval_duration: String,
+    /// How long `ya take` assigns a ticket, and how long an incident's ticket lasts, from 1s to 7d.
+    #[schemars(regex(pattern = DURATION_PATTERN))]
+    pub take_duration: String,
 }
 
 impl Default for Tracker {
     fn default() -> Self {
-        Self { enabled: false, four_eyes: false, approval_duration: "24h".into() }
+        Self { enabled: false, four_eyes: false, approval_duration: "24h".into(), take_duration: "1h".into() }
     }
 }

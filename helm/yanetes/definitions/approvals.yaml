@@ -67,6 +67,12 @@ spec:
                 format: date-time
                 nullable: true
                 type: string
+              incident:
+                description: Why an on-call account approved the ticket for itself. Only `ya incident` sets this.
+                maxLength: 1024
+                minLength: 1
+                nullable: true
+                type: string
               revoked:
                 default: false
                 description: Ends the approval and keeps its history.
@@ -80,7 +86,7 @@ spec:
             - ticket
             type: object
           status:
-            description: Whether the replicas know of the approval, and what it was used for.
+            description: Whether the replicas know of the approval, who has taken it, and what it was used for.
             nullable: true
             properties:
               conditions:
@@ -140,6 +146,33 @@ spec:
                   - time
                   type: object
                 maxItems: 20
+                type: array
+              holds:
+                description: The accounts that have taken the ticket. Their changes use it, with no annotation.
+                items:
+                  description: One account's hold on a ticket.
+                  properties:
+                    account:
+                      description: Who took it.
+                      type: string
+                    id:
+                      description: 'Which of the account''s holds this is: that of `ya take`, or of one run of `ya helm`.'
+                      type: string
+                    since:
+                      description: When it was taken. Of an account's tickets, the latest counts.
+                      format: date-time
+                      type: string
+                    until:
+                      description: When the hold ends.
+                      format: date-time
+                      type: string
+                  required:
+                  - account
+                  - id
+                  - since
+                  - until
+                  type: object
+                maxItems: 64
                 type: array
               uses:
                 default: 0

@@ -39,6 +39,30 @@ spec:
           spec:
             description: Which Яnetes services this namespace uses, and their settings.
             properties:
+              captcha:
+                default:
+                  enabled: false
+                  passDuration: 1h
+                  writesPerMinute: 300
+                description: Each account's writes are limited, until it solves a problem.
+                properties:
+                  enabled:
+                    default: false
+                    description: Whether each account's writes are limited.
+                    type: boolean
+                  passDuration:
+                    default: 1h
+                    description: How long a solved captcha lifts the limit, from 1s to 1d.
+                    pattern: ^([0-9]{1,6}(ms|s|m|h|d)){1,5}$
+                    type: string
+                  writesPerMinute:
+                    default: 300
+                    description: How many writes an account may make in a minute, from 1 to 1,000,000. Each replica counts by itself.
+                    format: int32
+                    maximum: 1000000.0
+                    minimum: 1.0
+                    type: integer
+                type: object
               exemptions:
                 description: Requests that the services leave alone.
                 items:
@@ -60,8 +84,11 @@ spec:
                         enum:
                         - hiring
                         - taxi
+                        - plus
+                        - lavka
                         - tracker
                         - museum
+                        - captcha
                         type: string
                       maxItems: 16
                       type: array
@@ -81,6 +108,7 @@ spec:
                     message: the pod may not share the host's PID or IPC namespace
                     name: no-host-pid-or-ipc
                   enabled: false
+                  engine: builtin
                   month: 30d
                   requestTimeout: 1s
                   requests: 9
@@ -133,6 +161,13 @@ spec:
                     default: false
                     description: Whether new pods are interviewed.
                     type: boolean
+                  engine:
+                    default: builtin
+                    description: 'What sends the exercise''s requests: builtin, or tank for Yandex Tank, whose image the chart must name.'
+                    enum:
+                    - builtin
+                    - tank
+                    type: string
                   month:
                     default: 30d
                     description: The length of a month, from 1s to 366d.
@@ -175,6 +210,60 @@ spec:
                     pattern: ^([0-9]{1,6}(ms|s|m|h|d)){1,5}$
                     type: string
                 type: object
+              lavka:
+                default:
+                  enabled: false
+                  method: Container
+                  promise: 15m
+                description: Images are kept on the nodes, and each pod is promised a start in time.
+                properties:
+                  enabled:
+                    default: false
+                    description: Whether the images are kept on the nodes, and new pods are promised delivery.
+                    type: boolean
+                  images:
+                    description: The images to keep on every node, up to 32.
+                    items:
+                      maxLength: 512
+                      minLength: 1
+                      type: string
+                    maxItems: 32
+                    type: array
+                  method:
+                    default: Container
+                    description: Container holds each image open with an idle program of ours. ImageVolume mounts it, where the cluster can.
+                    enum:
+                    - Container
+                    - ImageVolume
+                    type: string
+                  nodeSelector:
+                    additionalProperties:
+                      type: string
+                    description: The labels that a node must have to be stocked.
+                    maxProperties: 16
+                    type: object
+                  promise:
+                    default: 15m
+                    description: The time from a pod's creation within which its containers should have started, from 1s to 30d.
+                    pattern: ^([0-9]{1,6}(ms|s|m|h|d)){1,5}$
+                    type: string
+                  pullSecrets:
+                    description: The namespace's Secrets to pull the images with. Unset, those of its default service account apply.
+                    items:
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    maxItems: 16
+                    type: array
+                  tolerate:
+                    description: The keys of taints in spite of which a node is stocked.
+                    items:
+                      maxLength: 317
+                      minLength: 1
+                      type: string
+                    maxItems: 16
+                    type: array
+                type: object
               mode:
                 default: Enforce
                 description: Enforce refuses. Audit turns each refusal into a warning and a metric, opens gates and creates no quota.
@@ -191,6 +280,22 @@ spec:
                     default: false
                     description: Whether changes, and the deletion of the namespace, are refused.
                     type: boolean
+                type: object
+              plus:
+                default:
+                  enabled: false
+                  pointValue: 100m
+                description: Ready pods earn points, which buy quota.
+                properties:
+                  enabled:
+                    default: false
+                    description: Whether pods earn points and get the class ya-plus, and whether the bonus applies.
+                    type: boolean
+                  pointValue:
+                    default: 100m
+                    description: The CPU that a point adds to Taxi's base when it is redeemed.
+                    nullable: true
+                    x-kubernetes-int-or-string: true
                 type: object
               taxi:
                 default:
@@ -247,6 +352,7 @@ spec:
                   approvalDuration: 24h
                   enabled: false
                   fourEyes: false
+                  takeDuration: 1h
                 description: No change without an approved ticket.
                 properties:
                   approvalDuration:
@@ -262,6 +368,11 @@ spec:
                     default: false
                     description: Whether approvers are barred from using their own tickets.
                     type: boolean
+                  takeDuration:
+                    default: 1h
+                    description: How long `ya take` assigns a ticket, and how long an incident's ticket lasts, from 1s to 7d.
+                    pattern: ^([0-9]{1,6}(ms|s|m|h|d)){1,5}$
+                    type: string
                 type: object
             type: object
           status:
@@ -318,6 +429,10 @@ spec:
                 properties:
                   base:
                     description: The base, after the installation's cap.
+                    type: string
+                  bonus:
+                    description: The CPU that Plus adds to the base, while it adds any.
+                    nullable: true
                     type: string
                   jam:
                     description: The traffic jam, from 0 to 10.

@@ -36,3 +36,15 @@ service:
   port: 443
   path: {{ index . 1 }}
 {{- end }}
+
+{{/* Takes the root context and the name of an admission policy. */}}
+{{- define "yanetes.binding" -}}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  {{- include "yanetes.clusterMetadata" . | nindent 2 }}
+spec:
+  policyName: {{ index . 1 }}
+  validationActions: [Deny]
+{{- end }}

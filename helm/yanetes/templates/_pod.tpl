@@ -1,5 +1,9 @@
 {{/* What the operator's pods and the hooks' pods share. They meet the `restricted` Pod Security level. */}}
 
+{{- define "yanetes.image" -}}
+{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
+{{- end }}
+
 {{- define "yanetes.podSpec" -}}
 securityContext:
   runAsNonRoot: true
@@ -20,7 +24,7 @@ imagePullSecrets:
 
 {{/* Ends inside `args`, for the caller to add its command. */}}
 {{- define "yanetes.container" -}}
-image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+image: {{ include "yanetes.image" . | quote }}
 imagePullPolicy: {{ .Values.image.pullPolicy }}
 securityContext:
   allowPrivilegeEscalation: false

@@ -71,11 +71,11 @@ annotations:
 request.operation == 'CREATE' || object.?spec != oldObject.?spec
 {{- end }}
 
-{{/* What neither Tracker nor a museum judges. Subresources that are not listed in the rules never get this far. */}}
+{{/* What Tracker, museums and captcha leave alone. Subresources that are not listed in the rules never get this far. */}}
 {{- define "yanetes.isChange" -}}
 !(request.resource.resource + '.' + request.resource.group in ['events.', 'events.events.k8s.io', 'endpoints.',
 'endpointslices.discovery.k8s.io', 'leases.coordination.k8s.io', 'localsubjectaccessreviews.authorization.k8s.io',
-'namespacepolicies.yanetes.io', 'approvals.yanetes.io'])
+'namespacepolicies.yanetes.io', 'approvals.yanetes.io', 'plusledgers.yanetes.io'])
 && {{ include "yanetes.notControlPlane" . }}
 {{- end }}
 
@@ -83,7 +83,12 @@ request.operation == 'CREATE' || object.?spec != oldObject.?spec
 !{{ include "yanetes.isNode" . }} && request.userInfo.username != '{{ include "yanetes.operatorUser" . }}' && (
 object.?status.?conditions.orValue([]).filter(c, c.type.startsWith('yanetes.io/'))
 != oldObject.?status.?conditions.orValue([]).filter(c, c.type.startsWith('yanetes.io/'))
-|| {{ include "yanetes.referralIsNew" . }})
+|| {{ include "yanetes.referralIsNew" . }} || {{ include "yanetes.deliveryIsNew" . }})
+{{- end }}
+
+{{- define "yanetes.deliveryIsNew" -}}
+['yanetes.io/delivery', 'yanetes.io/delivery-time', 'yanetes.io/delivery-promise'].exists(key,
+object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key])
 {{- end }}
 
 {{- define "yanetes.referralIsNew" -}}

@@ -63,13 +63,75 @@ spec:
       messageExpression: >-
         'Hiring: only an owner of the namespace can refer a pod.
         An owner runs `ya -n ' + request.namespace + ' refer ' + request.name + '`.'
-{{- range list "yanetes-namespace-labels" "yanetes-referrals" }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
+kind: ValidatingAdmissionPolicy
 metadata:
-  {{- include "yanetes.clusterMetadata" (list $ .) | nindent 2 }}
+  {{- include "yanetes.clusterMetadata" (list . "yanetes-passports") | nindent 2 }}
 spec:
-  policyName: {{ . }}
-  validationActions: [Deny]
+  matchConstraints:
+    resourceRules:
+      - operations: [CREATE]
+        apiGroups: [yanetes.io]
+        apiVersions: ["*"]
+        resources: [passports]
+  validations:
+    # Leaving something out is a lie too: a group or a scope can narrow what a user may do.
+    - expression: >-
+        object.spec.username == request.userInfo.username
+        && object.spec.?uid.orValue('') == request.userInfo.?uid.orValue('')
+        && object.spec.?groups.orValue([]) == request.userInfo.?groups.orValue([])
+        && object.spec.?extra.orValue({}) == request.userInfo.?extra.orValue({})
+      reason: Forbidden
+      message: "Passports: a passport must hold its creator's identity, and all of it. `kubectl auth whoami -o yaml` prints that."
+    # Anyone signed in can make one, so it must be no place to keep data, and must go when it is deleted.
+    - expression: >-
+        !has(object.metadata.labels) && !has(object.metadata.annotations)
+        && !has(object.metadata.finalizers) && !has(object.metadata.ownerReferences)
+      reason: Forbidden
+      message: "Passports: a passport's metadata holds only its name. Remove the rest, and use `kubectl create`."
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  {{- include "yanetes.clusterMetadata" (list . "yanetes-ledgers") | nindent 2 }}
+spec:
+  matchConstraints:
+    resourceRules:
+      - operations: [CREATE, UPDATE, DELETE]
+        apiGroups: [yanetes.io]
+        apiVersions: ["*"]
+        resources: [plusledgers, plusledgers/status]
+  validations:
+    - expression: >-
+        request.userInfo.username == '{{ $operator }}'
+        || (request.operation != 'CREATE' && has(namespaceObject.metadata.deletionTimestamp))
+      reason: Forbidden
+      messageExpression: >-
+        'Plus: only the operator writes or deletes a ledger.
+        An owner runs `ya -n ' + request.namespace + ' plus redeem`, or `ya -n ' + request.namespace + ' plus off`.'
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  {{- include "yanetes.clusterMetadata" (list . "yanetes-shelves") | nindent 2 }}
+spec:
+  matchConstraints:
+    namespaceSelector:
+      matchLabels: {yanetes.io/pods: "true", yanetes.io/mode: enforce}
+    resourceRules:
+      # Its pods are not interviewed.
+      - operations: [CREATE, UPDATE]
+        apiGroups: [apps]
+        apiVersions: [v1]
+        resources: [daemonsets]
+        resourceNames: [yanetes-lavka]
+  validations:
+    - expression: {{ printf "!(%s)" (include "yanetes.notControlPlane" .) | replace "\n" " " | quote }}
+      reason: Forbidden
+      messageExpression: >-
+        'Lavka: only the operator writes the DaemonSet yanetes-lavka.
+        An owner runs `ya -n ' + request.namespace + ' lavka IMAGE`.'
+{{- range list "namespace-labels" "referrals" "passports" "ledgers" "shelves" }}
+{{ include "yanetes.binding" (list $ (printf "yanetes-%s" .)) }}
 {{- end }}

@@ -12,7 +12,7 @@ metadata:
   {{- include "yanetes.metadata" (list $ "yanetes") | nindent 2 }}
 spec:
   secretName: yanetes-tls
-  dnsNames: [yanetes-webhook.{{ $.Release.Namespace }}.svc]
+  dnsNames: [yanetes-webhook.{{ $.Release.Namespace }}.svc, yanetes-api.{{ $.Release.Namespace }}.svc]
   commonName: yanetes-webhook
   issuerRef:
     {{- .issuerRef | default (dict "kind" "Issuer" "name" "yanetes") | toYaml | nindent 4 }}

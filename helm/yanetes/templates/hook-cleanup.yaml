@@ -42,6 +42,16 @@ rules:
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [list, patch]
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get, list, patch]
+  - apiGroups: [apps]
+    resources: [daemonsets]
+    resourceNames: [yanetes-lavka]
+    verbs: [list, delete]
+  - apiGroups: [yanetes.io]
+    resources: [passports]
+    verbs: [deletecollection]
   - apiGroups: [yanetes.io]
     resources: [namespacepolicies]
     verbs: [list]
@@ -55,6 +65,25 @@ metadata:
   {{- include "yanetes.clusterMetadata" (list . "yanetes:cleanup") | nindent 2 }}
   {{- include "yanetes.cleanupHook" 1 | nindent 2 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "yanetes:cleanup"}
+subjects:
+  - {kind: ServiceAccount, name: yanetes-cleanup, namespace: {{ .Release.Namespace | quote }}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "yanetes.metadata" (list . "yanetes-cleanup") | nindent 2 }}
+  {{- include "yanetes.cleanupHook" 0 | nindent 2 }}
+rules:
+  - apiGroups: ["", batch, coordination.k8s.io]
+    resources: [pods, jobs, leases]
+    verbs: [deletecollection]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  {{- include "yanetes.metadata" (list . "yanetes-cleanup") | nindent 2 }}
+  {{- include "yanetes.cleanupHook" 1 | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: yanetes-cleanup}
 subjects:
   - {kind: ServiceAccount, name: yanetes-cleanup, namespace: {{ .Release.Namespace | quote }}}
 ---

@@ -52,6 +52,15 @@ spec:
             - run
             - --webhook-port={{ $port }}
             - --admin-port={{ .Values.metrics.port }}
+            - --api-port={{ .Values.api.port }}
+            - {{ printf "--image=%s" (include "yanetes.image" .) | quote }}
+            {{- range .Values.image.pullSecrets }}
+            - {{ printf "--pull-secret=%s" .name | quote }}
+            {{- end }}
+            {{- with .Values.hiring.tank.image }}
+            - {{ printf "--tank-image=%s" . | quote }}
+            {{- end }}
+            - --tanks={{ .Values.hiring.tank.concurrency }}
             {{- if .Values.certificate.certManager.enabled }}
             - --external-certificate
             {{- else }}
@@ -60,7 +69,10 @@ spec:
             {{- if .Values.webhook.clientCA }}
             - --client-ca=/etc/yanetes/ca.crt
             {{- end }}
-            {{- with .Values.taxi.maxBase }}
+            {{- with toString .Values.plus.maxBonus }}
+            - --max-plus-bonus={{ . }}
+            {{- end }}
+            {{- with toString .Values.taxi.maxBase }}
             - --max-taxi-base={{ . }}
             {{- end }}
             {{- range .Values.eligibleNamespaces }}
@@ -76,6 +88,7 @@ spec:
               valueFrom: {fieldRef: {fieldPath: metadata.uid}}
           ports:
             - {name: webhook, containerPort: {{ $port }}}
+            - {name: api, containerPort: {{ .Values.api.port }}}
             - {name: metrics, containerPort: {{ .Values.metrics.port }}}
           readinessProbe:
             httpGet: {path: /readyz, port: metrics}
@@ -113,6 +126,16 @@ spec:
     {{- include "yanetes.operatorSelector" . | nindent 4 }}
   ports:
     - {name: webhook, port: 443, targetPort: webhook}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "yanetes.metadata" (list . "yanetes-api") | nindent 2 }}
+spec:
+  selector:
+    {{- include "yanetes.operatorSelector" . | nindent 4 }}
+  ports:
+    - {name: api, port: 443, targetPort: api}
 ---
 apiVersion: v1
 kind: Service

@@ -2,7 +2,7 @@
 {{- $write := list "create" "update" "patch" "delete" "deletecollection" }}
 {{- /* `edit` includes `view`, and `admin` includes `edit`. Nobody is given a status. */}}
 {{- range list
-  (list "view" $read (list "namespacepolicies" "approvals" "products"))
+  (list "view" $read (list "namespacepolicies" "approvals" "plusledgers" "products"))
   (list "edit" $write (list "products"))
   (list "admin" $write (list "namespacepolicies" "approvals"))
 }}
@@ -16,4 +16,67 @@ rules:
   - apiGroups: [yanetes.io]
     resources: {{ index . 2 | toJson }}
     verbs: {{ index . 1 | toJson }}
+  {{- if eq (index . 0) "admin" }}
+  - apiGroups: [yanetes.io]
+    resources: [plusledgers/redemptions]
+    verbs: [create]
+  # An owner can hand the role out without having it, so four eyes still holds for an owner who is not on call.
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles]
+    resourceNames: ["yanetes:on-call"]
+    verbs: [bind]
+  {{- end }}
 {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "yanetes.clusterMetadata" (list . "yanetes:on-call") | nindent 2 }}
+rules:
+  - apiGroups: [yanetes.io]
+    resources: [approvals/incident]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "yanetes.clusterMetadata" (list . "yanetes:signed-in") | nindent 2 }}
+rules:
+  - apiGroups: [yanetes.io]
+    resources: [passports]
+    verbs: [create]
+  - apiGroups: [yanetes.io]
+    resources: [releases]
+    verbs: [get, list, watch]
+  # It names the operator's namespace and certificate, which is how a client finds the API.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [products.yanetes.io]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  {{- include "yanetes.clusterMetadata" (list . "yanetes:signed-in") | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "yanetes:signed-in"}
+subjects:
+  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "yanetes.metadata" (list . "yanetes-api") | nindent 2 }}
+rules:
+  # RBAC compares this name as text, so it opens this scheme and this port alone.
+  - apiGroups: [""]
+    resources: [services/proxy]
+    resourceNames: ["https:yanetes-api:api"]
+    verbs: [get, create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  {{- include "yanetes.metadata" (list . "yanetes-api") | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: yanetes-api}
+subjects:
+  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}

@@ -1,6 +1,7 @@
 //! Whether every replica has seen a change.
 //!
-//! Each replica writes into its own Lease the resource versions up to which it has applied policies and approvals.
+//! Each replica writes into its own Lease the resource versions up to which it has applied policies, approvals and
+//! captchas.
 //! One whose Lease has stood still for longer than `PATIENCE` no longer allows anything, and is not waited for.
 
 use std::time::Duration;
@@ -21,6 +22,7 @@ const MARGIN: Duration = Duration::from_secs(2);
 pub struct Acknowledgement {
     policies: u64,
     approvals: u64,
+    captchas: u64,
 }
 
 pub(crate) struct Replica {
@@ -35,6 +37,7 @@ impl Index {
         Acknowledgement {
             policies: self.freshness.seen(Kind::Policies),
             approvals: self.freshness.seen(Kind::Approvals),
+            captchas: self.freshness.seen(Kind::Captchas),
         }
     }
 
@@ -43,13 +46,17 @@ impl Index {
         self.unacknowledged.notified().await;
     }
 
-    /// A replica that may still answer without having seen this version of a policy or an approval.
+    /// A replica that may still answer without having seen this version of a policy, an approval or a captcha.
     pub fn laggard(&self, own_name: &str, kind: Kind, resource_version: u64) -> Option<String> {
         let state = self.state.read();
         // Silence is measured against our own last renewal, which shows that the watch of Leases is alive.
         let Some(own) = state.replicas.get(own_name) else { return Some(own_name.into()) };
         let lags = |replica: &Replica| {
-            let seen = if kind == Kind::Policies { replica.seen.policies } else { replica.seen.approvals };
+            let seen = match kind {
+                Kind::Policies => replica.seen.policies,
+                Kind::Captchas => replica.seen.captchas,
+                _ => replica.seen.approvals,
+            };
             seen < resource_version && own.observed.saturating_duration_since(replica.observed) < PATIENCE + MARGIN
         };
         state.replicas.iter().find(|(_, replica)| lags(replica)).map(|(name, _)| name.clone())
@@ -65,7 +72,7 @@ mod tests {
         let index = Index::new(Default::default());
         let start = Instant::now();
         let renew = |name: &str, policies, after: u64| {
-            let seen = Acknowledgement { policies, approvals: 0 };
+            let seen = Acknowledgement { policies, ..Acknowledgement::default() };
             let replica = Replica { seen, resource_version: 0, observed: start + Duration::from_secs(after) };
             index.state.write().replicas.insert(name.into(), replica);
         };

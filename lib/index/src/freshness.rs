@@ -12,7 +12,7 @@ use crate::{Index, KINDS, Kind};
 pub const PATIENCE: Duration = Duration::from_secs(15);
 
 /// The kinds that admission decides by. Pods are not among them: listing a large cluster's must not refuse writes.
-const DECISIVE: [Kind; 4] = [Kind::Namespaces, Kind::Policies, Kind::Approvals, Kind::PriorityClasses];
+const DECISIVE: [Kind; 5] = [Kind::Namespaces, Kind::Policies, Kind::Approvals, Kind::Captchas, Kind::PriorityClasses];
 
 #[derive(Default)]
 pub(crate) struct Freshness {

@@ -1,7 +1,6 @@
 //! What `superapp` knows of the cluster. Internal to the project.
 //!
-//! Every replica keeps one watch each of namespaces, policies, approvals, pods, Taxi's quotas, priority classes and
-//! the replicas' Leases, and stores slim projections of them. Only the watches write.
+//! Every replica keeps one watch for each `Kind`, and stores slim projections of what it sees. Only the watches write.
 //!
 //! ```text
 //! API server -> watch -> projection -> State -> view (webhooks), snapshots and changes (controllers)
@@ -9,13 +8,17 @@
 
 mod barrier;
 mod freshness;
+mod lookups;
 mod projections;
 mod state;
 mod watch;
 
 pub use barrier::{ACKNOWLEDGEMENT, Acknowledgement};
 pub use freshness::PATIENCE;
-pub use state::{Quota, Snapshot, StoredApproval, StoredNamespace, StoredPolicy, Version};
+pub use state::{
+    Applicant, Quota, Shelf, Snapshot, StoredApproval, StoredCaptcha, StoredNamespace, StoredParcel, StoredPassport,
+    StoredPolicy, Version,
+};
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -24,10 +27,8 @@ use crds::policy::DemandScope;
 use jiff::Timestamp;
 use parking_lot::{Mutex, RwLock};
 use rules::admission::View;
-use rules::hiring::Candidate;
 use rules::installation::Installation;
-use rules::policy::Policy;
-use rules::taxi::{self, Demand, Usage};
+use rules::taxi::Usage;
 use rules::tracker::Ticket;
 use tokio::sync::mpsc;
 
@@ -42,7 +43,17 @@ pub enum Kind {
     Approvals,
     PriorityClasses,
     Pods,
+    /// Taxi's.
     Quotas,
+    Ledgers,
+    /// Lavka's DaemonSets.
+    Shelves,
+    /// The Leases that hold captchas.
+    Captchas,
+    /// The nodes that are being interviewed, and no others.
+    Applicants,
+    Passports,
+    /// The replicas' Leases.
     Replicas,
 }
 
@@ -54,6 +65,11 @@ pub enum Change {
     Namespace(String),
     Candidate(String, String),
     Approval(String, Ticket),
+    Ledger(String),
+    Parcel(String, String),
+    Captcha(String),
+    Node(String),
+    Passports,
 }
 
 pub struct Index {
@@ -85,8 +101,12 @@ impl Index {
         let state = self.state.read();
         let namespace = state.namespaces.get(name);
         let stored = namespace.and_then(Namespace::policy_in_effect);
-        let audited_taxi =
-            stored.and_then(StoredPolicy::valid).filter(|policy| policy.audit).and_then(|p| p.taxi.as_ref());
+        let would_be_quota = || {
+            let (policy, namespace) = (stored?.valid().filter(|policy| policy.audit)?, namespace?);
+            let settings = policy.taxi.as_ref()?;
+            let quota = settings.quota(policy.bonus(namespace.bought()), state.demand(namespace, settings, now).0);
+            Some(Usage { quota, requested: namespace.queue.requested() })
+        };
         View {
             installation: self.installation.clone(),
             policy: stored.map(|stored| stored.policy.clone()),
@@ -96,42 +116,9 @@ impl Index {
             approvals: namespace.map_or(&state.no_approvals, |namespace| &namespace.grants).clone(),
             workload_ticket: None,
             priority_classes: state.priority_classes.clone(),
-            would_be_quota: audited_taxi.zip(namespace).map(|(settings, namespace)| Usage {
-                quota: settings.quota(state.demand(namespace, settings, now).0),
-                requested: namespace.queue.requested(),
-            }),
-        }
-    }
-
-    pub fn snapshot(&self, name: &str) -> Option<Snapshot> {
-        self.state.read().namespaces.get(name)?.snapshot()
-    }
-
-    /// The namespace's policy, unless the namespace is not eligible for one.
-    pub fn policy(&self, name: &str) -> Option<Arc<StoredPolicy>> {
-        self.state.read().namespaces.get(name)?.policy.clone().filter(|stored| stored.eligible)
-    }
-
-    /// The demand that the namespace's quota follows, and when it will next change if no pod does.
-    pub fn demand(&self, name: &str, settings: &taxi::Settings, now: Timestamp) -> (Demand, Option<Timestamp>) {
-        let state = self.state.read();
-        state.namespaces.get(name).map(|namespace| state.demand(namespace, settings, now)).unwrap_or_default()
-    }
-
-    pub fn candidate(&self, namespace: &str, name: &str) -> Option<Arc<Candidate>> {
-        self.state.read().namespaces.get(namespace)?.pods.get(name)?.candidate.clone()
-    }
-
-    pub fn approval(&self, namespace: &str, ticket: &Ticket) -> Option<StoredApproval> {
-        self.state.read().namespaces.get(namespace)?.approvals.get(ticket).cloned()
-    }
-
-    /// Visits each enabled namespace with its policy and the number of pods that our gates hold.
-    pub fn each_enabled(&self, mut visit: impl FnMut(&str, &Policy, usize)) {
-        for (name, namespace) in &self.state.read().namespaces {
-            if let Some(policy) = namespace.policy_in_effect().and_then(StoredPolicy::valid) {
-                visit(name, policy, namespace.held);
-            }
+            would_be_quota: would_be_quota(),
+            out_of_writes: false,
+            releases: Default::default(),
         }
     }
 
@@ -139,9 +126,17 @@ impl Index {
     pub fn subscribe(&self) -> mpsc::UnboundedReceiver<Change> {
         let (sender, receiver) = mpsc::unbounded_channel();
         *self.listener.lock() = Some(sender);
-        for (name, namespace) in &self.state.read().namespaces {
+        let state = self.state.read();
+        state.captchas.keys().for_each(|lease| self.announce(|| Change::Captcha(lease.clone())));
+        state
+            .applicants
+            .keys()
+            .chain(state.probes.values().map(|probe| &probe.node))
+            .for_each(|node| self.announce(|| Change::Node(node.clone())));
+        self.announce(|| Change::Passports);
+        for (name, namespace) in &state.namespaces {
             self.announce_namespace(name, namespace);
-            self.announce_candidates(name, namespace);
+            self.announce_pods(name, namespace);
             namespace
                 .approvals
                 .keys()
@@ -180,7 +175,11 @@ impl Index {
         }
     }
 
-    fn announce_candidates(&self, name: &str, namespace: &Namespace) {
+    fn announce_pods(&self, name: &str, namespace: &Namespace) {
+        if namespace.has_plus() || namespace.ledger.is_some() {
+            self.announce(|| Change::Ledger(name.into()));
+        }
+        namespace.parcels.keys().for_each(|pod| self.announce(|| Change::Parcel(name.into(), pod.clone())));
         for (pod, _) in namespace.pods.iter().filter(|(_, pod)| pod.candidate.is_some()) {
             self.announce(|| Change::Candidate(name.into(), pod.clone()));
         }

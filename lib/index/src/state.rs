@@ -7,7 +7,9 @@ use crds::NamespacePolicyStatus;
 use crds::policy::DemandScope;
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use rules::captcha::Challenge;
 use rules::hiring::Candidate;
+use rules::lavka::Parcel;
 use rules::policy::{Invalid, Policy};
 use rules::quantity::Millicores;
 use rules::taxi::{self, Demand, PriorityClasses, Queue, Rider};
@@ -24,6 +26,12 @@ pub(crate) struct State {
     pub(crate) priority_classes: Arc<PriorityClasses>,
     pub(crate) replicas: BTreeMap<String, Replica>,
     pub(crate) no_approvals: Arc<Approvals>,
+    /// By the name of the Lease.
+    pub(crate) captchas: HashMap<String, StoredCaptcha>,
+    pub(crate) applicants: BTreeMap<String, Applicant>,
+    /// By the name of the pod.
+    pub(crate) probes: BTreeMap<String, Probe>,
+    pub(crate) passports: HashMap<String, StoredPassport>,
 }
 
 /// Everything under one namespace's name. The watches are independent, so any part may arrive or leave first.
@@ -37,6 +45,11 @@ pub(crate) struct Namespace {
     pub(crate) queue: Queue,
     pub(crate) held: usize,
     pub(crate) quota: Option<Quota>,
+    pub(crate) ledger: Option<StoredLedger>,
+    /// The UIDs of the pods that have been seen Ready and are not marked, by name.
+    pub(crate) earners: BTreeMap<String, String>,
+    pub(crate) parcels: BTreeMap<String, StoredParcel>,
+    pub(crate) shelf: Option<Shelf>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -71,6 +84,8 @@ pub struct StoredApproval {
     pub version: Version,
     /// Whether admission recorded an approver, without which the approval grants nothing.
     pub signed: bool,
+    /// The resource version at which its spec or its holds last changed.
+    pub(crate) granted_in: u64,
     pub conditions: Vec<Condition>,
 }
 
@@ -94,11 +109,61 @@ pub struct Quota {
     pub enforced_cpu: Option<Millicores>,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct StoredLedger {
+    pub(crate) bought: Millicores,
+    pub(crate) unmarked: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct StoredParcel {
+    pub parcel: Parcel,
+    pub resource_version: u64,
+}
+
+/// The DaemonSet with Lavka's name.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Shelf {
+    pub uid: String,
+    /// The digest of what we made it from. One that is not ours has none.
+    pub stock: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct StoredCaptcha {
+    pub namespace: String,
+    pub challenge: Challenge,
+    pub resource_version: u64,
+}
+
+/// A node that is being interviewed.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Applicant {
+    pub uid: String,
+    pub attempt: String,
+}
+
+pub(crate) struct Probe {
+    pub(crate) namespace: String,
+    pub(crate) node: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct StoredPassport {
+    pub account: String,
+    pub created: Timestamp,
+    /// Orders those of one second.
+    pub resource_version: u64,
+}
+
 /// A namespace at one moment, for its controller.
 pub struct Snapshot {
     pub object: StoredNamespace,
     pub policy: Option<Arc<StoredPolicy>>,
     pub quota: Option<Quota>,
+    pub shelf: Option<Shelf>,
+    /// The CPU that its points have bought.
+    pub bought: Millicores,
     /// How many pods our gates keep from traffic.
     pub held: usize,
 }
@@ -114,8 +179,24 @@ impl Namespace {
         self.policy.as_deref().filter(|stored| stored.eligible)
     }
 
+    pub(crate) fn has_plus(&self) -> bool {
+        self.policy_in_effect().and_then(StoredPolicy::valid).is_some_and(|policy| policy.plus.is_some())
+    }
+
+    pub(crate) fn bought(&self) -> Millicores {
+        self.ledger.map(|ledger| ledger.bought).unwrap_or_default()
+    }
+
+    /// A pod that has finished may still be owed its point or its result.
+    pub(crate) fn pod_names(&self) -> impl Iterator<Item = &String> {
+        self.pods.keys().chain(self.earners.keys()).chain(self.parcels.keys())
+    }
+
     pub(crate) fn concerns_us(&self) -> bool {
-        self.policy.is_some() || self.quota.is_some() || self.object.as_ref().is_some_and(|o| !o.labels.is_empty())
+        self.policy.is_some()
+            || self.quota.is_some()
+            || self.shelf.is_some()
+            || self.object.as_ref().is_some_and(|o| !o.labels.is_empty())
     }
 
     pub(crate) fn snapshot(&self) -> Option<Snapshot> {
@@ -123,6 +204,8 @@ impl Namespace {
             object: self.object.clone()?,
             policy: self.policy.clone(),
             quota: self.quota.clone(),
+            shelf: self.shelf.clone(),
+            bought: self.bought(),
             held: self.held,
         })
     }
@@ -136,7 +219,8 @@ impl State {
         if namespace.object.is_none()
             && !namespace.concerns_us()
             && namespace.approvals.is_empty()
-            && namespace.pods.is_empty()
+            && namespace.ledger.is_none()
+            && namespace.pod_names().next().is_none()
         {
             self.namespaces.remove(name);
         }

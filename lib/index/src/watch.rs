@@ -85,6 +85,11 @@ impl Index {
             self.follow::<projections::PriorityClass>(&client, None),
             self.follow::<rules::pod::Pod>(&client, None),
             self.follow::<projections::Quota>(&client, None),
+            self.follow::<projections::Ledger>(&client, None),
+            self.follow::<projections::Shelf>(&client, None),
+            self.follow::<projections::Captcha>(&client, own_namespace),
+            self.follow::<projections::Applicant>(&client, None),
+            self.follow::<projections::Passport>(&client, None),
             self.follow::<projections::Lease>(&client, own_namespace),
             self.follow_cluster_demand(),
         );
@@ -149,18 +154,19 @@ impl Index {
             P::store(self, &key, exists.then_some(object));
             self.freshness.saw(P::KIND, version);
             *failures = 0;
-            // A change of status alone can wait for the next renewal.
+            // A change that admission does not go by can wait for the next renewal.
             if self.generation(P::KIND, &key) != before {
                 self.unacknowledged.notify_one();
             }
         }
     }
 
-    /// For the kinds that replicas acknowledge: the resource version at which the object's spec was first seen.
+    /// For the kinds that replicas acknowledge: the resource version at which what admission goes by was first seen.
     fn generation(&self, kind: Kind, (namespace, name): &Key) -> Option<u64> {
         match kind {
             Kind::Policies => Some(self.state.read().namespaces.get(namespace)?.policy.as_ref()?.version.first_seen.0),
-            Kind::Approvals => Some(self.approval(namespace, &name.parse().ok()?)?.version.first_seen.0),
+            Kind::Approvals => Some(self.approval(namespace, &name.parse().ok()?)?.granted_in),
+            Kind::Captchas => Some(self.captcha(name)?.resource_version),
             _ => None,
         }
     }

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use jiff::{Span, SpanRelativeTo};
+use jiff::{Span, SpanRelativeTo, Timestamp};
 
 use crate::text::quoted;
 
@@ -44,6 +44,11 @@ pub fn format(duration: Duration) -> String {
         (count > 0).then(|| format!("{count}{unit}"))
     });
     Some(parts.collect::<String>()).filter(|text| !text.is_empty()).unwrap_or_else(|| "0s".into())
+}
+
+/// The time as Kubernetes stores it.
+pub fn whole_seconds(time: Timestamp) -> Timestamp {
+    Timestamp::from_second(time.as_second()).unwrap_or(time)
 }
 
 #[cfg(test)]

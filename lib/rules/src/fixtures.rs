@@ -35,14 +35,20 @@ pub(crate) fn policy(spec: Value) -> Policy {
 pub(crate) fn view(spec: Value) -> View {
     let policy = policy(spec);
     let class = |value, global_default| PriorityClass { value, preemption_policy: "Never".into(), global_default };
-    let classes =
-        [("ya-economy", class(1000, false)), ("ya-comfort-plus", class(2000, false)), ("usual", class(5, true))];
+    let classes = [
+        ("ya-economy", class(1000, false)),
+        ("ya-comfort-plus", class(2000, false)),
+        ("ya-plus", class(3000, false)),
+        ("usual", class(5, true)),
+    ];
     let grant = Grant {
         approved_by: "olga".into(),
         approved_at: now(),
         expires_at: now() + crate::duration::HOUR,
         revoked: false,
         assignees: Vec::new(),
+        incident: false,
+        holds: Vec::new(),
     };
     View {
         audit: policy.audit,

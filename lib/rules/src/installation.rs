@@ -17,6 +17,13 @@ pub struct Installation {
     /// The namespaces that may be enabled: names, or prefixes that end in `*`.
     pub eligible_namespaces: Vec<String>,
     pub max_taxi_base: Option<Millicores>,
+    /// The most that Plus may add to a base. Unset, it is that base.
+    pub max_plus_bonus: Option<Millicores>,
+    /// Our own image, which helper pods run.
+    pub image: String,
+    pub tank_image: Option<String>,
+    /// The Secrets in our own namespace that those two are pulled with.
+    pub pull_secrets: Vec<String>,
 }
 
 impl Default for Installation {
@@ -26,6 +33,10 @@ impl Default for Installation {
             trusted_controllers: Vec::new(),
             eligible_namespaces: vec!["*".into()],
             max_taxi_base: None,
+            max_plus_bonus: None,
+            image: String::new(),
+            tank_image: None,
+            pull_secrets: Vec::new(),
         }
     }
 }

@@ -124,6 +124,30 @@ pub struct Condition {
 #[serde(default, rename_all = "camelCase")]
 pub struct ContainerStatus {
     pub restart_count: i32,
+    state: ContainerState,
+    last_state: ContainerState,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct ContainerState {
+    running: Option<Start>,
+    terminated: Option<Start>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Start {
+    #[serde(deserialize_with = "time_if_any")]
+    started_at: Option<Timestamp>,
+}
+
+impl ContainerStatus {
+    /// The earliest start that the status still tells of. A start that failed is given as the epoch.
+    pub fn first_start(&self) -> Option<Timestamp> {
+        let starts = [&self.last_state.terminated, &self.state.terminated, &self.state.running];
+        starts.into_iter().flatten().filter_map(|start| start.started_at).filter(|time| time.as_second() > 0).min()
+    }
 }
 
 impl Cpu {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
+use std::ops::RangeInclusive;
 
 use crds::NamespacePolicySpec;
 use crds::names::label;
@@ -9,7 +10,8 @@ use crds::policy::{Mode, Service};
 
 use crate::exemption::Exemptions;
 use crate::installation::Installation;
-use crate::{hiring, taxi, tracker};
+use crate::quantity::Millicores;
+use crate::{captcha, hiring, lavka, plus, taxi, tracker};
 
 /// The most exemptions, and the most architecture rules, that a policy may have.
 pub(crate) const MAX_EXPRESSIONS: usize = 16;
@@ -38,14 +40,22 @@ impl<T, E: Display> InField<T> for Result<T, E> {
     }
 }
 
+pub(crate) fn within(number: i32, range: RangeInclusive<u32>) -> Result<u32, String> {
+    let fitting = u32::try_from(number).ok().filter(|number| range.contains(number));
+    fitting.ok_or_else(|| format!("{number} is not between {} and {}", range.start(), range.end()))
+}
+
 /// A service that is off has no settings.
 #[derive(Debug, Default)]
 pub struct Policy {
     pub audit: bool,
     pub hiring: Option<hiring::Settings>,
     pub taxi: Option<taxi::Settings>,
+    pub plus: Option<plus::Settings>,
+    pub lavka: Option<lavka::Settings>,
     pub tracker: Option<tracker::Settings>,
     pub museum: bool,
+    pub captcha: Option<captcha::Settings>,
     pub(crate) exemptions: Exemptions,
 }
 
@@ -53,10 +63,14 @@ impl Policy {
     /// Checks the settings of services that are off too, so that switching one on holds no surprise.
     pub fn compile(spec: &NamespacePolicySpec, installation: &Installation) -> Result<Self, Invalid> {
         let audit = spec.mode == Mode::Audit;
+        let taxi = taxi::Settings::parse(&spec.taxi, installation)?;
         Ok(Self {
             audit,
             hiring: Some(hiring::Settings::parse(&spec.hiring, audit)?).filter(|_| spec.hiring.enabled),
-            taxi: Some(taxi::Settings::parse(&spec.taxi, installation)?).filter(|_| spec.taxi.enabled),
+            plus: Some(plus::Settings::parse(&spec.plus, taxi.base, installation)?).filter(|_| spec.plus.enabled),
+            taxi: Some(taxi).filter(|_| spec.taxi.enabled),
+            lavka: Some(lavka::Settings::parse(&spec.lavka)?).filter(|_| spec.lavka.enabled),
+            captcha: Some(captcha::Settings::parse(&spec.captcha)?).filter(|_| spec.captcha.enabled),
             tracker: Some(tracker::Settings::parse(&spec.tracker)?).filter(|_| spec.tracker.enabled),
             museum: spec.museum.enabled,
             exemptions: Exemptions::compile(&spec.exemptions)?,
@@ -74,16 +88,25 @@ impl Policy {
             Service::Taxi => self.taxi.is_some(),
             Service::Tracker => self.tracker.is_some(),
             Service::Museum => self.museum,
+            Service::Plus => self.plus.is_some(),
+            Service::Lavka => self.lavka.is_some(),
+            Service::Captcha => self.captcha.is_some(),
             _ => false,
         }
     }
 
+    /// What Plus adds to Taxi's base, in a namespace whose points have bought this much.
+    pub fn bonus(&self, bought: Millicores) -> Millicores {
+        self.plus.as_ref().map(|settings| bought.min(settings.cap)).unwrap_or_default()
+    }
+
     /// The labels by which the webhooks select the namespace.
     pub fn namespace_labels(&self) -> BTreeMap<&'static str, &'static str> {
+        let any = |services: &[Service]| services.iter().any(|service| self.is_on(*service));
         let flags = [
             (label::ENABLED, true),
-            (label::PODS, self.hiring.is_some() || self.taxi.is_some()),
-            (label::WRITES, self.tracker.is_some() || self.museum),
+            (label::PODS, any(&[Service::Hiring, Service::Taxi, Service::Plus, Service::Lavka])),
+            (label::WRITES, any(&[Service::Tracker, Service::Museum, Service::Captcha])),
             (label::MUSEUM, self.museum),
         ];
         let mode = (label::MODE, if self.audit { "audit" } else { "enforce" });

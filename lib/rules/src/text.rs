@@ -1,4 +1,6 @@
-//! Users' text inside our messages.
+//! Users' text inside our messages and names.
+
+use sha2::{Digest, Sha256};
 
 /// The text in quotes, escaped and cut short, so that it cannot pass for part of the message or bloat it.
 pub fn quoted(text: &str) -> String {
@@ -13,6 +15,18 @@ pub fn line(text: &str, limit: usize) -> String {
         line.push('…');
     }
     line
+}
+
+/// The SHA-256 of the text, in hexadecimal.
+pub fn digest(text: &str) -> String {
+    format!("{:x}", Sha256::digest(text))
+}
+
+/// Whether the text is 1 to `limit` characters that mean nothing special in a URL, a shell or JSON.
+pub fn is_token(text: &str, limit: usize) -> bool {
+    (1..=limit).contains(&text.len())
+        && text.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && text.bytes().all(|b| b.is_ascii_alphanumeric() || b"-._:".contains(&b))
 }
 
 #[cfg(test)]

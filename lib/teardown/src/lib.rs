@@ -7,12 +7,13 @@ use std::time::Duration;
 use crds::NamespacePolicy;
 use crds::names::{self, label};
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::{Namespace, Pod, ResourceQuota};
+use k8s_openapi::api::core::v1::{Namespace, Pod};
 use kube::api::{
     ApiResource, DeleteParams, DynamicObject, GroupVersionKind, ListParams, ObjectList, Patch, PatchParams,
 };
 use kube::{Api, Client, Resource, ResourceExt};
 use rules::hiring::Candidate;
+use rules::node::Step;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
@@ -25,6 +26,8 @@ pub struct Report {
     pub pods_released: usize,
     pub quotas_removed: usize,
     pub namespaces_unlabelled: usize,
+    pub nodes_freed: usize,
+    pub shelves_removed: usize,
 }
 
 fn api(client: &Client, namespace: Option<&str>, group: &str, kind: &str, plural: &str) -> Api<DynamicObject> {
@@ -103,11 +106,21 @@ pub async fn wait_for_operators(client: &Client, namespaces: &[String]) -> kube:
 }
 
 /// Quotas go first: with no admission, they refuse every pod that names no CPU. A step that fails holds up no other.
-pub async fn undo(client: &Client) -> kube::Result<Report> {
-    let (quotas, pods) = (remove_quotas(client).await, release_pods(client).await);
+/// `homes` are the namespaces that an operator ran in.
+pub async fn undo(client: &Client, homes: &[String]) -> kube::Result<Report> {
+    let quotas = remove_named(client, "", "ResourceQuota", names::TAXI_QUOTA).await;
+    let (pods, nodes) = (release_pods(client).await, free_nodes(client).await);
+    let (shelves, helpers) =
+        (remove_named(client, "apps", "DaemonSet", names::LAVKA_SHELF).await, remove_helpers(client, homes).await);
     let (namespaces, policies) = (unlabel_namespaces(client).await, mark_policies(client).await);
-    policies?;
-    Ok(Report { quotas_removed: quotas?, pods_released: pods?, namespaces_unlabelled: namespaces? })
+    helpers.and(policies)?;
+    Ok(Report {
+        quotas_removed: quotas?,
+        pods_released: pods?,
+        namespaces_unlabelled: namespaces?,
+        nodes_freed: nodes?,
+        shelves_removed: shelves?,
+    })
 }
 
 /// Counts the objects that were dealt with, and keeps the first error until all have been tried.
@@ -150,15 +163,57 @@ async fn release_pods(client: &Client) -> kube::Result<usize> {
     }
 }
 
-async fn remove_quotas(client: &Client) -> kube::Result<usize> {
-    let ours = ListParams::default().labels(label::MANAGED).fields(&format!("metadata.name={}", names::TAXI_QUOTA));
-    let quotas = Api::<ResourceQuota>::all(client.clone()).list_metadata(&ours).await?;
+/// Removes what the operator keeps under one name in each namespace.
+async fn remove_named(client: &Client, group: &str, kind: &str, name: &str) -> kube::Result<usize> {
+    let plural = format!("{}s", kind.to_lowercase());
+    let ours = ListParams::default().labels(label::MANAGED).fields(&format!("metadata.name={name}"));
+    let found = api(client, None, group, kind, &plural).list_metadata(&ours).await?;
     let mut removed = Tally::default();
-    for namespace in quotas.iter().filter_map(ResourceExt::namespace) {
-        let api = Api::<ResourceQuota>::namespaced(client.clone(), &namespace);
-        removed.add(api.delete(names::TAXI_QUOTA, &DeleteParams::default()).await);
+    for namespace in found.iter().filter_map(ResourceExt::namespace) {
+        removed
+            .add(api(client, Some(&namespace), group, kind, &plural).delete(name, &DeleteParams::background()).await);
     }
     removed.finish()
+}
+
+/// Probes, Tanks, captchas and passports.
+async fn remove_helpers(client: &Client, homes: &[String]) -> kube::Result<()> {
+    let mut removed = Tally::default();
+    let kinds = [
+        ("batch", "Job", "jobs", label::HELPER),
+        ("", "Pod", "pods", label::HELPER),
+        ("coordination.k8s.io", "Lease", "leases", label::CAPTCHA),
+    ];
+    for home in homes {
+        for (group, kind, plural, label) in kinds {
+            let api = api(client, Some(home), group, kind, plural);
+            removed.add(api.delete_collection(&DeleteParams::background(), &ListParams::default().labels(label)).await);
+        }
+    }
+    let passports = api(client, None, names::GROUP, "Passport", "passports");
+    removed.add(passports.delete_collection(&DeleteParams::default(), &ListParams::default()).await);
+    removed.finish().map(drop)
+}
+
+async fn free_nodes(client: &Client) -> kube::Result<usize> {
+    let nodes = api(client, None, "", "Node", "nodes");
+    let mut freed = Tally::default();
+    for node in nodes.list_metadata(&ListParams::default().labels(label::NODE_INTERVIEW)).await? {
+        freed.add(step_node(client, &node.name_any(), Step::Withdraw).await);
+    }
+    freed.finish()
+}
+
+/// Takes a step of a node's interview, again if somebody else writes the node meanwhile. Returns the node as it was.
+pub async fn step_node(client: &Client, name: &str, step: Step<'_>) -> kube::Result<Value> {
+    let (nodes, mut retries) = (api(client, None, "", "Node", "nodes"), 0..20);
+    loop {
+        let node = json!(nodes.get(name).await?);
+        match nodes.patch(name, &PatchParams::default(), &Patch::Merge(rules::node::patch(&node, step))).await {
+            Err(kube::Error::Api(status)) if status.code == 409 && retries.next().is_some() => {}
+            result => return result.map(|_| node),
+        }
+    }
 }
 
 async fn unlabel_namespaces(client: &Client) -> kube::Result<usize> {

@@ -1,4 +1,4 @@
-//! Keeps the webhooks' certificate: issues it, has the API server trust it, and serves it.
+//! Keeps the certificate of the webhooks and the API: issues it, has the API server trust it, and serves it.
 //!
 //! Every replica does this, since none is ready without it. Each write is conditional, so they settle on one result.
 
@@ -11,7 +11,7 @@ use std::time::Duration;
 use anyhow::Context as _;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use crds::names::WEBHOOKS;
+use crds::names::{API_SERVICE, PRODUCTS_CRD, WEBHOOKS};
 use futures::StreamExt;
 use jiff::Timestamp;
 use k8s_openapi::api::admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration};
@@ -30,7 +30,6 @@ use crate::options::Run;
 
 const SECRET: &str = "yanetes-tls";
 const SERVICE: &str = "yanetes-webhook";
-const PRODUCTS: &str = "products.yanetes.io";
 const RETRY: Duration = Duration::from_millis(500);
 
 pub(crate) struct Certificate {
@@ -57,7 +56,11 @@ impl Certificate {
             client,
             namespace: namespace.into(),
             tls,
-            terms: Terms { host: format!("{SERVICE}.{namespace}.svc"), lifetime: options.certificate_lifetime },
+            terms: Terms {
+                host: format!("{SERVICE}.{namespace}.svc"),
+                alias: format!("{API_SERVICE}.{namespace}.svc"),
+                lifetime: options.certificate_lifetime,
+            },
             external: options.external_certificate,
             ready: AtomicBool::default(),
             expiry: AtomicI64::default(),
@@ -78,7 +81,7 @@ impl Certificate {
         let holders = [
             (untyped::<MutatingWebhookConfiguration>(client, None), WEBHOOKS),
             (untyped::<ValidatingWebhookConfiguration>(client, None), WEBHOOKS),
-            (untyped::<CustomResourceDefinition>(client, None), PRODUCTS),
+            (untyped::<CustomResourceDefinition>(client, None), PRODUCTS_CRD),
         ];
         holders.into_iter().filter(|_| !self.external).collect()
     }

@@ -24,6 +24,8 @@ pub(super) type Files = BTreeMap<String, String>;
 
 pub(super) struct Terms {
     pub(super) host: String,
+    /// The API's host.
+    pub(super) alias: String,
     pub(super) lifetime: Duration,
 }
 
@@ -93,7 +95,7 @@ impl Terms {
     }
 
     fn issue(&self, now: Timestamp) -> Result<(String, String), rcgen::Error> {
-        let mut params = CertificateParams::new([self.host.clone()])?;
+        let mut params = CertificateParams::new([self.host.clone(), self.alias.clone()])?;
         // Verifiers find a trusted certificate by its subject, so each gets its own.
         params.distinguished_name = DistinguishedName::new();
         params.distinguished_name.push(DnType::CommonName, format!("yanetes@{}", now.as_second()));
@@ -112,7 +114,7 @@ mod tests {
     use super::*;
 
     fn terms(host: &str) -> Terms {
-        Terms { host: host.into(), lifetime: DAY * 90 }
+        Terms { host: host.into(), alias: "api.svc".into(), lifetime: DAY * 90 }
     }
 
     fn step(files: &Files, trusted_for: Duration, day: u32) -> Option<Files> {

@@ -2,24 +2,18 @@
 
 use index::Kind;
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::Pod;
-use kube::Resource;
-use kube::api::{GetParams, Patch};
-use kube::core::Request;
 use rules::hiring::{Candidate, Reason, Section, Verdict};
-use rules::object::Object;
 use serde_json::json;
 
-use crate::cluster;
 use crate::controllers::Context;
 use crate::events::{self, Note};
+use crate::{cluster, pods};
 
 const ATTEMPTS: usize = 5;
 
 pub(super) struct Dossier<'a> {
     context: &'a Context,
     audit: bool,
-    pods: Request,
     /// The pod as we last read or wrote it.
     pub(super) candidate: Candidate,
     resource_version: Option<String>,
@@ -27,14 +21,12 @@ pub(super) struct Dossier<'a> {
 
 impl<'a> Dossier<'a> {
     pub(super) fn new(context: &'a Context, candidate: &Candidate, audit: bool) -> Self {
-        let pods = Request::new(Pod::url_path(&(), Some(&candidate.namespace)));
-        Self { context, audit, pods, candidate: candidate.clone(), resource_version: None }
+        Self { context, audit, candidate: candidate.clone(), resource_version: None }
     }
 
     /// The pod's JSON, unless the pod has gone or somebody else has written its record.
     pub(super) async fn fetch(&mut self) -> kube::Result<Option<String>> {
-        let request = self.pods.get(&self.candidate.name, &GetParams::default()).map_err(kube::Error::BuildRequest)?;
-        let json = self.context.client.request_text(request).await?;
+        let json = pods::json(&self.context.client, &self.candidate.namespace, &self.candidate.name).await?;
         let pod: rules::pod::Pod = serde_json::from_str(&json).map_err(kube::Error::SerdeError)?;
         let same =
             Candidate::of(&pod).filter(|now| now.uid == self.candidate.uid && now.record == self.candidate.record);
@@ -55,19 +47,25 @@ impl<'a> Dossier<'a> {
                 break;
             }
             // With the version, the late write of a leader that was paused changes nothing.
-            let patch = Patch::Strategic(json!({
+            let patch = json!({
                 "metadata": {"resourceVersion": self.resource_version.take()},
                 "status": {"conditions": record.conditions()},
-            }));
-            let request = self.pods.patch_subresource("status", &self.candidate.name, &cluster::as_operator(), &patch);
-            let written: Object = match self.context.client.request(request.map_err(kube::Error::BuildRequest)?).await {
+            });
+            let version = match pods::record(
+                &self.context.client,
+                &self.candidate.namespace,
+                &self.candidate.name,
+                patch,
+            )
+            .await
+            {
                 Err(error) if cluster::code(&error) == Some(409) => continue,
-                result => result?,
+                result => result?.resource_version,
             };
             record.news(&self.candidate.record).for_each(|verdict| self.announce(verdict));
             self.candidate.record = record;
-            self.context.index.catch_up(Kind::Pods, &written.metadata.resource_version).await;
-            self.resource_version = Some(written.metadata.resource_version);
+            self.context.index.catch_up(Kind::Pods, &version).await;
+            self.resource_version = Some(version);
             return Ok(true);
         }
         Ok(false)

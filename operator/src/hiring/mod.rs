@@ -3,16 +3,22 @@
 mod dossier;
 mod exercise;
 mod request;
+mod tank;
 
 pub(crate) use exercise::Sockets;
+pub(crate) use tank::Tanks;
 
 use std::net::IpAddr;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use crds::NamespacePolicy;
 use crds::names::POLICY;
+use crds::policy::Engine;
+use crds::{NamespacePolicy, NamespacePolicySpec};
 use jiff::Timestamp;
 use rules::hiring::{Candidate, Next, Reason, Section, Settings, Target, Verdict};
+use rules::installation::Installation;
+use rules::policy::{Invalid, Policy};
 use tokio::time::sleep;
 
 use self::dossier::Dossier;
@@ -20,12 +26,13 @@ use crate::cluster;
 use crate::controllers::{Context, Reconciled, until};
 
 const STARTING_OVER: Option<Duration> = Some(Duration::from_millis(500));
+const AFTER_POSTPONING: Duration = Duration::from_secs(15);
 const CHECK_EVERY: Duration = Duration::from_millis(250);
 
 pub(crate) async fn reconcile(context: &Context, namespace: &str, name: &str) -> Reconciled {
     let Some(candidate) = context.index.candidate(namespace, name) else { return Ok(None) };
-    let stored = context.index.policy(namespace);
-    let settings = match stored.as_ref().map(|stored| stored.valid()) {
+    let stored = policy(context, namespace);
+    let settings = match stored.as_deref().map(|policy| policy.as_ref().ok()) {
         // Under a policy that cannot be read, gates stay as they are.
         Some(None) => return Ok(None),
         policy => policy.flatten().and_then(|policy| policy.hiring.as_ref()),
@@ -43,6 +50,19 @@ pub(crate) async fn reconcile(context: &Context, namespace: &str, name: &str) ->
     }
 }
 
+/// Our own namespace has no policy. Its candidates are nodes' probes, which sit the default interview.
+fn policy(context: &Context, namespace: &str) -> Option<Arc<Result<Policy, Invalid>>> {
+    static PROBES: LazyLock<Arc<Result<Policy, Invalid>>> = LazyLock::new(|| {
+        let mut spec = NamespacePolicySpec::default();
+        spec.hiring.enabled = true;
+        Arc::new(Policy::compile(&spec, &Installation::default()))
+    });
+    match namespace == context.index.installation().namespace {
+        true => Some(PROBES.clone()),
+        false => context.index.policy(namespace).map(|stored| stored.policy.clone()),
+    }
+}
+
 /// Opening a gate cannot be undone, and another replica may have gated the pod under a policy that we are yet to see.
 async fn hiring_is_off(context: &Context, namespace: &str) -> kube::Result<bool> {
     let policy = cluster::untyped::<NamespacePolicy>(&context.client, Some(namespace)).get_opt(POLICY).await?;
@@ -54,12 +74,10 @@ async fn hiring_is_off(context: &Context, namespace: &str) -> kube::Result<bool>
 async fn overtaken(context: &Context, candidate: &Candidate, settings: &Settings) {
     loop {
         sleep(CHECK_EVERY).await;
-        let (now, stored) = (
-            context.index.candidate(&candidate.namespace, &candidate.name),
-            context.index.policy(&candidate.namespace),
-        );
+        let (now, stored) =
+            (context.index.candidate(&candidate.namespace, &candidate.name), policy(context, &candidate.namespace));
         let same_pod = now.is_some_and(|now| now.uid == candidate.uid && now.target == candidate.target);
-        if !same_pod || stored.as_ref().and_then(|stored| stored.valid()?.hiring.as_ref()) != Some(settings) {
+        if !same_pod || stored.as_deref().and_then(|policy| policy.as_ref().ok()?.hiring.as_ref()) != Some(settings) {
             return;
         }
     }
@@ -75,27 +93,19 @@ async fn interview(
 ) -> Reconciled {
     let mut before = dossier.candidate.clone();
     let algorithms = match target {
-        None => Verdict::not_applicable(),
-        Some(target) => match exercise::warm_up(address, target, settings.warm_up).await {
-            Err(None) => return Ok(STARTING_OVER),
-            Err(Some(last)) => {
-                let verdict = Verdict::unreachable(target, settings.warm_up, &last);
-                return dossier.write(&[verdict]).await.map(|_| STARTING_OVER);
-            }
-            Ok(()) => {
-                let _room = context.sockets.reserve(&dossier.candidate.namespace, settings.exercise).await;
-                // The interview starts here, so a restart during the warm-up is not held against the pod.
-                match context.index.candidate(&before.namespace, &before.name) {
-                    Some(now) if now.uid == before.uid && now.address == Some(address) => before = (*now).clone(),
-                    _ => return Ok(STARTING_OVER),
-                }
-                let Some(verdict) = exercise::hold(address, target, settings.exercise).await else {
-                    context.metrics.voided_exercises.inc();
-                    return Ok(STARTING_OVER);
-                };
-                verdict
-            }
-        },
+        None => Some(Verdict::not_applicable()),
+        Some(target) => algorithms(context, &mut before, settings, address, target).await,
+    };
+    let algorithms = match algorithms {
+        None => return Ok(STARTING_OVER),
+        Some(verdict) if matches!(verdict.reason, Reason::Unreachable | Reason::Postponed) => {
+            let pause = if verdict.reason == Reason::Postponed { Some(AFTER_POSTPONING) } else { STARTING_OVER };
+            dossier.write(&[verdict]).await?;
+            // Slept here, since our own write would bring us back at once.
+            sleep(pause.unwrap_or_default()).await;
+            return Ok(Some(Duration::ZERO));
+        }
+        Some(verdict) => verdict,
     };
 
     let mut verdicts = before.conclude(algorithms, settings, Timestamp::now());
@@ -122,4 +132,39 @@ async fn interview(
         verdicts.extend(dossier.candidate.conclude(verdict, settings, Timestamp::now()));
     }
     dossier.write(&verdicts).await.map(|written| STARTING_OVER.filter(|_| !written))
+}
+
+/// There is no verdict where the fault may be ours. `before` becomes the candidate as it was when the exercise began.
+async fn algorithms(
+    context: &Context,
+    before: &mut Candidate,
+    settings: &Settings,
+    address: IpAddr,
+    target: &Target,
+) -> Option<Verdict> {
+    if let Err(last) = exercise::warm_up(address, target, settings.warm_up).await {
+        return last.map(|last| Verdict::unreachable(target, settings.warm_up, &last));
+    }
+    let namespace = before.namespace.clone();
+    // The interview starts once there is room for it, so an earlier restart is not held against the pod.
+    let mut begin = || {
+        let now = context.index.candidate(&before.namespace, &before.name);
+        now.filter(|now| now.uid == before.uid && now.address == Some(address)).map(|now| *before = (*now).clone())
+    };
+    let verdict = match settings.engine {
+        Engine::Tank => {
+            let tank = context.tanks.reserve(&namespace).await?;
+            begin()?;
+            Box::pin(tank.hold(context, address, target, settings)).await
+        }
+        _ => {
+            let _room = context.sockets.reserve(&namespace, settings.exercise).await;
+            begin()?;
+            exercise::hold(address, target, settings.exercise).await
+        }
+    };
+    if verdict.is_none() {
+        context.metrics.voided_exercises.inc();
+    }
+    verdict
 }

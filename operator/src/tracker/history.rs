@@ -11,9 +11,8 @@ use futures::StreamExt;
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
-use rules::admission::Effect;
 use rules::text::line;
-use rules::tracker::Ticket;
+use rules::tracker::{Ticket, Use};
 use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::mpsc::Receiver;
@@ -38,14 +37,14 @@ struct Batch {
 type Batches = HashMap<(String, Ticket), Batch>;
 
 /// Returns when the channel has closed and its last uses are written.
-pub(crate) async fn record(context: &Context, mut effects: Receiver<Effect>) {
+pub(crate) async fn record(context: &Context, mut uses: Receiver<Use>) {
     let mut batches = Batches::new();
     loop {
         if batches.is_empty() {
-            let Some(effect) = effects.recv().await else { return };
-            add(&mut batches, effect);
+            let Some(used) = uses.recv().await else { return };
+            add(&mut batches, used);
         }
-        gather(&mut effects, &mut batches);
+        gather(&mut uses, &mut batches);
         let writes = futures::stream::iter(std::mem::take(&mut batches)).for_each_concurrent(
             AT_ONCE,
             |((namespace, ticket), batch)| async move {
@@ -60,20 +59,20 @@ pub(crate) async fn record(context: &Context, mut effects: Receiver<Effect>) {
         // Waiting on the channel would have every review wake this task, on another thread.
         let pause = async {
             let until = Instant::now() + PACE;
-            while Instant::now() < until && !effects.is_closed() {
+            while Instant::now() < until && !uses.is_closed() {
                 sleep(GATHER_EVERY).await;
-                gather(&mut effects, &mut batches);
+                gather(&mut uses, &mut batches);
             }
         };
         tokio::join!(writes, pause);
     }
 }
 
-fn gather(effects: &mut Receiver<Effect>, batches: &mut Batches) {
-    std::iter::from_fn(|| effects.try_recv().ok()).for_each(|effect| add(batches, effect));
+fn gather(uses: &mut Receiver<Use>, batches: &mut Batches) {
+    std::iter::from_fn(|| uses.try_recv().ok()).for_each(|used| add(batches, used));
 }
 
-fn add(batches: &mut Batches, Effect::TicketUsed(used): Effect) {
+fn add(batches: &mut Batches, used: Use) {
     let batch = batches.entry((used.namespace, used.ticket)).or_default();
     batch.count += 1;
     if batch.latest.len() == HISTORY_LIMIT {

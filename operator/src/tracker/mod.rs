@@ -1,5 +1,6 @@
 //! Says when every replica knows of an approval or a revocation.
 
+pub(crate) mod calls;
 pub(crate) mod history;
 
 use crds::Approval;

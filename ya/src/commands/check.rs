@@ -221,6 +221,8 @@ fn approvals(forecast: &Forecast, setup: &[Manifest], manifests: &[Manifest]) ->
             expires_at: Timestamp::MAX,
             revoked: false,
             assignees: Vec::new(),
+            incident: false,
+            holds: Vec::new(),
         };
         let tickets =
             manifests.iter().filter_map(|m| m.0["metadata"]["annotations"][annotation::TICKET].as_str()?.parse().ok());

@@ -20,6 +20,7 @@ use x509_parser::pem::Pem;
 
 use crate::cluster::Cluster;
 use crate::output::{Report, table};
+use crate::superapp::Superapp;
 use crate::{Result, discovery, error};
 
 const OLDEST_MINOR: u32 = 30;
@@ -99,6 +100,7 @@ impl Doctor {
             ("Operator", operator(cluster).await),
             ("Certificate", certificate(cluster).await),
             ("Priority classes", classes(cluster).await),
+            ("API", api(cluster).await),
             ("Dry run", dry_run(cluster).await),
         ];
         let check = |(name, examination): (_, Examination)| {
@@ -110,18 +112,26 @@ impl Doctor {
 }
 
 async fn definitions(cluster: &Cluster) -> Examination {
-    let kinds = [("v1", "NamespacePolicy"), ("v1", "Approval"), ("v1", "Product"), ("v1alpha1", "Product")];
+    let kinds = [
+        ("v1", "NamespacePolicy"),
+        ("v1", "Approval"),
+        ("v1", "PlusLedger"),
+        ("v1", "Release"),
+        ("v1", "Passport"),
+        ("v1", "Product"),
+        ("v1alpha1", "Product"),
+    ];
     for (version, kind) in kinds {
         let found = discovery::by_kind(&cluster.client, &format!("{}/{version}", names::GROUP), kind).await;
         if found.map_err(|error| (Health::Failed, error.to_string()))?.is_none() {
             return failed(format!("{kind} {version} is not served. The platform team runs `helm install`"));
         }
     }
-    Ok("NamespacePolicy, Approval and Product are served".into())
+    Ok("every kind of ours is served".into())
 }
 
 async fn products(cluster: &Cluster) -> Result<Value, (Health, String)> {
-    read::<CustomResourceDefinition>(cluster, None, "products.yanetes.io").await
+    read::<CustomResourceDefinition>(cluster, None, names::PRODUCTS_CRD).await
 }
 
 async fn skew(cluster: &Cluster) -> Examination {
@@ -189,6 +199,13 @@ async fn classes(cluster: &Cluster) -> Examination {
         read::<PriorityClass>(cluster, None, name).await?;
     }
     Ok(classes.join(", "))
+}
+
+async fn api(cluster: &Cluster) -> Examination {
+    match async { Superapp::find(cluster).await?.about().await }.await {
+        Ok(about) => Ok(format!("superapp {} knows you as {}", about.version, about.account)),
+        Err(error) => failed(format!("the API server must reach superapp's pods on the chart's api.port: {error}")),
+    }
 }
 
 /// An approval is the one thing that admission visibly changes in any namespace.

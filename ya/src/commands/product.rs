@@ -4,13 +4,13 @@ use clap::Args;
 use crds::names::annotation;
 use crds::product::{v1, v1alpha1};
 use kube::api::{ApiResource, DynamicObject, Patch};
-use kube::{Resource, ResourceExt};
+use kube::ResourceExt;
 use rules::product::new_name;
 use rules::tracker::Ticket;
 use serde::Serialize;
 use serde_json::json;
 
-use crate::cluster::{self, Cluster, create_as_ya, patch_as_ya};
+use crate::cluster::{self, Cluster, Kind, create_as_ya, patch_as_ya};
 use crate::output::{Report, table};
 use crate::{Error, Result};
 
@@ -83,7 +83,7 @@ impl Rebrand {
     }
 }
 
-async fn read<K: Resource<DynamicType = ()> + serde::de::DeserializeOwned>(cluster: &Cluster, name: &str) -> Result<K> {
+async fn read<K: Kind + serde::de::DeserializeOwned>(cluster: &Cluster, name: &str) -> Result<K> {
     let namespace = &cluster.namespace;
     let missing = || {
         Error::Input(format!(

@@ -6,13 +6,14 @@ use rules::tracker::State;
 use serde::Serialize;
 
 use super::hiring::Standing;
+use super::plus::Balance;
 use super::taxi::Figures;
 use super::tracker::{self, ApprovedTicket};
 use crate::cluster::Cluster;
 use crate::output::{Report, table};
 use crate::{Result, policy};
 
-/// Show a namespace's services, its quota, its approved tickets, and the pods that are waiting.
+/// Show a namespace's services, its quota, its points, its approved tickets, and the pods that are waiting.
 #[derive(Args)]
 #[command(after_help = "Examples:\n  ya -n shop status\n  ya -n shop status -o json")]
 pub struct Status;
@@ -26,6 +27,7 @@ pub struct Overview {
     pub services: Vec<Service>,
     pub in_force: bool,
     pub taxi: Option<Figures>,
+    pub plus: Option<Balance>,
     pub approvals: Vec<ApprovedTicket>,
     /// The pods that are not hired. In audit mode they take traffic all the same.
     pub waiting: Vec<Standing>,
@@ -52,6 +54,9 @@ impl Status {
         overview.services = policy.spec.services();
         overview.taxi = Figures::of(&cluster.namespace, &policy, &pods);
         overview.warnings.extend(overview.taxi.iter().flat_map(|figures| figures.warnings.clone()));
+        if policy.spec.plus.enabled {
+            overview.plus = Some(Balance::read(cluster, Some(&policy)).await?);
+        }
         overview.approvals =
             approvals.items.into_iter().filter(|ticket| ticket.state == Some(State::Approved)).collect();
         overview.waiting = pods.iter().filter(|pod| pod.is_active()).filter_map(Standing::of).collect();
@@ -72,6 +77,7 @@ impl Report for Overview {
             ["Services:".into(), list(self.services.iter().map(|service| service.key().into()).collect())],
         ];
         rows.extend(self.taxi.iter().flat_map(Figures::rows));
+        rows.extend(self.plus.iter().flat_map(Balance::rows));
         if self.services.contains(&Service::Tracker) {
             rows.push(["Approvals:".into(), list(self.approvals.iter().map(ApprovedTicket::brief).collect())]);
         }

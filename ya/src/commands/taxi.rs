@@ -26,6 +26,8 @@ pub struct Figures {
     pub total: Option<i64>,
     pub demand: DemandScope,
     pub base: String,
+    /// What Plus adds to the base, if anything.
+    pub bonus: Option<String>,
     pub floor: String,
     pub quota: String,
     pub requested: String,
@@ -68,6 +70,7 @@ impl Figures {
             total: status.total.or((settings.scope == DemandScope::Namespace).then_some(own_total)),
             demand: settings.scope,
             base: status.base.clone(),
+            bonus: status.bonus.clone(),
             floor: settings.floor.to_string(),
             quota: status.quota.clone(),
             requested: requested.to_string(),
@@ -80,11 +83,12 @@ impl Figures {
         let Self { surge, jam, pending, base, floor, quota, requested, .. } = self;
         let of_total = self.total.map(|total| format!(" of {total}")).unwrap_or_default();
         let scope = if self.demand == DemandScope::Cluster { " in the cluster" } else { "" };
+        let bonus = self.bonus.as_ref().map(|bonus| format!(" + {bonus} from Plus")).unwrap_or_default();
         let audit = if self.enforced { "" } else { ", not enforced" };
         [
             ["Surge:".into(), format!("×{surge:.2}")],
             ["Jam:".into(), format!("{jam}/10 ({pending}{of_total} pods{scope} wait for a node)")],
-            ["Quota:".into(), format!("{quota} CPU{audit} (base {base}, floor {floor}); {requested} requested")],
+            ["Quota:".into(), format!("{quota} CPU{audit} (base {base}{bonus}, floor {floor}); {requested} requested")],
         ]
     }
 }

@@ -1,10 +1,11 @@
 //! `ya approve`, `ya approvals` and `ya revoke`.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use clap::Args;
 use crds::Approval;
-use crds::approval::TicketUse;
+use crds::approval::{Hold, TicketUse};
 use jiff::Timestamp;
 use kube::api::{ApiResource, DynamicObject, ListParams, Patch};
 use rules::duration;
@@ -53,6 +54,10 @@ pub struct ApprovedTicket {
     pub approved_by: Option<String>,
     pub expires_at: Option<Timestamp>,
     pub assignees: Vec<String>,
+    /// The accounts that have taken it, while their holds last.
+    pub holds: Vec<Hold>,
+    /// The reason, if it is an incident's.
+    pub incident: Option<String>,
     pub uses: i64,
     pub history: Vec<TicketUse>,
     #[serde(skip)]
@@ -127,6 +132,8 @@ impl ApprovedTicket {
             approved_by: spec.approved_by,
             expires_at: spec.expires_at.map(|time| time.0),
             assignees: spec.assignees,
+            holds: status.holds.into_iter().filter(|hold| Timestamp::now() < hold.until.0).collect(),
+            incident: spec.incident,
             uses: status.uses,
             history: status.history,
             warnings: Vec::new(),
@@ -139,13 +146,15 @@ impl ApprovedTicket {
     }
 
     fn cells(&self) -> [String; 6] {
+        let holders = self.holds.iter().map(|hold| &hold.account);
+        let accounts: BTreeSet<&str> = self.assignees.iter().chain(holders).map(String::as_str).collect();
         [
             self.ticket.clone(),
             self.state.map_or("Unsigned".into(), |state| format!("{state:?}")),
             self.approved_by.clone().unwrap_or_default(),
             self.expires_at.map(|time| time.to_string()).unwrap_or_default(),
             self.uses.to_string(),
-            self.assignees.join(","),
+            Vec::from_iter(accounts).join(","),
         ]
     }
 }

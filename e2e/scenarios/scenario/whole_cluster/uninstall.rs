@@ -1,16 +1,24 @@
-use serde_json::Value;
+use serde_json::{Value, json};
 use yanetes_e2e::command::{run, run_with};
 use yanetes_e2e::install::{self, SYSTEM};
 use yanetes_e2e::namespace::Namespace;
 use yanetes_e2e::objects::{config_map, pod};
-use yanetes_e2e::{eventually, operator};
+use yanetes_e2e::{eventually, eventually_eq, operator};
 
+use super::nodes::probes;
 use crate::scenario::enabling::our_labels;
+use crate::scenario::lavka::stock;
 
 /// A namespace with every effect that there is to undo, and data to keep.
 fn lived_in(purpose: &str) -> Namespace {
     let shop = Namespace::alone(purpose);
-    shop.owner.ya("enable hiring taxi").ok();
+    shop.owner.ya("enable hiring taxi lavka captcha").ok();
+    shop.owner.ya(&format!("lavka {} --timeout 2m", stock("lab.test"))).ok();
+    shop.editor.ya("captcha").ok();
+    let node = json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": shop.namespace}});
+    shop.create(node).ok();
+    shop.ya(&format!("node interview {} --timeout 2s", shop.namespace)).refused(&["keeps our taint"]);
+    eventually_eq(1, || probes(&shop).len());
     shop.editor.ya("product ride Taxi").ok();
     shop.editor.create(pod("web", "app")).ok();
     shop.await_reason("web", "TeamMatching", "NoTeam");
@@ -19,7 +27,13 @@ fn lived_in(purpose: &str) -> Namespace {
 }
 
 fn assert_undone(shop: &Namespace) {
-    assert_eq!([our_labels(shop), shop.names("resourcequotas")].concat(), [""; 0]);
+    let (node, probes) = (shop.get(&format!("node {}", shop.namespace)).to_string(), probes(shop));
+    shop.kubectl(&format!("delete node {}", shop.namespace)).ok();
+    shop.kubectl(&format!("delete pods -n {SYSTEM} -l yanetes.io/helper --force --grace-period=0")).ok();
+    assert!(!node.contains("yanetes.io/"), "{node}");
+    assert!(probes.iter().all(|probe| probe["metadata"]["deletionTimestamp"].is_string()));
+    let kinds = ["resourcequotas", "daemonsets", "passports", "leases -A -l yanetes.io/captcha"];
+    assert_eq!([our_labels(shop), kinds.map(|kind| shop.names(kind)).concat()].concat(), [""; 0]);
     shop.await_ready("web");
     shop.editor.create(config_map("free")).ok();
     assert_eq!(shop.get("product ride")["spec"]["brand"], "Go");

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::{Metadata, namespaced_keys};
+use super::{Metadata, namespaced_keys, plain_keys};
 use crate::barrier::Replica;
 use crate::state::{self, State, StoredNamespace};
 use crate::watch::{Key, Projection};
@@ -51,7 +51,7 @@ impl Projection for Namespace {
     }
 
     fn keys(state: &State) -> HashSet<Key> {
-        state.namespaces.keys().map(|name| (String::new(), name.clone())).collect()
+        plain_keys(state.namespaces.keys())
     }
 }
 
@@ -87,7 +87,7 @@ impl Projection for PriorityClass {
     }
 
     fn keys(state: &State) -> HashSet<Key> {
-        state.priority_classes.keys().map(|name| (String::new(), name.clone())).collect()
+        plain_keys(state.priority_classes.keys())
     }
 }
 
@@ -182,6 +182,6 @@ impl Projection for Lease {
     }
 
     fn keys(state: &State) -> HashSet<Key> {
-        state.replicas.keys().map(|name| (String::new(), name.clone())).collect()
+        plain_keys(state.replicas.keys())
     }
 }

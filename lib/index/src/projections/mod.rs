@@ -3,9 +3,11 @@
 mod builtin;
 mod ours;
 mod pods;
+mod services;
 
 pub(crate) use builtin::{Lease, Namespace, PriorityClass, Quota};
-pub(crate) use ours::{Approval, Policy};
+pub(crate) use ours::{Approval, Ledger, Passport, Policy};
+pub(crate) use services::{Applicant, Captcha, Shelf};
 
 use std::collections::HashSet;
 
@@ -45,4 +47,9 @@ fn namespaced_keys<'a, Names: IntoIterator<Item = String>>(
 ) -> HashSet<Key> {
     let keys = |(key, namespace): (&'a String, _)| names(namespace).into_iter().map(move |name| (key.clone(), name));
     state.namespaces.iter().flat_map(keys).collect()
+}
+
+/// The keys of a kind whose objects have no namespace, or are all in ours.
+fn plain_keys<'a>(names: impl Iterator<Item = &'a String>) -> HashSet<Key> {
+    names.map(|name| (String::new(), name.clone())).collect()
 }

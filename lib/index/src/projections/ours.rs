@@ -5,14 +5,16 @@ use std::sync::Arc;
 
 use crds::{ApprovalSpec, ApprovalStatus, NamespacePolicySpec, names};
 use kube::api::ApiResource;
+use rules::object::Meta;
 use rules::policy::Invalid;
 use rules::tracker::{Grant, Ticket};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::{Metadata, namespaced_keys};
-use crate::state::{State, StoredApproval, StoredPolicy, Version};
+use super::{Metadata, namespaced_keys, plain_keys};
+use crate::state::{State, StoredApproval, StoredLedger, StoredPassport, StoredPolicy, Version};
 use crate::watch::{Key, Projection};
 use crate::{Change, Index, Kind};
 
@@ -77,7 +79,7 @@ impl Projection for Policy {
             namespace.policy = new;
             index.announce_namespace(name, namespace);
             if spec_changed {
-                index.announce_candidates(name, namespace);
+                index.announce_pods(name, namespace);
             }
         });
     }
@@ -100,19 +102,22 @@ impl Projection for Approval {
 
     fn store(index: &Index, (name, ticket): &Key, object: Option<Self>) {
         let Ok(ticket) = ticket.parse::<Ticket>() else { return };
+        let status = object.as_ref().and_then(|object| ApprovalStatus::deserialize(&object.0.status).ok());
+        let ApprovalStatus { conditions, holds, .. } = status.unwrap_or_default();
         let grant = object.as_ref().and_then(|object| Grant::of(&ApprovalSpec::deserialize(&object.0.spec).ok()?));
+        let grant = grant.map(|grant| Grant { holds, ..grant });
         index.state.write().edit(name, |namespace| {
             let old = namespace.approvals.remove(&ticket);
-            if let Some(Self(Loose { metadata, status, .. })) = object {
-                let stored = StoredApproval {
-                    version: Version::after(old.as_ref().map(|old| &old.version), &metadata),
-                    signed: grant.is_some(),
-                    conditions: serde_json::from_value::<ApprovalStatus>(status).unwrap_or_default().conditions,
-                };
+            let regranted = namespace.grants.get(&ticket) != grant.as_ref();
+            if let Some(Self(Loose { metadata, .. })) = object {
+                let version = Version::after(old.as_ref().map(|old| &old.version), &metadata);
+                let granted_in = old.filter(|_| !regranted).map_or(metadata.version(), |old| old.granted_in);
+                let granted_in = granted_in.max(version.first_seen.0);
+                let stored = StoredApproval { version, signed: grant.is_some(), granted_in, conditions };
                 namespace.approvals.insert(ticket.clone(), stored);
                 index.announce(|| Change::Approval(name.clone(), ticket.clone()));
             }
-            if namespace.grants.get(&ticket) != grant.as_ref() {
+            if regranted {
                 let grants = Arc::make_mut(&mut namespace.grants);
                 grants.remove(&ticket);
                 grants.extend(grant.map(|grant| (ticket, grant)));
@@ -122,5 +127,93 @@ impl Projection for Approval {
 
     fn keys(state: &State) -> HashSet<Key> {
         namespaced_keys(state, |namespace| namespace.approvals.keys().map(Ticket::object_name))
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Ledger {
+    metadata: Metadata,
+    status: Points,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct Points {
+    bonus: String,
+    unmarked: Vec<IgnoredAny>,
+}
+
+impl Projection for Ledger {
+    const KIND: Kind = Kind::Ledgers;
+
+    fn resource() -> ApiResource {
+        ApiResource::erase::<crds::PlusLedger>(&())
+    }
+
+    fn identity(&self) -> (&str, &str, &str) {
+        self.metadata.identity()
+    }
+
+    fn store(index: &Index, (name, _): &Key, object: Option<Self>) {
+        let stored = object.map(|Self { status, .. }| StoredLedger {
+            bought: status.bonus.parse().unwrap_or_default(),
+            unmarked: !status.unmarked.is_empty(),
+        });
+        index.state.write().edit(name, |namespace| {
+            let before = namespace.bought();
+            namespace.ledger = stored;
+            if namespace.bought() != before {
+                index.announce_namespace(name, namespace);
+            }
+            if stored.is_some_and(|ledger| ledger.unmarked) {
+                index.announce(|| Change::Ledger(name.clone()));
+            }
+        });
+    }
+
+    fn keys(state: &State) -> HashSet<Key> {
+        namespaced_keys(state, |namespace| namespace.ledger.map(|_| names::LEDGER.into()))
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Passport {
+    metadata: Meta,
+    spec: Bearer,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct Bearer {
+    username: String,
+}
+
+impl Projection for Passport {
+    const KIND: Kind = Kind::Passports;
+
+    fn resource() -> ApiResource {
+        ApiResource::erase::<crds::Passport>(&())
+    }
+
+    fn identity(&self) -> (&str, &str, &str) {
+        ("", &self.metadata.name, &self.metadata.resource_version)
+    }
+
+    fn store(index: &Index, (_, name): &Key, object: Option<Self>) {
+        let passports = &mut index.state.write().passports;
+        let Some(Self { metadata, spec }) = object else { return drop(passports.remove(name)) };
+        let stored = StoredPassport {
+            account: spec.username,
+            created: metadata.creation_timestamp.unwrap_or_default(),
+            resource_version: metadata.resource_version.parse().unwrap_or(0),
+        };
+        passports.insert(name.clone(), stored);
+        index.announce(|| Change::Passports);
+    }
+
+    fn keys(state: &State) -> HashSet<Key> {
+        plain_keys(state.passports.keys())
     }
 }

@@ -3,11 +3,12 @@ use std::sync::Arc;
 
 use kube::api::ApiResource;
 use rules::hiring::Candidate;
+use rules::lavka::Parcel;
 use rules::pod::Pod;
 use rules::taxi::Rider;
 
 use super::namespaced_keys;
-use crate::state::{State, StoredPod};
+use crate::state::{Namespace, Probe, State, StoredParcel, StoredPod};
 use crate::watch::{Key, Projection};
 use crate::{Change, Index, Kind};
 
@@ -23,8 +24,9 @@ impl Projection for Pod {
     }
 
     fn store(index: &Index, (name, pod_name): &Key, pod: Option<Self>) {
-        let new = pod
-            .and_then(|pod| Some(StoredPod { rider: Rider::of(&pod)?, candidate: Candidate::of(&pod).map(Arc::new) }));
+        let pod = pod.as_ref();
+        let new =
+            pod.and_then(|pod| Some(StoredPod { rider: Rider::of(pod)?, candidate: Candidate::of(pod).map(Arc::new) }));
         let summary = |pod: Option<&StoredPod>| {
             let held = pod.and_then(|pod| pod.candidate.as_ref()).is_some_and(|candidate| candidate.is_held());
             (pod.map(|pod| pod.rider), usize::from(held))
@@ -32,7 +34,12 @@ impl Projection for Pod {
         let (joins, held) = summary(new.as_ref());
 
         let mut state = index.state.write();
+        if *name == index.installation.namespace {
+            store_probe(index, &mut state, pod_name, pod);
+        }
         let leaves = state.edit(name, |namespace| {
+            store_earner(index, (name, pod_name), namespace, pod);
+            store_parcel(index, (name, pod_name), namespace, pod);
             let old = namespace.pods.remove(pod_name);
             let (leaves, was_held) = summary(old.as_ref());
             leaves.into_iter().for_each(|rider| namespace.queue.remove(rider));
@@ -55,6 +62,40 @@ impl Projection for Pod {
     }
 
     fn keys(state: &State) -> HashSet<Key> {
-        namespaced_keys(state, |namespace| namespace.pods.keys().cloned())
+        let probes = state.probes.iter().map(|(name, probe)| (probe.namespace.clone(), name.clone()));
+        namespaced_keys(state, |namespace| namespace.pod_names().cloned()).into_iter().chain(probes).collect()
     }
+}
+
+/// A pod that was Ready for a moment while Plus was on is owed its point for as long as it exists.
+fn store_earner(index: &Index, (name, pod_name): (&String, &String), namespace: &mut Namespace, pod: Option<&Pod>) {
+    let seen = namespace.earners.remove(pod_name);
+    let Some(pod) = pod.filter(|pod| rules::plus::can_earn(pod)) else { return };
+    let (known, has_plus) = (seen.as_ref() == Some(&pod.metadata.uid), namespace.has_plus());
+    if (pod.is("Ready") && pod.is_active()) || (known && has_plus) {
+        namespace.earners.insert(pod_name.clone(), pod.metadata.uid.clone());
+        if has_plus && !known {
+            index.announce(|| Change::Ledger(name.clone()));
+        }
+    }
+}
+
+fn store_parcel(index: &Index, (name, pod_name): (&String, &String), namespace: &mut Namespace, pod: Option<&Pod>) {
+    let new = pod.and_then(|pod| {
+        Some(StoredParcel { parcel: Parcel::of(pod)?, resource_version: pod.metadata.resource_version.parse().ok()? })
+    });
+    // A parcel that has gone is announced too, which drops its timer.
+    if namespace.parcels.remove(pod_name).map(|old| old.parcel).as_ref() != new.as_ref().map(|new| &new.parcel) {
+        index.announce(|| Change::Parcel(name.clone(), pod_name.clone()));
+    }
+    namespace.parcels.extend(new.map(|parcel| (pod_name.clone(), parcel)));
+}
+
+fn store_probe(index: &Index, state: &mut State, pod_name: &str, pod: Option<&Pod>) {
+    let pod = pod.filter(|pod| pod_name == rules::node::probe_name(&pod.spec.node_name));
+    let new = pod.map(|pod| Probe { namespace: pod.metadata.namespace.clone(), node: pod.spec.node_name.clone() });
+    if let Some(probe) = state.probes.remove(pod_name).as_ref().or(new.as_ref()) {
+        index.announce(|| Change::Node(probe.node.clone()));
+    }
+    state.probes.extend(new.map(|probe| (pod_name.into(), probe)));
 }

@@ -1,4 +1,5 @@
-//! Which requests count as changes to a namespace. Tracker asks a ticket for them, and a museum refuses them.
+//! Which requests count as changes to a namespace. Tracker asks a ticket for them, a museum refuses them, and captcha
+//! counts them.
 
 use crds::names::{GROUP, annotation};
 use serde_json::Value;
@@ -7,7 +8,7 @@ use super::context::{Context, decode};
 use super::{Operation, Request};
 
 /// The chart's match conditions keep these from the webhook. They are listed here for `ya check`.
-const FREE_RESOURCES: [(&str, &str); 8] = [
+const FREE_RESOURCES: [(&str, &str); 9] = [
     ("", "events"),
     ("events.k8s.io", "events"),
     ("", "endpoints"),
@@ -16,11 +17,16 @@ const FREE_RESOURCES: [(&str, &str); 8] = [
     ("authorization.k8s.io", "localsubjectaccessreviews"),
     (GROUP, "namespacepolicies"),
     (GROUP, "approvals"),
+    (GROUP, "plusledgers"),
 ];
 const JUDGED_SUBRESOURCES: [&str; 4] = ["", "scale", "resize", "ephemeralcontainers"];
 
 impl Context<'_> {
     pub(crate) fn is_change(&self) -> bool {
+        *self.is_change.get_or_init(|| self.judge_change())
+    }
+
+    fn judge_change(&self) -> bool {
         let request = self.request;
         !self.view.terminating
             && request.operation != Operation::Connect

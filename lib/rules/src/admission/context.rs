@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
-use super::{Refusal, Request, View};
+use super::{Operation, Refusal, Request, View};
 use crate::object::{Meta, Object};
 use crate::pod::Pod;
 use crate::policy::Policy;
@@ -18,6 +18,7 @@ pub(crate) struct Context<'a> {
     pub(crate) now: Timestamp,
     pod: OnceCell<Result<Pod, Refusal>>,
     subject: OnceCell<Result<Object, Refusal>>,
+    pub(super) is_change: OnceCell<bool>,
 }
 
 fn text(json: Option<&RawValue>) -> Result<&str, Refusal> {
@@ -30,7 +31,7 @@ pub(crate) fn decode<T: DeserializeOwned>(json: Option<&RawValue>) -> Result<T, 
 
 impl<'a> Context<'a> {
     pub(super) fn new(request: &'a Request<'a>, view: &'a View, policy: &'a Policy, now: Timestamp) -> Self {
-        Self { request, view, policy, now, pod: OnceCell::new(), subject: OnceCell::new() }
+        Self { request, view, policy, now, pod: OnceCell::new(), subject: OnceCell::new(), is_change: OnceCell::new() }
     }
 
     /// The pod that the request creates, if it creates one. A kubelet's mirror of a static pod is none of our business.
@@ -39,6 +40,13 @@ impl<'a> Context<'a> {
             return Ok(None);
         }
         self.pod.get_or_init(|| decode(self.request.object)).as_ref().map(Some).map_err(Clone::clone)
+    }
+
+    /// The new pod, unless it is one of Lavka's, which take no traffic and earn nothing. Anyone can write an owner
+    /// reference, so it counts only from the control plane.
+    pub(crate) fn new_tenant_pod(&self) -> Result<Option<&Pod>, Refusal> {
+        let has_shelf = self.policy.lavka.as_ref().is_some_and(|settings| settings.shelf.is_some());
+        Ok(self.new_pod()?.filter(|pod| !(has_shelf && crate::lavka::is_shelf(pod) && self.is_control_plane())))
     }
 
     /// The metadata of the request's subject.
@@ -54,6 +62,16 @@ impl<'a> Context<'a> {
 
     pub(crate) fn is_control_plane(&self) -> bool {
         self.view.installation.is_control_plane(&self.request.user_info)
+    }
+
+    /// Whether the request updates a pod, from somebody who may not change what the operator has recorded there. A
+    /// kubelet copies our records back as it found them, and must never be held up.
+    pub(crate) fn could_forge_results(&self) -> bool {
+        let user = &self.request.user_info;
+        self.request.operation == Operation::Update
+            && self.request.target() == ("", "pods")
+            && !self.view.installation.is_operator(user)
+            && !user.is_node()
     }
 
     /// The subject's name. The request has none when a collection is deleted, or a name is yet to be generated.

@@ -23,6 +23,10 @@ pub struct Decision {
 #[derive(Debug, PartialEq)]
 pub enum Effect {
     TicketUsed(Use),
+    /// The write counts towards this limit of its account's.
+    WriteMade {
+        per_minute: u32,
+    },
 }
 
 /// Every refusal names who refuses, why, and the command that fixes it.
@@ -38,6 +42,8 @@ pub enum Refuser {
     Service(Service),
     /// The rules for policies themselves.
     Policy,
+    /// The chain of cities.
+    Releases,
     /// The object is not what its kind says.
     Decoder,
     /// A replica that has lost the API server.
@@ -49,6 +55,7 @@ impl Refuser {
         match self {
             Self::Service(service) => service.key(),
             Self::Policy => "policy",
+            Self::Releases => "releases",
             Self::Decoder => "decoder",
             Self::StaleReplica => "stale",
         }
@@ -71,6 +78,7 @@ impl fmt::Display for Refusal {
         match self.by {
             Refuser::Service(service) => write!(f, "{service}")?,
             Refuser::Policy => f.write_str("Policy")?,
+            Refuser::Releases => f.write_str("Releases")?,
             Refuser::Decoder | Refuser::StaleReplica => f.write_str("Яnetes")?,
         }
         write!(f, ": {}. {}.", self.cause, self.fix)

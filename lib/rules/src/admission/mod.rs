@@ -21,7 +21,7 @@ use serde_json::{Map, Value};
 use self::context::Context;
 use crate::installation::Installation;
 use crate::policy::{Invalid, Policy};
-use crate::{hiring, museum, taxi, tracker};
+use crate::{captcha, hiring, lavka, museum, plus, release, taxi, tracker};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Phase {
@@ -45,6 +45,10 @@ pub struct View {
     pub priority_classes: Arc<taxi::PriorityClasses>,
     /// In audit mode, where there is no quota: how the namespace stands against the one that it would have.
     pub would_be_quota: Option<taxi::Usage>,
+    /// Whether the account has used up this minute's writes, and has not solved a captcha.
+    pub out_of_writes: bool,
+    /// For a write of a `Release`: those that there are.
+    pub releases: release::Chain,
 }
 
 struct Step {
@@ -60,10 +64,17 @@ const STEPS: &[Step] = &[
     Step { phase: Phase::Mutate, service: Service::Taxi, optional: true, run: taxi::admission::set_tariff },
     // The quota knows of no exemptions, and would refuse an exempt pod that has no request.
     Step { phase: Phase::Mutate, service: Service::Taxi, optional: false, run: taxi::admission::fit_quota },
+    Step { phase: Phase::Mutate, service: Service::Plus, optional: true, run: plus::admission::set_priority },
+    Step { phase: Phase::Mutate, service: Service::Lavka, optional: false, run: lavka::admission::drop_results },
+    Step { phase: Phase::Mutate, service: Service::Lavka, optional: true, run: lavka::admission::promise },
     Step { phase: Phase::Mutate, service: Service::Tracker, optional: false, run: tracker::stamp::stamp_pods },
     Step { phase: Phase::Validate, service: Service::Hiring, optional: false, run: hiring::admission::guard_results },
+    Step { phase: Phase::Validate, service: Service::Plus, optional: false, run: plus::admission::guard_mark },
+    Step { phase: Phase::Validate, service: Service::Lavka, optional: false, run: lavka::admission::guard_results },
     Step { phase: Phase::Validate, service: Service::Museum, optional: true, run: museum::refuse_changes },
     Step { phase: Phase::Validate, service: Service::Tracker, optional: true, run: tracker::admission::require_ticket },
+    Step { phase: Phase::Validate, service: Service::Tracker, optional: true, run: tracker::helm::check_release },
+    Step { phase: Phase::Validate, service: Service::Captcha, optional: true, run: captcha::admission::limit_writes },
 ];
 
 pub fn decide(phase: Phase, request: &Request<'_>, view: &View, now: Timestamp) -> Decision {
@@ -73,6 +84,7 @@ pub fn decide(phase: Phase, request: &Request<'_>, view: &View, now: Timestamp) 
             policies::validate(request, &view.installation)
         }
         ((GROUP, "approvals"), Phase::Mutate) if request.object.is_some() => tracker::approve::sign(request, view, now),
+        ((GROUP, "releases"), Phase::Validate) => release::validate(request, &view.releases),
         _ => run_services(phase, request, view, now, &mut decision),
     };
     match outcome {

@@ -1,6 +1,7 @@
 //! Admission of a `NamespacePolicy`.
 
 use crds::NamespacePolicySpec;
+use crds::policy::Engine;
 use serde::Deserialize;
 
 use super::context::decode;
@@ -30,6 +31,13 @@ pub(super) fn validate(request: &Request<'_>, installation: &Installation) -> Re
             "The platform team chooses with `helm upgrade --set eligibleNamespaces={…}`; kube-system and the \
              operator's own namespace never can be"
                 .into(),
+        ));
+    }
+    let uses_tank = |spec: &NamespacePolicySpec| spec.hiring.enabled && spec.hiring.engine == Engine::Tank;
+    if uses_tank(&spec) && installation.tank_image.is_none() && !old.as_ref().is_some_and(uses_tank) {
+        return Err(refuse(
+            "spec.hiring.engine: this installation has no Tank".into(),
+            "The platform team adds it with `helm upgrade --set hiring.tank.image=IMAGE`".into(),
         ));
     }
     let base_is_new = old.is_none_or(|old| !old.taxi.enabled || old.taxi.base != spec.taxi.base);

@@ -1,6 +1,6 @@
 //! Gates new pods, and keeps the results for the operator alone to write.
 
-use crds::names::{PREFIX, annotation};
+use crds::names::annotation;
 use crds::policy::Service;
 use serde_json::{Value, json};
 
@@ -12,7 +12,7 @@ use crate::pod::Pod;
 
 pub(crate) fn add_gates(context: &Context<'_>) -> Result<Outcome, Refusal> {
     let mut outcome = Outcome::default();
-    let Some(pod) = context.new_pod()? else { return Ok(outcome) };
+    let Some(pod) = context.new_tenant_pod()? else { return Ok(outcome) };
     // Anyone can write an owner reference, so it counts only from the control plane.
     let of_job = pod.metadata.controller().is_some_and(|owner| owner.kind == "Job" && owner.api_version == "batch/v1");
     let installation = &context.view.installation;
@@ -46,15 +46,17 @@ pub(crate) fn add_gates(context: &Context<'_>) -> Result<Outcome, Refusal> {
 /// The API server itself drops the status of a new pod, and of an update that does not come through `pods/status`.
 pub(crate) fn guard_results(context: &Context<'_>) -> Result<Outcome, Refusal> {
     let request = context.request;
-    let user = &request.user_info;
-    // A kubelet copies our conditions back as it found them, and must never be held up.
-    let trusted = context.view.installation.is_operator(user) || user.is_node();
-    if request.target() != ("", "pods") || request.sub_resource != "status" || trusted {
+    if !context.could_forge_results() || request.sub_resource != "status" {
         return Ok(Outcome::default());
     }
     let results = |pod: Pod| {
         let referral = pod.metadata.annotation(annotation::REFERRAL).map(str::to_owned);
-        let mut ours: Vec<_> = pod.status.conditions.into_iter().filter(|c| c.kind.starts_with(PREFIX)).collect();
+        let mut ours: Vec<_> = pod
+            .status
+            .conditions
+            .into_iter()
+            .filter(|c| Section::ALL.iter().any(|section| section.gate() == c.kind))
+            .collect();
         ours.sort_by(|a, b| a.kind.cmp(&b.kind));
         (ours, referral)
     };

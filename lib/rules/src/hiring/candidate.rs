@@ -6,6 +6,7 @@ use crds::names::annotation;
 use jiff::Timestamp;
 
 use super::{Reason, Record, Section, Settings, Target, Verdict};
+use crate::duration::whole_seconds;
 use crate::pod::Pod;
 use crate::text::{line, quoted};
 
@@ -143,7 +144,7 @@ impl Candidate {
     pub fn conclude(&self, verdict: Verdict, settings: &Settings, now: Timestamp) -> Vec<Verdict> {
         let following = match (verdict.section, verdict.reason) {
             (section, Reason::Failed) => {
-                let retry_at = Timestamp::from_second(now.as_second()).unwrap_or(now) + settings.retry_after;
+                let retry_at = whole_seconds(now) + settings.retry_after;
                 let way_back = match settings.audit {
                     true => "With enforcement the pod would take no traffic.".into(),
                     false => format!(

@@ -85,6 +85,12 @@ impl Verdict {
         Self::new(Section::Algorithms, Reason::NotApplicable, "The pod has no port, or is on the host's network.")
     }
 
+    pub fn postponed(cause: &str) -> Self {
+        let message =
+            format!("Tank cannot hold the exercise: {}. That is our fault, and we keep trying.", line(cause, 300));
+        Self::new(Section::Algorithms, Reason::Postponed, message)
+    }
+
     pub fn unreachable(target: &Target, warm_up: Duration, last: &Answer) -> Self {
         let cause = match last {
             Answer::Broken(cause) => line(cause, 100),

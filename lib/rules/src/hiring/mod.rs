@@ -8,6 +8,7 @@ mod architecture;
 mod candidate;
 mod exercise;
 mod record;
+pub mod tank;
 mod target;
 
 pub use architecture::Architecture;
@@ -16,17 +17,19 @@ pub use exercise::{Answer, Exercise};
 pub use record::{Mark, Reason, Record, Section, Verdict};
 pub use target::{Protocol, Target};
 
-use std::ops::RangeInclusive;
 use std::time::Duration;
 
+use crds::policy::Engine;
+
 use crate::duration::{self, DAY, HOUR, MINUTE, SECOND};
-use crate::policy::{InField, Invalid};
+use crate::policy::{InField, Invalid, within};
 
 #[derive(Debug, PartialEq)]
 pub struct Settings {
     pub audit: bool,
     pub default_team: Option<String>,
     pub exercise: Exercise,
+    pub engine: Engine,
     pub warm_up: Duration,
     pub section_pause: Duration,
     pub retry_after: Duration,
@@ -45,6 +48,7 @@ impl Settings {
                 interval: SECOND / within(spec.requests_per_second, 1..=100).in_field("hiring.requestsPerSecond")?,
                 timeout: duration::parse(&spec.request_timeout, timeouts).in_field("hiring.requestTimeout")?,
             },
+            engine: spec.engine,
             warm_up: duration::parse(&spec.warm_up, SECOND..=MINUTE * 10).in_field("hiring.warmUp")?,
             section_pause: duration::parse(&spec.section_pause, Duration::ZERO..=HOUR)
                 .in_field("hiring.sectionPause")?,
@@ -53,11 +57,6 @@ impl Settings {
             architecture: Architecture::compile(&spec.architecture)?,
         })
     }
-}
-
-fn within(number: i32, range: RangeInclusive<u32>) -> Result<u32, String> {
-    let fitting = u32::try_from(number).ok().filter(|number| range.contains(number));
-    fitting.ok_or_else(|| format!("{number} is not between {} and {}", range.start(), range.end()))
 }
 
 #[cfg(test)]

@@ -5,6 +5,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::duration::whole_seconds;
 use crate::pod::Pod;
 
 const AUDIT: &str = "Audit: ";
@@ -43,6 +44,8 @@ pub enum Reason {
     Failed,
     Rejected,
     Unreachable,
+    /// The engine cannot run, which is no fault of the pod's.
+    Postponed,
     BadAnnotation,
     NoTeam,
     Waiting,
@@ -118,7 +121,7 @@ impl Record {
 
     /// The record after these verdicts. Every section gets a mark, and in audit mode every gate opens.
     pub fn with(&self, verdicts: &[Verdict], audit: bool, now: Timestamp) -> Self {
-        let now = Timestamp::from_second(now.as_second()).unwrap_or(now);
+        let now = whole_seconds(now);
         Self(Section::ALL.map(|section| {
             let old = self.get(section);
             let (verdict, at) = match (verdicts.iter().rfind(|verdict| verdict.section == section), old) {

@@ -32,7 +32,7 @@ pub struct Usage {
 pub(crate) fn set_tariff(context: &Context<'_>) -> Result<Outcome, Refusal> {
     let mut outcome = Outcome::default();
     let Some(pod) = context.new_pod()? else { return Ok(outcome) };
-    let earned = match pod.metadata.annotation(annotation::TARIFF) {
+    let tariff = match pod.metadata.annotation(annotation::TARIFF) {
         None | Some("economy") => class::ECONOMY,
         Some(COMFORT_PLUS) => {
             let selector = pod.spec.node_selector.as_ref();
@@ -54,12 +54,18 @@ pub(crate) fn set_tariff(context: &Context<'_>) -> Result<Outcome, Refusal> {
             ));
         }
     };
+    set_class(context, pod, tariff, &mut outcome);
+    Ok(outcome)
+}
 
+/// Gives the pod the class of Plus or of its tariff, unless its author chose one that it may have.
+pub(crate) fn set_class(context: &Context<'_>, pod: &Pod, tariff: &str, outcome: &mut Outcome) {
+    let earned = if context.policy.plus.is_some() { class::PLUS } else { tariff };
     let classes = &context.view.priority_classes;
     let chosen = pod.spec.priority_class_name.as_str();
     let stays = match chosen {
         "" => false,
-        _ if chosen == earned => true,
+        _ if chosen == earned || chosen == tariff => true,
         _ if classes.get(chosen).is_some_and(|class| class.global_default) => false,
         _ => chosen == class::ECONOMY || !chosen.starts_with(class::PREFIX),
     };
@@ -73,7 +79,6 @@ pub(crate) fn set_tariff(context: &Context<'_>) -> Result<Outcome, Refusal> {
         }
         None => outcome.warnings.push(format!("Taxi: the priority class {earned} is missing. Run `ya doctor`.")),
     }
-    Ok(outcome)
 }
 
 /// Gives each container the request that the quota insists on. In audit mode there is no quota, so this says instead

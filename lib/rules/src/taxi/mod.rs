@@ -55,16 +55,17 @@ impl Settings {
     }
 
     /// The CPU that the namespace may request at the given demand.
-    pub fn quota(&self, demand: Demand) -> Millicores {
+    pub fn quota(&self, bonus: Millicores, demand: Demand) -> Millicores {
         let (numerator, denominator) = self.surge(demand);
-        Millicores((u128::from(self.base.0) * denominator / numerator) as u64).max(self.floor)
+        Millicores((u128::from((self.base + bonus).0) * denominator / numerator) as u64).max(self.floor)
     }
 
-    pub fn status(&self, demand: Demand) -> TaxiStatus {
+    pub fn status(&self, bonus: Millicores, demand: Demand) -> TaxiStatus {
         let (numerator, denominator) = self.surge(demand);
         let mut status = TaxiStatus::default();
         status.base = self.base.to_string();
-        status.quota = self.quota(demand).to_string();
+        status.bonus = (bonus.0 > 0).then(|| bonus.to_string());
+        status.quota = self.quota(bonus, demand).to_string();
         status.surge = format!("{:.2}", numerator as f64 / denominator as f64);
         status.jam = demand.jam().into();
         status.pending = demand.pending.into();

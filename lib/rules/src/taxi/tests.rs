@@ -20,15 +20,18 @@ fn admitted(annotations: Value, mut spec: Value) -> Value {
 #[test]
 fn the_quota_follows_the_formula() {
     let figures = |pending, total| {
-        let status = settings(json!({})).status(Demand { pending, total });
+        let status = settings(json!({})).status(Millicores(0), Demand { pending, total });
         (status.quota, status.surge, status.jam)
     };
     assert_eq!(figures(0, 0), ("4".into(), "1.00".into(), 0));
     assert_eq!(figures(3, 3), ("1481m".into(), "2.70".into(), 10));
     assert_eq!(figures(1, 2), ("2162m".into(), "1.85".into(), 5));
     assert_eq!(figures(1, 4), ("2807m".into(), "1.43".into(), 3));
-    assert_eq!(settings(json!({"base": "2700m"})).quota(Demand { pending: 7, total: 7 }), Millicores(1000));
-    assert_eq!(settings(json!({"floor": 3})).quota(Demand { pending: 1, total: 1 }), Millicores(3000));
+    assert_eq!(
+        settings(json!({"base": "2700m"})).quota(Millicores(0), Demand { pending: 7, total: 7 }),
+        Millicores(1000)
+    );
+    assert_eq!(settings(json!({"floor": 3})).quota(Millicores(0), Demand { pending: 1, total: 1 }), Millicores(3000));
 }
 
 #[test]
@@ -113,7 +116,7 @@ proptest! {
     fn more_demand_never_raises_the_quota(base in 0..i64::MAX, total in 1..u32::MAX, share in 0.0..1.0f64) {
         let settings = settings(json!({"base": format!("{base}m"), "floor": format!("{}m", base / 2)}));
         let pending = (f64::from(total) * share) as u32;
-        let (quota, next) = (settings.quota(Demand { pending, total }), settings.quota(Demand { pending: pending + 1, total }));
+        let (quota, next) = (settings.quota(Millicores(0), Demand { pending, total }), settings.quota(Millicores(0), Demand { pending: pending + 1, total }));
         prop_assert!(settings.floor <= next && next <= quota && quota <= settings.base);
     }
 }

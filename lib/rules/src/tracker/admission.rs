@@ -3,7 +3,7 @@
 use crds::names::annotation;
 use crds::policy::Service;
 
-use super::{Grant, State, Ticket, Use};
+use super::{State, Ticket, Unusable, Use};
 use crate::admission::context::Context;
 use crate::admission::{Effect, Operation, Outcome, Refusal, Request};
 
@@ -31,34 +31,35 @@ pub(crate) fn require_ticket(context: &Context<'_>) -> Result<Outcome, Refusal> 
 
 /// The approved ticket that the change is made under. An assignment wins over the annotation.
 pub(super) fn ticket(context: &Context<'_>) -> Result<Ticket, Refusal> {
-    let account = &*context.request.user_info.username;
-    let four_eyes = context.policy.tracker.as_ref().is_some_and(|settings| settings.four_eyes);
-    let is_own = |grant: &Grant| four_eyes && grant.approved_by == account;
-    let assigned = context.view.approvals.iter().filter(|(_, grant)| {
-        grant.assignees.iter().any(|assignee| assignee == account)
-            && grant.state(context.now) == State::Approved
-            && !is_own(grant)
-    });
-    if let Some((ticket, _)) = assigned.max_by_key(|(_, grant)| grant.approved_at) {
+    if let Some(ticket) = assigned(context) {
         return Ok(ticket.clone());
     }
-
     let written = context.metadata()?.annotation(annotation::TICKET).or(context.view.workload_ticket.as_deref());
     let ticket: Ticket = match written.map(str::parse) {
         Some(Ok(ticket)) => ticket,
         Some(Err(error)) => return Err(refusal(context, &error.to_string(), "An owner", "TICKET")),
         None => return Err(refusal(context, "it has none", "An owner", "TICKET")),
     };
-    let (approver, cause) = match context.view.approvals.get(&ticket).map(|grant| (grant, grant.state(context.now))) {
-        None => ("An owner", format!("{ticket} is not approved in {}", context.request.namespace)),
-        Some((_, State::Revoked)) => ("An owner", format!("{ticket} was revoked")),
-        Some((grant, State::Expired)) => ("An owner", format!("{ticket} expired at {}", grant.expires_at)),
-        Some((grant, _)) if is_own(grant) => {
-            ("Another owner", format!("you approved {ticket} yourself, and it takes four eyes"))
-        }
-        Some(_) => return Ok(ticket),
-    };
-    Err(refusal(context, &cause, approver, ticket.as_str()))
+    judge(context, &ticket)
+        .map_err(|Unusable { cause, approver }| refusal(context, &cause, approver, ticket.as_str()))?;
+    Ok(ticket)
+}
+
+/// Of the usable tickets that are assigned to the account: the last that it took, or else the last approved.
+pub(super) fn assigned<'a>(context: &Context<'a>) -> Option<&'a Ticket> {
+    let account = &*context.request.user_info.username;
+    let assignments = context.view.approvals.iter().filter_map(|(ticket, grant)| {
+        let since = grant.assignment(account, context.now).filter(|_| grant.state(context.now) == State::Approved)?;
+        judge(context, ticket).is_ok().then_some((since, ticket))
+    });
+    assignments.max().map(|(_, ticket)| ticket)
+}
+
+pub(super) fn judge(context: &Context<'_>, ticket: &Ticket) -> Result<(), Unusable> {
+    let (request, grant) = (context.request, context.view.approvals.get(ticket));
+    context.policy.tracker.as_ref().map_or(Ok(()), |settings| {
+        settings.judge(&request.namespace, ticket, grant, &request.user_info.username, context.now)
+    })
 }
 
 fn refusal(context: &Context<'_>, cause: &str, approver: &str, ticket: &str) -> Refusal {
@@ -68,20 +69,14 @@ fn refusal(context: &Context<'_>, cause: &str, approver: &str, ticket: &str) -> 
         ("", resource) => resource.to_owned(),
         (group, resource) => format!("{resource}.{group}"),
     };
-    let approve = format!("{approver} runs `ya -n {namespace} approve {ticket}");
-    let fix = match (request.operation, &*request.sub_resource) {
-        (Operation::Delete, _) => {
-            format!("{approve}`; then run `ya -n {namespace} delete {resource}/{name} --ticket {ticket}`")
-        }
-        (_, "") => format!("{approve}`; then run `ya -n {namespace} apply -f FILE --ticket {ticket}`"),
-        // We may not read other people's kinds, so the ticket of a custom resource cannot reach its scale.
-        (_, "scale") if !needs_workload_ticket(request) => {
-            format!("{approve} --assignee {}`", request.user_info.username)
-        }
-        _ => format!(
-            "{approve}`; then run `kubectl -n {namespace} annotate --overwrite {resource}/{name} {}={ticket}` and try again",
-            annotation::TICKET
-        ),
+    let ya = format!("ya -n {namespace}");
+    let take = format!("`{ya} take {ticket}`");
+    let then = match (request.operation, &*request.sub_resource) {
+        _ if super::helm::is_release(context) => format!("`{ya} helm --ticket {ticket} …`"),
+        (Operation::Delete, _) => format!("`{ya} delete {resource}/{name} --ticket {ticket}`, or {take} and try again"),
+        (_, "") => format!("`{ya} apply -f FILE --ticket {ticket}`, or {take} and try again"),
+        _ => format!("{take} and try again"),
     };
+    let fix = format!("{approver} runs `{ya} approve {ticket}`; then run {then}");
     Refusal::new(Service::Tracker, format!("to {} you need an approved ticket, but {cause}", context.change()), fix)
 }

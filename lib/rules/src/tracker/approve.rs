@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::{Grant, LIFETIMES};
 use crate::admission::context::decode;
 use crate::admission::{Outcome, Refusal, Request, View};
-use crate::duration::{self, DAY};
+use crate::duration::{self, DAY, whole_seconds};
 
 #[derive(Deserialize)]
 struct Written {
@@ -18,7 +18,7 @@ struct Written {
 pub(crate) fn sign(request: &Request<'_>, view: &View, now: Timestamp) -> Result<Outcome, Refusal> {
     let Written { spec } = decode(request.object)?;
     let old = decode::<Written>(request.old_object).ok().map(|old| old.spec);
-    let now = Timestamp::from_second(now.as_second()).unwrap_or(now);
+    let now = whole_seconds(now);
     let refuse = |cause: String| {
         let fix = format!("Run `ya -n {} approve {} --for 24h`", request.namespace, request.name.to_uppercase());
         Refusal::new(Service::Tracker, cause, fix)
@@ -49,12 +49,21 @@ pub(crate) fn sign(request: &Request<'_>, view: &View, now: Timestamp) -> Result
                 && expires_at <= grant.expires_at
                 && spec.assignees.iter().all(|assignee| grant.assignees.contains(assignee)))
     });
-    let (approved_by, approved_at) = match standing {
-        Some(grant) => (grant.approved_by, grant.approved_at),
-        None => (request.user_info.username.to_string(), now),
+    let (approved_by, approved_at, incident) = match (standing, &spec.approved_by) {
+        (Some(grant), _) => (grant.approved_by, grant.approved_at, old.and_then(|old| old.incident)),
+        // The operator writes an incident's approval for an on-call account that it has checked.
+        (None, Some(on_call)) if view.installation.is_operator(&request.user_info) => {
+            (on_call.clone(), now, spec.incident.clone())
+        }
+        (None, _) => (request.user_info.username.to_string(), now, None),
     };
 
     let mut outcome = Outcome::default();
+    match incident {
+        Some(reason) => outcome.set(&["spec", "incident"], reason),
+        None if spec.incident.is_some() => outcome.remove(&["spec", "incident"]),
+        None => {}
+    }
     outcome.set(&["spec", "approvedBy"], approved_by);
     outcome.set(&["spec", "approvedAt"], approved_at.to_string());
     outcome.set(&["spec", "expiresAt"], expires_at.to_string());

@@ -44,7 +44,7 @@ fn a_refusal_says_what_is_wrong_with_the_ticket() {
     assert_eq!(
         refusal("made-1", &tracked()).unwrap(),
         "Tracker: to create deployments/web you need an approved ticket, but MADE-1 is not approved in shop. \
-         An owner runs `ya -n shop approve MADE-1`; then run `ya -n shop apply -f FILE --ticket MADE-1`."
+         An owner runs `ya -n shop approve MADE-1`; then run `ya -n shop apply -f FILE --ticket MADE-1`, or `ya -n shop take MADE-1` and try again."
     );
     assert!(refusal("asap\n", &tracked()).unwrap().contains("\"asap \" is not a ticket"));
     assert!(refusal("OK-1", &with_grant(tracked(), |g| g.revoked = true)).unwrap().contains("OK-1 was revoked"));
@@ -75,7 +75,7 @@ fn a_delete_and_a_scale_go_by_the_stored_ticket() {
     assert!(delete("OLD-1").unwrap().contains("`ya -n shop delete deployments.apps/web --ticket OLD-1`"));
 
     let scale = Write::new("UPDATE", "deployments.apps/scale", json!({}), json!({"metadata": {"name": "web"}}));
-    assert!(scale.refusal(&tracked()).unwrap().contains("annotate --overwrite deployments.apps/web"));
+    assert!(scale.refusal(&tracked()).unwrap().contains("`ya -n shop take TICKET` and try again"));
     assert_eq!(scale.refusal(&View { workload_ticket: Some("OK-1".into()), ..tracked() }), None);
 }
 
@@ -145,4 +145,45 @@ fn admission_signs_an_approval() {
     assert_eq!(edited("assignees", json!(["bot"])), ("egor".into(), now() - HOUR));
     assert_eq!(edited("duration", json!("3h")), ("egor".into(), now() + HOUR * 3));
     assert_eq!(sign(Value::Null, stored.clone())["expiresAt"], stored["expiresAt"]);
+}
+
+fn ticket_used(view: &View) -> Option<String> {
+    match &Write::create("configmaps", json!({})).decide(Phase::Validate, view).effects[..] {
+        [Effect::TicketUsed(used)] => Some(used.ticket.to_string()),
+        _ => None,
+    }
+}
+
+#[test]
+fn the_ticket_taken_last_wins_while_it_is_held_and_approved() {
+    let take = |at| holds::Holder { account: "egor", id: Some("take") }.take(&[], HOUR / 2, false, at).unwrap();
+    let with = |change: &dyn Fn(&mut Grant)| {
+        let mut view = tracked();
+        let approvals = Arc::make_mut(&mut view.approvals);
+        let grant = approvals.values().next().unwrap().clone();
+        let mut latest = Grant { holds: take(now() - SECOND), ..grant.clone() };
+        change(&mut latest);
+        approvals.insert("A-1".parse().unwrap(), latest);
+        approvals.insert("B-1".parse().unwrap(), Grant { holds: take(now() - SECOND * 2), ..grant.clone() });
+        approvals.insert("C-1".parse().unwrap(), Grant { assignees: vec!["egor".into()], ..grant });
+        ticket_used(&view).unwrap()
+    };
+    assert_eq!(with(&|_| {}), "A-1");
+    assert_eq!(with(&|grant| grant.revoked = true), "B-1");
+    assert_eq!(with(&|grant| grant.holds = take(now() - HOUR)), "B-1");
+}
+
+#[test]
+fn only_the_operator_can_declare_an_incident_which_four_eyes_lets_through() {
+    let mut view = view(json!({"tracker": {"enabled": true, "fourEyes": true}}));
+    let approval =
+        json!({"spec": {"ticket": "INCIDENT-1", "incident": "fire", "approvedBy": "egor", "assignees": ["egor"]}});
+    for (author, used) in [("egor", None), ("system:serviceaccount:yanetes-system:superapp", Some("INCIDENT-1".into()))]
+    {
+        let signed = Write::create("approvals.yanetes.io", approval.clone()).by(author).mutated(&view);
+        let grant = Grant::of(&serde_json::from_value(signed["spec"].clone()).unwrap()).unwrap();
+        assert_eq!(grant.approved_by, "egor");
+        Arc::make_mut(&mut view.approvals).insert("INCIDENT-1".parse().unwrap(), grant);
+        assert_eq!(ticket_used(&view), used);
+    }
 }

@@ -1,5 +1,7 @@
 //! Plans a change of policy, looks ahead, writes it, and waits until it is in force.
 
+use std::collections::BTreeSet;
+
 use crds::names::{POLICY, label};
 use crds::policy::{Mode, Service};
 use crds::{NamespacePolicy, NamespacePolicySpec};
@@ -22,9 +24,18 @@ pub(super) struct Change {
     pub(super) mode: Option<Mode>,
     pub(super) cpu: Option<Millicores>,
     pub(super) settings: Vec<Setting>,
+    pub(super) restock: Option<Restock>,
     pub(super) removal: Removal,
     pub(super) force: bool,
     pub(super) dry_run: bool,
+}
+
+/// A change of Lavka's lists.
+#[derive(Clone, Default)]
+pub(crate) struct Restock {
+    pub(crate) add: Vec<String>,
+    pub(crate) remove: Vec<String>,
+    pub(crate) pull_secrets: Vec<String>,
 }
 
 /// When the policy itself goes.
@@ -65,7 +76,7 @@ impl Change {
             return Ok(PolicyChange { removed: true, ..PolicyChange::new(cluster, &old, &old, self.dry_run) });
         }
 
-        let tenants = if only_relaxes { None } else { Some(Tenants::survey(cluster).await?) };
+        let tenants = if only_relaxes || self.restock.is_some() { None } else { Some(Tenants::survey(cluster).await?) };
         let patch = self.patch(&stored_spec, &old, |default| {
             tenants.as_ref().map(|tenants| tenants.requested(default)).unwrap_or_default()
         })?;
@@ -84,9 +95,13 @@ impl Change {
         let dry_run = self.dry_run || report.stopped;
         let api = cluster.api::<NamespacePolicy>();
         let written = match stored {
-            Some(_) => {
-                let params = patch_as_ya(dry_run);
-                api.patch(POLICY, &params, &Patch::Merge(json!({"spec": patch}))).await?
+            Some(stored) => {
+                let mut patch = json!({"spec": patch});
+                // A list is written whole, so it must not replace one that we have not read.
+                if self.restock.is_some() {
+                    patch["metadata"]["resourceVersion"] = stored["metadata"]["resourceVersion"].clone();
+                }
+                api.patch(POLICY, &patch_as_ya(dry_run), &Patch::Merge(patch)).await?
             }
             None => {
                 let object = DynamicObject::new(POLICY, &ApiResource::erase::<NamespacePolicy>(&()))
@@ -120,6 +135,13 @@ impl Change {
         self.mode.into_iter().for_each(|mode| patch["mode"] = json!(mode));
         self.cpu.into_iter().for_each(|cpu| patch["taxi"]["base"] = cpu.to_string().into());
         self.settings.iter().for_each(|setting| overlay(&mut patch, &setting.0));
+        if let Some(Restock { add, remove, pull_secrets }) = &self.restock {
+            let images: BTreeSet<_> =
+                old.lavka.images.iter().chain(add).filter(|image| !remove.contains(image)).collect();
+            patch["lavka"]["images"] = json!(images);
+            patch["lavka"]["pullSecrets"] =
+                json!(old.lavka.pull_secrets.iter().chain(pull_secrets).collect::<BTreeSet<_>>());
+        }
 
         let new = patched(stored, &patch)?;
         let cpu = |quantity: &Value| quantity.as_str()?.parse::<Millicores>().ok();

@@ -3,6 +3,7 @@
 mod change;
 mod report;
 
+pub(crate) use change::Restock;
 pub use report::PolicyChange;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -16,7 +17,7 @@ use crate::cluster::Cluster;
 use crate::setting::Setting;
 
 /// What `ya enable` and `ya disable` offer, and mean when they name nothing.
-const STANDARD: [Service; 3] = [Service::Hiring, Service::Taxi, Service::Tracker];
+const STANDARD: [Service; 5] = [Service::Hiring, Service::Taxi, Service::Lavka, Service::Tracker, Service::Captcha];
 
 fn service() -> impl TypedValueParser<Value = Service> {
     let find =
@@ -25,7 +26,7 @@ fn service() -> impl TypedValueParser<Value = Service> {
 }
 
 #[derive(Args, Default)]
-struct Caution {
+pub(crate) struct Caution {
     /// Put the whole policy in audit mode, in which refusals are only warnings.
     #[arg(long)]
     audit: bool,
@@ -63,7 +64,7 @@ pub struct Enable {
 #[derive(Args)]
 #[command(after_help = "Examples:\n  ya -n shop disable tracker\n  ya -n shop disable")]
 pub struct Disable {
-    /// The services to switch off. The default is all of these, and then the policy goes too unless it is a museum's.
+    /// The services to switch off. The default is all of these, and then the policy goes too, unless Plus or the museum is on.
     #[arg(value_parser = service(), value_name = "SERVICE")]
     services: Vec<Service>,
     /// Say what would change, and change nothing.
@@ -125,10 +126,29 @@ impl Disable {
 
 impl Museum {
     pub async fn run(self, cluster: &Cluster) -> Result<PolicyChange> {
-        let change = match self.switch {
-            Switch::On => Change { on: vec![Service::Museum], ..self.caution.change() },
-            Switch::Off => Change { off: vec![Service::Museum], removal: Removal::IfBlank, ..self.caution.change() },
-        };
-        change.make(cluster).await
+        match self.switch {
+            Switch::On => switch_on(cluster, Service::Museum, &self.caution).await,
+            Switch::Off => switch_off(cluster, Service::Museum, self.caution.dry_run).await,
+        }
+    }
+}
+
+/// For the services that have commands of their own.
+pub(crate) async fn switch_on(cluster: &Cluster, service: Service, caution: &Caution) -> Result<PolicyChange> {
+    Change { on: vec![service], ..caution.change() }.make(cluster).await
+}
+
+pub(crate) async fn switch_off(cluster: &Cluster, service: Service, dry_run: bool) -> Result<PolicyChange> {
+    Change { off: vec![service], removal: Removal::IfBlank, dry_run, ..Change::default() }.make(cluster).await
+}
+
+/// Changes Lavka's lists, again if somebody else writes the policy meanwhile.
+pub(crate) async fn restock(cluster: &Cluster, restock: &Restock) -> Result<()> {
+    let mut retries = 0..10;
+    loop {
+        match (Change { restock: Some(restock.clone()), ..Change::default() }).make(cluster).await {
+            Err(error) if error.is(409) && retries.next().is_some() => {}
+            result => return result.map(drop),
+        }
     }
 }

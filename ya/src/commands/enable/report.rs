@@ -50,11 +50,28 @@ fn effect(service: Service, spec: &NamespacePolicySpec, namespace: &str) -> Stri
         ),
         (Service::Tracker, true) => format!(
             "Tracker: every change needs a ticket{}: `ya -n {namespace} approve DEPLOY-1`, then `ya -n {namespace} apply -f \
-             FILE --ticket DEPLOY-1`.",
+             FILE --ticket DEPLOY-1` or `ya -n {namespace} take DEPLOY-1`.",
             if spec.tracker.four_eyes { " that somebody else approved" } else { "" }
         ),
         (Service::Museum, true) => {
             format!("Museum: nothing can be changed, scaled or deleted until `ya -n {namespace} museum off`.")
+        }
+        (Service::Plus, true) => format!(
+            "Plus: each pod that becomes Ready earns a point, worth {} CPU (`ya -n {namespace} plus balance`). New pods get the \
+             class ya-plus.",
+            spec.plus.point_value.0
+        ),
+        (Service::Lavka, true) => format!(
+            "Lavka: a new pod that has not started within {} is marked Late. `ya -n {namespace} lavka IMAGE` keeps an image on \
+             the nodes.",
+            spec.lavka.promise
+        ),
+        (Service::Captcha, true) => format!(
+            "Captcha: an account that makes over {} writes a minute must run `ya -n {namespace} captcha`.",
+            spec.captcha.writes_per_minute
+        ),
+        (Service::Plus, false) => {
+            "Plus is off: the bonus is suspended. The balance stays, and running pods keep their priority.".into()
         }
         (Service::Hiring, false) => {
             "Hiring is off: waiting pods take traffic, and new ones are not interviewed.".into()

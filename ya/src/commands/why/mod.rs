@@ -6,11 +6,9 @@ use clap::Args;
 use crds::NamespacePolicy;
 use crds::names::TAXI_QUOTA;
 use k8s_openapi::api::core::v1::{Event, Pod};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::api::{DynamicObject, ListParams, Patch, PatchParams};
-use kube::core::Selector;
 use kube::{Api, ResourceExt};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::cluster::Cluster;
@@ -64,7 +62,7 @@ impl Why {
         }
 
         let mut items = Vec::from_iter(refused_pods(cluster, &label, &object).await?);
-        if let Some(selector) = pod_selector(&object) {
+        if let Some(selector) = discovery::pod_selector(&object) {
             let pods: Vec<Value> = cluster.list::<Pod, _>(ListParams::default().labels_from(&selector)).await?;
             let unready: Vec<&Value> = pods.iter().filter(|pod| pod::is_unready(pod)).collect();
             items.push(Explanation::new(
@@ -92,16 +90,6 @@ fn absent(label: &str, namespace: &str, policy: Option<&NamespacePolicy>) -> Exp
         _ => ("", None),
     };
     Explanation::new(label, format!("It does not exist in {namespace}.{cause}"), next)
-}
-
-fn pod_selector(object: &DynamicObject) -> Option<Selector> {
-    let written = object.data["spec"]
-        .get("selector")
-        .filter(|selector| selector.as_object().is_some_and(|map| !map.is_empty()))?;
-    let is_full = written.get("matchLabels").or(written.get("matchExpressions")).is_some();
-    // A Service and a ReplicationController give the labels alone.
-    let selector = if is_full { written.clone() } else { json!({"matchLabels": written}) };
-    LabelSelector::deserialize(selector).ok()?.try_into().ok()
 }
 
 /// A refusal of the workload's pods goes to its controller, which leaves word in a condition or an event.

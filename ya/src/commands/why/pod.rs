@@ -1,7 +1,8 @@
 //! Why one pod is not ready.
 
 use crds::NamespacePolicy;
-use crds::names::{OPERATOR, PREFIX};
+use crds::names::{OPERATOR, PREFIX, label};
+use crds::policy::Engine;
 use rules::hiring::{Reason, Target};
 use rules::pod::Pod;
 use serde::Deserialize;
@@ -45,7 +46,7 @@ pub(super) fn explain(json: &Value, policy: Option<&NamespacePolicy>) -> Vec<Exp
         .flatten();
     for status in statuses.filter(|status| status["ready"] != true) {
         let container = status["name"].as_str().unwrap_or_default();
-        let logs = Some(format!("kubectl -n {namespace} logs {name} -c {container}"));
+        let logs = Some(format!("ya -n {namespace} logs {name} -c {container}"));
         let (state, next) = match status["state"]["waiting"]["reason"].as_str() {
             Some(reason @ "CrashLoopBackOff") => (reason, logs),
             Some(reason) => (reason, describe()),
@@ -58,6 +59,7 @@ pub(super) fn explain(json: &Value, policy: Option<&NamespacePolicy>) -> Vec<Exp
         let next = match reason {
             Reason::NoTeam => Some(format!("ya -n {namespace} team {name} TEAM")),
             Reason::Failed if !pod.is("Ready") => Some(format!("ya -n {namespace} refer {name}")),
+            Reason::Postponed => Some(format!("ya -n {namespace} enable hiring --set hiring.engine=builtin")),
             Reason::BadAnnotation => Some(format!("kubectl -n {namespace} edit pod {name}")),
             Reason::Unreachable => Some(format!("ya -n {namespace} apply -f FILE")),
             _ => None,
@@ -90,6 +92,11 @@ fn network_policy(json: &Value, pod: &Pod, policy: Option<&NamespacePolicy>) -> 
     labels.retain(|key, _| !PASSING_LABELS.contains(&key.as_str()));
     let operator =
         policy.and_then(|policy| policy.status.as_ref()?.operator_namespace.as_deref()).unwrap_or("yanetes-system");
+    let uses_tank = policy.is_some_and(|policy| policy.spec.hiring.engine == Engine::Tank);
+    let interviewers = [json!({"app.kubernetes.io/name": OPERATOR})]
+        .into_iter()
+        .chain(uses_tank.then(|| json!({label::HELPER: "tank"})));
+    let peer = |labels: Value| json!({"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": operator}}, "podSelector": {"matchLabels": labels}});
     let port = Target::of(pod).ok().flatten().map(|target| target.port);
     let container = pod.spec.containers.first().map_or("pod", |container| &container.name);
     json!({
@@ -100,10 +107,7 @@ fn network_policy(json: &Value, pod: &Pod, policy: Option<&NamespacePolicy>) -> 
             "podSelector": {"matchLabels": labels},
             "policyTypes": ["Ingress"],
             "ingress": [{
-                "from": [{
-                    "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": operator}},
-                    "podSelector": {"matchLabels": {"app.kubernetes.io/name": OPERATOR}},
-                }],
+                "from": interviewers.map(peer).collect::<Value>(),
                 "ports": [{"protocol": "TCP", "port": port}],
             }],
         },

@@ -1,0 +1,4 @@
+image: yanetes.local/actor:dev
+greeting: hello
+# Whether the hook never ends.
+stall: false

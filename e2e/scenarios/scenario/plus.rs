@@ -1,0 +1,121 @@
+use serde_json::{Value, json};
+use yanetes_e2e::command::run;
+use yanetes_e2e::eventually_eq;
+use yanetes_e2e::namespace::Namespace;
+use yanetes_e2e::objects::{pod, ready, simulated_pod};
+
+use crate::scenario::taxi::{cpu, priority, quota};
+
+pub(crate) fn balance(shop: &Namespace) -> Value {
+    shop.viewer.ya("plus balance -o json").json()["balance"].take()
+}
+
+/// Makes simulated pods Ready, named for the numbers.
+pub(crate) fn simulate(shop: &Namespace, numbers: std::ops::Range<usize>) {
+    let names: Vec<String> = numbers.map(|number| format!("p{number}")).collect();
+    shop.create(names.iter().map(|name| simulated_pod(name).to_string()).collect::<String>()).ok();
+    shop.kubectl(&format!("patch pod {} --subresource=status -p '{}'", names.join(" "), ready())).ok();
+}
+
+#[test]
+fn two_ready_pods_earn_two_points_and_one_buys_100m() {
+    let shop = Namespace::new("plus");
+    shop.owner.ya("enable taxi --cpu 4").ok();
+    shop.owner.ya("plus on").ok();
+    let mut unready = pod("unready", "idle");
+    unready["spec"]["readinessGates"] = json!([{"conditionType": "example.test/never"}]);
+    shop.editor.create(format!("{}{}{unready}", pod("a", "idle"), pod("b", "app"))).ok();
+    eventually_eq(2, || balance(&shop));
+    assert_eq!(priority(&shop, &pod("c", "idle")), json!(["ya-plus", 3000, "Never"]));
+
+    shop.editor.ya("plus redeem --request-id one 1").refused(&["Plus: editor may not", "An owner runs"]);
+    shop.owner.ya("plus redeem --request-id one 1").says(&["The request one spent 1", "the quota is 4100m"]);
+    assert_eq!(quota(&shop), cpu("4100m"));
+    shop.owner.ya("plus redeem --request-id one 1").says(&["had already spent 1"]);
+    shop.owner.ya("plus redeem --request-id one 2").refused(&["cannot be repeated with another amount"]);
+    shop.owner.ya("plus redeem --request-id two 2").refused(&["the balance is 1"]);
+    assert_eq!((balance(&shop), quota(&shop)), (json!(1), cpu("4100m")));
+    shop.viewer.ya("status").says(&["1 of 2 points earned", "base 4 + 100m from Plus"]);
+
+    // A pod that restarts and is Ready again has had its point.
+    drop(shop.kubectl(&format!("get --raw /api/v1/namespaces/{}/pods/b:8080/proxy/quit", shop.namespace)));
+    eventually_eq(1, || shop.get("pod b")["status"]["containerStatuses"][0]["restartCount"].take());
+    shop.await_ready("b");
+    shop.kubectl(r#"patch pod b --subresource=status -p '{"status": {"conditions": [{"type": "yanetes.io/PlusEarned", "$patch": "delete"}]}}'"#)
+        .refused(&["Plus: only the operator records"]);
+
+    shop.owner.ya("plus off").ok();
+    assert_eq!((balance(&shop), quota(&shop)), (json!(1), cpu("4")));
+    assert_eq!(shop.get("pod a")["spec"]["priorityClassName"], "ya-plus");
+    assert_eq!(priority(&shop, &pod("c", "idle"))[0], "ya-economy");
+    shop.owner.ya("plus redeem --request-id two 1").refused(&["Plus: it is off"]);
+    shop.owner.ya("plus on").ok();
+    assert_eq!((balance(&shop), quota(&shop)), (json!(1), cpu("4100m")));
+}
+
+#[test]
+fn fifty_racing_redemptions_never_overspend() {
+    let shop = Namespace::new("plus-race");
+    shop.owner.ya("enable taxi --cpu 2 --set taxi.pendingAfter=1h").ok();
+    shop.owner.ya("plus on").ok();
+    simulate(&shop, 0..10);
+    eventually_eq(10, || balance(&shop));
+
+    let race = |ids: usize| {
+        let redeem = |number: usize| {
+            shop.owner.ya_command(&format!("plus redeem -o json --request-id race-{ids}-{} 1", number % ids))
+        };
+        let outputs = std::thread::scope(|scope| {
+            let racers: Vec<_> = (0..50)
+                .map(|number| {
+                    let mut command = redeem(number);
+                    scope.spawn(move || command.output().unwrap())
+                })
+                .collect();
+            racers.into_iter().map(|racer| racer.join().unwrap()).collect::<Vec<_>>()
+        });
+        let count = |text: &str| {
+            outputs
+                .iter()
+                .filter(|output| String::from_utf8_lossy(&[&output.stdout[..], &output.stderr].concat()).contains(text))
+                .count()
+        };
+        [count("\"repeated\": false"), count("\"repeated\": true"), count("the balance is 0, which does not cover 1")]
+    };
+    assert_eq!(race(2), [2, 48, 0]);
+    assert_eq!(race(50), [8, 0, 42]);
+    assert_eq!((balance(&shop), quota(&shop)), (json!(0), cpu("3")));
+
+    // The bonus may be as large as the base, and no larger.
+    simulate(&shop, 10..21);
+    eventually_eq(11, || balance(&shop));
+    shop.owner
+        .ya("plus redeem --request-id all 11")
+        .refused(&["capped at 2 CPU, which leaves room for 10 more points", "Nothing was spent"]);
+    shop.owner.ya("plus redeem --request-id all 10").ok();
+    assert_eq!((balance(&shop), quota(&shop)), (json!(1), cpu("4")));
+}
+
+#[test]
+fn only_the_operator_writes_or_deletes_a_ledger_and_it_goes_with_its_namespace() {
+    let shop = Namespace::new("ledger");
+    let forged =
+        json!({"apiVersion": "yanetes.io/v1", "kind": "PlusLedger", "metadata": {"name": "yanetes"}, "spec": {}});
+    shop.create(&forged).refused(&["Plus: only the operator writes or deletes a ledger"]);
+    shop.owner.ya("plus on").ok();
+    simulate(&shop, 0..1);
+    eventually_eq(1, || balance(&shop));
+
+    for policy in ["kept", "removed"] {
+        for line in [
+            r#"patch plusledger yanetes --subresource=status --type=merge -p '{"status": {"balance": 1922}}'"#,
+            "delete plusledger yanetes",
+        ] {
+            shop.owner.kubectl(line).refused(&["forbidden"]);
+            shop.kubectl(line).refused(&["Plus: only the operator"]);
+        }
+        shop.owner.ya("plus off").ok();
+        assert_eq!(balance(&shop), 1, "with the policy {policy}");
+    }
+    run(&format!("kubectl delete namespace {} --timeout=120s", shop.namespace)).ok();
+}

@@ -1,0 +1,57 @@
+use serde_json::{Value, json};
+use yanetes_e2e::command::run;
+use yanetes_e2e::install::SYSTEM;
+use yanetes_e2e::namespace::Namespace;
+use yanetes_e2e::objects::{config_map, pod};
+use yanetes_e2e::{eventually_eq, operator};
+
+use crate::scenario::captcha::{sixth_write, solve};
+use crate::scenario::plus::{balance, simulate};
+use crate::scenario::taxi::{cpu, quota};
+
+/// Promise 3.
+#[test]
+fn points_passes_and_holds_outlive_both_replicas() {
+    let shop = Namespace::alone("restart");
+    let limited = shop.neighbour("restart-captcha");
+    shop.owner.ya("enable taxi tracker --cpu 4").ok();
+    shop.owner.ya("plus on").ok();
+    shop.owner.ya("approve DEPLOY-1").ok();
+    shop.editor.ya("take DEPLOY-1").ok();
+    shop.editor.create(format!("{}{}", pod("a", "idle"), pod("b", "idle"))).ok();
+    eventually_eq(2, || balance(&shop));
+    (0..2).for_each(|_| drop(shop.owner.ya("plus redeem --request-id one 1").ok()));
+    limited.owner.ya("enable captcha --set captcha.writesPerMinute=5").ok();
+    let [editors, owners] = [&limited.editor, &limited.owner].map(|user| solve(&user.ya("captcha -o json").json()));
+    limited.editor.ya(&format!("captcha --answer {editors}")).ok();
+
+    operator::kill();
+    shop.owner.ya("plus redeem --request-id one 1").says(&["had already spent"]);
+    shop.editor.create(config_map("still-held")).ok();
+    assert_eq!((balance(&shop), quota(&shop)), (json!(1), cpu("4100m")));
+    assert_eq!(sixth_write(&limited, "editor"), [Value::Null, Value::Null]);
+    limited.owner.ya(&format!("captcha --answer {owners}")).ok();
+    // The new leader has been through the pods by the time that it credits another.
+    shop.editor.create(pod("c", "idle")).ok();
+    eventually_eq(true, || shop.condition("c", "PlusEarned").is_object());
+    assert_eq!(balance(&shop), 2);
+}
+
+/// Promise 3.
+#[test]
+fn a_leader_killed_in_mid_credit_loses_no_point_and_doubles_none() {
+    const PODS: usize = 900;
+    let shop = Namespace::alone("plus-kill");
+    simulate(&shop, 0..PODS);
+    shop.owner.kubectl_with("create -f -", yanetes_e2e::objects::policy(json!({"plus": {"enabled": true}}))).ok();
+    let ledger = || shop.list("plusledgers").pop().unwrap_or_default()["status"].take();
+    eventually_eq(true, || ledger()["earned"].is_number());
+    run(&format!("kubectl -n {SYSTEM} delete pod {} --force --grace-period=0", operator::leader())).ok();
+
+    eventually_eq(PODS, || shop.kubectl("get pods -o jsonpath={..type}").ok().matches("PlusEarned").count());
+    eventually_eq(json!([PODS, PODS, "True"]), || {
+        json!([ledger()["earned"], ledger()["balance"], ledger()["conditions"][0]["status"]])
+    });
+    assert!(ledger().to_string().len() < 1024);
+    shop.kubectl(&format!("delete --raw /api/v1/namespaces/{}/pods", shop.namespace)).ok();
+}

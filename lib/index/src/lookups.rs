@@ -1,0 +1,84 @@
+//! What the controllers and the API look up. Each answer is a copy, so nobody holds the lock while waiting.
+
+use std::sync::Arc;
+
+use crds::ledger::Earner;
+use jiff::Timestamp;
+use rules::hiring::Candidate;
+use rules::policy::Policy;
+use rules::quantity::Millicores;
+use rules::taxi::{self, Demand};
+use rules::tracker::Ticket;
+
+use crate::{Applicant, Index, Snapshot, StoredApproval, StoredCaptcha, StoredParcel, StoredPassport, StoredPolicy};
+
+impl Index {
+    pub fn snapshot(&self, name: &str) -> Option<Snapshot> {
+        self.state.read().namespaces.get(name)?.snapshot()
+    }
+
+    /// The namespace's policy, unless the namespace is not eligible for one.
+    pub fn policy(&self, name: &str) -> Option<Arc<StoredPolicy>> {
+        self.state.read().namespaces.get(name)?.policy.clone().filter(|stored| stored.eligible)
+    }
+
+    /// The demand that the namespace's quota follows, and when it will next change if no pod does.
+    pub fn demand(&self, name: &str, settings: &taxi::Settings, now: Timestamp) -> (Demand, Option<Timestamp>) {
+        let state = self.state.read();
+        state.namespaces.get(name).map(|namespace| state.demand(namespace, settings, now)).unwrap_or_default()
+    }
+
+    pub fn candidate(&self, namespace: &str, name: &str) -> Option<Arc<Candidate>> {
+        self.state.read().namespaces.get(namespace)?.pods.get(name)?.candidate.clone()
+    }
+
+    pub fn approval(&self, namespace: &str, ticket: &Ticket) -> Option<StoredApproval> {
+        self.state.read().namespaces.get(namespace)?.approvals.get(ticket).cloned()
+    }
+
+    /// Visits each enabled namespace with its policy and the number of pods that our gates hold.
+    pub fn each_enabled(&self, mut visit: impl FnMut(&str, &Policy, usize)) {
+        for (name, namespace) in &self.state.read().namespaces {
+            if let Some(policy) = namespace.policy_in_effect().and_then(StoredPolicy::valid) {
+                visit(name, policy, namespace.held);
+            }
+        }
+    }
+
+    /// The CPU that the namespace's points have bought.
+    pub fn bought(&self, namespace: &str) -> Millicores {
+        self.state.read().namespaces.get(namespace).map(|namespace| namespace.bought()).unwrap_or_default()
+    }
+
+    /// Whether the ledger has notes of pods that are yet to be marked.
+    pub fn has_unmarked(&self, namespace: &str) -> bool {
+        self.state.read().namespaces.get(namespace).and_then(|namespace| namespace.ledger).is_some_and(|l| l.unmarked)
+    }
+
+    /// Some of the pods that have been seen Ready and are not marked.
+    pub fn earners(&self, namespace: &str, limit: usize) -> Vec<Earner> {
+        let state = self.state.read();
+        let earners = state.namespaces.get(namespace).into_iter().flat_map(|namespace| &namespace.earners);
+        earners.take(limit).map(|(name, uid)| Earner::new(name.clone(), uid.clone())).collect()
+    }
+
+    pub fn parcel(&self, namespace: &str, name: &str) -> Option<StoredParcel> {
+        self.state.read().namespaces.get(namespace)?.parcels.get(name).cloned()
+    }
+
+    pub fn captcha(&self, lease: &str) -> Option<StoredCaptcha> {
+        self.state.read().captchas.get(lease).cloned()
+    }
+
+    pub fn count_captchas(&self, namespace: &str) -> usize {
+        self.state.read().captchas.values().filter(|captcha| captcha.namespace == namespace).count()
+    }
+
+    pub fn applicant(&self, node: &str) -> Option<Applicant> {
+        self.state.read().applicants.get(node).cloned()
+    }
+
+    pub fn passports(&self) -> Vec<(String, StoredPassport)> {
+        self.state.read().passports.iter().map(|(name, passport)| (name.clone(), passport.clone())).collect()
+    }
+}

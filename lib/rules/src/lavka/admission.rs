@@ -1,0 +1,88 @@
+//! Promises each new pod its delivery, and keeps the result for the operator alone to write.
+
+use crds::names::annotation::{DELIVERY, DELIVERY_PROMISE, DELIVERY_TIME};
+use crds::policy::Service;
+
+use crate::admission::context::{Context, decode};
+use crate::admission::{Outcome, Refusal};
+use crate::object::Object;
+
+/// A copy of another pod, as `kubectl debug` or a restore makes, comes with that pod's result.
+pub(crate) fn drop_results(context: &Context<'_>) -> Result<Outcome, Refusal> {
+    let mut outcome = Outcome::default();
+    let (Some(pod), Some(settings)) = (context.new_pod()?, &context.policy.lavka) else { return Ok(outcome) };
+    for key in [DELIVERY, DELIVERY_TIME, DELIVERY_PROMISE] {
+        if pod.metadata.annotation(key).is_some_and(|value| key != DELIVERY_PROMISE || value != settings.promise) {
+            outcome.remove(&["metadata", "annotations", key]);
+        }
+    }
+    Ok(outcome)
+}
+
+pub(crate) fn promise(context: &Context<'_>) -> Result<Outcome, Refusal> {
+    let mut outcome = Outcome::default();
+    if let (Some(pod), Some(settings)) = (context.new_tenant_pod()?, &context.policy.lavka)
+        && pod.metadata.annotation(DELIVERY_PROMISE) != Some(&settings.promise)
+    {
+        outcome.annotations.insert(DELIVERY_PROMISE.into(), settings.promise.as_str().into());
+    }
+    Ok(outcome)
+}
+
+pub(crate) fn guard_results(context: &Context<'_>) -> Result<Outcome, Refusal> {
+    let request = context.request;
+    let results = |json| {
+        let Object { metadata } = decode(json)?;
+        Ok([DELIVERY, DELIVERY_TIME, DELIVERY_PROMISE].map(|key| metadata.annotation(key).map(str::to_owned)))
+    };
+    if !context.could_forge_results() || results(request.old_object)? == results(request.object)? {
+        return Ok(Outcome::default());
+    }
+    Err(Refusal::new(
+        Service::Lavka,
+        format!("only the courier writes the {DELIVERY} annotations of {}", context.name()),
+        format!("Leave them as they are, and run `ya -n {} lavka` to see the deliveries", request.namespace),
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::fixtures::{REPLICA_SETS, Write, view};
+
+    fn pod(annotations: Value) -> Value {
+        json!({"metadata": {"annotations": annotations}, "spec": {}})
+    }
+
+    #[test]
+    fn a_new_pod_has_the_policys_promise_and_no_result() {
+        let view = view(json!({"lavka": {"enabled": true}}));
+        let forged = pod(json!({DELIVERY: "Delivered", DELIVERY_TIME: "1s", DELIVERY_PROMISE: "30d"}));
+        for written in [forged, json!({"metadata": {}, "spec": {}})] {
+            assert_eq!(Write::create("pods", written).mutated(&view), pod(json!({DELIVERY_PROMISE: "15m"})));
+        }
+    }
+
+    #[test]
+    fn a_result_cannot_be_written_changed_or_removed() {
+        let view = view(json!({"lavka": {"enabled": true}}));
+        let (late, delivered) = (pod(json!({DELIVERY: "Late"})), pod(json!({DELIVERY: "Delivered"})));
+        for resource in ["pods", "pods/status"] {
+            for (old, new) in [(&late, &delivered), (&late, &pod(json!({}))), (&pod(json!({})), &delivered)] {
+                let refusal = Write::new("UPDATE", resource, old.clone(), new.clone()).refusal(&view);
+                assert!(refusal.unwrap().starts_with("Lavka: only the courier"));
+            }
+        }
+    }
+
+    #[test]
+    fn only_the_control_plane_can_make_a_pod_of_lavkas() {
+        let view = view(json!({"lavka": {"enabled": true, "images": ["a"]}, "hiring": {"enabled": true}}));
+        let owner = json!({"apiVersion": "apps/v1", "kind": "DaemonSet", "name": "yanetes-lavka", "controller": true});
+        let write = Write::create("pods", json!({"metadata": {"ownerReferences": [owner]}, "spec": {}}));
+        assert!(write.mutated(&view)["spec"]["readinessGates"].is_array());
+        assert_eq!(write.clone().by(REPLICA_SETS).mutated(&view), write.0["object"]);
+    }
+}

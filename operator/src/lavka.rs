@@ -1,0 +1,93 @@
+//! Keeps Lavka's DaemonSet, and records each pod's delivery.
+
+use crds::names::annotation::{DELIVERY, DELIVERY_TIME, STOCK};
+use crds::names::{LAVKA_SHELF, NO_IMAGE_VOLUMES};
+use index::{Kind, Snapshot, StoredParcel, Version};
+use jiff::Timestamp;
+use k8s_openapi::api::apps::v1::DaemonSet;
+use kube::ResourceExt;
+use kube::api::Patch;
+use rules::duration::format;
+use rules::lavka::{DELIVERED, LATE, Progress, Shelf};
+use serde_json::json;
+
+use crate::controllers::{Context, Reconciled, until};
+use crate::events::{self, Note};
+use crate::in_force::Obstacle;
+use crate::{cluster, namespace, pods};
+
+pub(crate) async fn set_shelf(
+    context: &Context,
+    name: &str,
+    namespace: &Snapshot,
+    wanted: Option<(&Shelf, &Version)>,
+) -> kube::Result<Result<(), Obstacle>> {
+    let Some((shelf, policy)) = wanted else { return remove_shelf(context, name, namespace).await.map(Ok) };
+    let mut daemon_set = shelf.daemon_set(&context.index.installation().image);
+    match namespace.shelf.as_ref().map(|stored| stored.stock.as_deref()) {
+        Some(Some(stock)) if daemon_set["metadata"]["annotations"][STOCK] == stock => return Ok(Ok(())),
+        // Somebody else's may have another selector, which cannot be changed.
+        Some(None) => remove_shelf(context, name, namespace).await?,
+        _ => {}
+    }
+    daemon_set["metadata"]["ownerReferences"] = namespace::owned_by(policy);
+    let (api, patch) = (cluster::untyped::<DaemonSet>(&context.client, Some(name)), Patch::Apply(daemon_set));
+    if shelf.uses_image_volumes() {
+        let tried = api.patch(LAVKA_SHELF, &cluster::as_operator().force().dry_run(), &patch).await?;
+        if !tried.data["spec"]["template"]["spec"]["volumes"][0]["image"].is_object() {
+            let message = format!(
+                "Lavka: this cluster has no image volumes. Run `ya -n {name} enable lavka --set lavka.method=Container`."
+            );
+            return Ok(Err(Obstacle::lasting(NO_IMAGE_VOLUMES, message)));
+        }
+    }
+    let written = api.patch(LAVKA_SHELF, &cluster::as_operator().force(), &patch).await?;
+    context.index.catch_up(Kind::Shelves, &written.resource_version().unwrap_or_default()).await;
+    Ok(Ok(()))
+}
+
+/// Somebody else's DaemonSet of the same name is removed only to make room for ours.
+pub(crate) async fn remove_shelf(context: &Context, name: &str, namespace: &Snapshot) -> kube::Result<()> {
+    let in_the_way = || {
+        let policy = namespace.policy.as_ref().filter(|stored| stored.eligible).and_then(|stored| stored.valid());
+        policy.is_some_and(|policy| policy.lavka.as_ref().is_some_and(|settings| settings.shelf.is_some()))
+    };
+    match namespace.shelf.as_ref().filter(|shelf| shelf.stock.is_some() || in_the_way()) {
+        Some(shelf) => {
+            cluster::delete(&cluster::untyped::<DaemonSet>(&context.client, Some(name)), LAVKA_SHELF, Some(&shelf.uid))
+                .await
+        }
+        None => Ok(()),
+    }
+}
+
+pub(crate) async fn deliver(context: &Context, namespace: &str, name: &str) -> Reconciled {
+    let is_on = context.index.policy(namespace).is_some_and(|stored| stored.valid().is_some_and(|p| p.lavka.is_some()));
+    let Some(StoredParcel { parcel, resource_version }) = context.index.parcel(namespace, name).filter(|_| is_on)
+    else {
+        return Ok(None);
+    };
+    let (result, taken) = match parcel.progress(Timestamp::now()) {
+        Progress::OnTheWay(deadline) => return Ok(Some(until(deadline))),
+        Progress::Delivered(taken) => (DELIVERED, Some(taken)),
+        Progress::Late(taken) => (LATE, taken),
+    };
+    // With the version, a result is never written from an old status, nor over another result.
+    let annotations = json!({DELIVERY: result, DELIVERY_TIME: taken.map(format)});
+    let patch = json!({"metadata": {"resourceVersion": resource_version.to_string(), "annotations": annotations}});
+    let written = pods::record(&context.client, namespace, name, patch).await?;
+    context.metrics.deliveries.get_or_create(&[("result", result)]).inc();
+    if result == LATE {
+        context.events.publish(Note {
+            about: events::reference("v1", "Pod", namespace, name, &written.uid),
+            warning: true,
+            reason: "DeliveryLate".into(),
+            message: format!(
+                "The containers did not start within the promised {}. The courier apologises.",
+                format(parcel.promise)
+            ),
+        });
+    }
+    context.index.catch_up(Kind::Pods, &written.resource_version).await;
+    Ok(None)
+}

@@ -1,0 +1,60 @@
+//! Who is calling, and what RBAC lets them do. The API server answers both, anew for each call.
+
+use std::collections::BTreeMap;
+
+use api::PASSPORT_HEADER;
+use axum::http::{HeaderMap, StatusCode, header};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Refusal, Right, Server};
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Caller {
+    pub(crate) username: String,
+    uid: String,
+    groups: Vec<String>,
+    extra: BTreeMap<String, Vec<String>>,
+}
+
+pub(super) fn unknown(cause: &str) -> Refusal {
+    Refusal::general(StatusCode::UNAUTHORIZED, cause, "Send a bearer token, or use `ya`, which makes a passport")
+}
+
+impl Server {
+    pub(super) async fn identify(&self, headers: &HeaderMap) -> Result<Caller, Refusal> {
+        let text = |name: &str| headers.get(name).map(|value| value.to_str().unwrap_or_default());
+        if let Some(secret) = text(PASSPORT_HEADER) {
+            return self.passports.check(secret).await;
+        }
+        let credentials = text(header::AUTHORIZATION.as_str()).and_then(|text| text.split_once(' '));
+        let token =
+            credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token.trim());
+        let token =
+            token.filter(|token| !token.is_empty()).ok_or_else(|| unknown("the call does not say who it is from"))?;
+        let status = self.review("authentication.k8s.io", "TokenReview", json!({"token": token})).await?;
+        let caller = Caller::deserialize(&status["user"]).ok().filter(|_| status["authenticated"] == true);
+        caller.ok_or_else(|| unknown("the API server does not accept the token"))
+    }
+
+    pub(super) async fn allows(&self, caller: &Caller, namespace: Option<&str>, right: &Right) -> kube::Result<bool> {
+        let (resource, subresource) = right.resource.split_once('/').unwrap_or((&right.resource, ""));
+        let spec = json!({
+            "user": caller.username, "uid": caller.uid, "groups": caller.groups, "extra": caller.extra,
+            "resourceAttributes": {
+                "namespace": namespace, "verb": right.verb, "group": right.group,
+                "resource": resource, "subresource": subresource, "name": right.name,
+            },
+        });
+        Ok(self.review("authorization.k8s.io", "SubjectAccessReview", spec).await?["allowed"] == true)
+    }
+
+    /// The status of a review.
+    async fn review(&self, group: &str, kind: &str, spec: Value) -> kube::Result<Value> {
+        let review = json!({"apiVersion": format!("{group}/v1"), "kind": kind, "spec": spec});
+        let collection = kube::core::Request::new(format!("/apis/{group}/v1/{}s", kind.to_lowercase()));
+        let request = collection.create(&Default::default(), review.to_string().into_bytes());
+        Ok(self.client.request::<Value>(request.map_err(kube::Error::BuildRequest)?).await?["status"].take())
+    }
+}

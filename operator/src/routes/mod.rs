@@ -1,0 +1,169 @@
+//! The HTTPS API. It never gives a caller more than RBAC does.
+//!
+//! ```text
+//! a token or a passport -> Caller -> a service's call, which first asks `Visit::require` -> JSON, or a Status
+//! ```
+
+mod caller;
+mod passport;
+mod refusal;
+mod visit;
+
+pub(crate) use refusal::Refusal;
+pub(crate) use visit::{Right, Visit};
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use api::{ABOUT, About, Call, MAX_BODY_BYTES};
+use axum::Router;
+use axum::body::{Body, HttpBody, to_bytes};
+use axum::extract::rejection::PathRejection;
+use axum::extract::{Path, Request, State};
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use rules::text::{line, quoted};
+use serde::Serialize;
+use tokio::sync::Semaphore;
+use tokio::time::timeout;
+use webhooks::Shares;
+
+use self::passport::PassportOffice;
+use crate::controllers::Context;
+use crate::{captcha, plus, tracker};
+
+const CALLS_AT_ONCE: usize = 512;
+const READ_TIMEOUT: Duration = Duration::from_secs(5);
+const CALL_TIMEOUT: Duration = Duration::from_secs(45);
+
+pub(crate) struct Server {
+    pub(crate) context: Arc<Context>,
+    pub(crate) client: kube::Client,
+    /// One namespace's conditional writes go one at a time, and so meet only the other replicas'.
+    pub(crate) turns: Shares<1>,
+    passports: PassportOffice,
+    calls: Semaphore,
+}
+
+impl Server {
+    pub(crate) fn new(context: Arc<Context>, client: kube::Client) -> Arc<Self> {
+        let passports = PassportOffice::new(client.clone());
+        Arc::new(Self { context, client, turns: Shares::default(), passports, calls: Semaphore::new(CALLS_AT_ONCE) })
+    }
+
+    /// Makes passports usable as soon as they can be. It never returns.
+    pub(crate) async fn prepare(self: Arc<Self>) {
+        self.passports.open().await;
+        std::future::pending().await
+    }
+
+    pub(crate) fn router(self: Arc<Self>) -> Router {
+        let router = Router::new().route(ABOUT, get(about));
+        let router = with_call(router, plus::calls::redeem);
+        let router = with_call(router, captcha::set);
+        let router = with_call(router, captcha::mark);
+        let router = with_call(router, tracker::calls::take);
+        let router = with_call(router, tracker::calls::release);
+        let router = with_call(router, tracker::calls::incident);
+        let missing = |code, cause| {
+            async move || {
+                Refusal::general(code, cause, "Check that `ya` and the chart are of one release, with `ya doctor`")
+            }
+        };
+        router
+            .method_not_allowed_fallback(missing(StatusCode::METHOD_NOT_ALLOWED, "the route does not take this method"))
+            .fallback(missing(StatusCode::NOT_FOUND, "there is no such route"))
+            .with_state(self)
+    }
+
+    /// Runs a call within the limits, and counts it.
+    async fn answer<T: Serialize>(&self, route: &str, call: impl Future<Output = Result<T, Refusal>>) -> Response {
+        let again = |code, cause| Refusal::general(code, cause, "Try again, and run `ya doctor` if it goes on");
+        let result = match self.calls.try_acquire() {
+            Err(_) => Err(again(StatusCode::TOO_MANY_REQUESTS, "the API is busy")),
+            Ok(_) if !self.context.index.is_fresh() => {
+                Err(again(StatusCode::SERVICE_UNAVAILABLE, "this replica has lost the API server"))
+            }
+            Ok(_room) => timeout(CALL_TIMEOUT, call)
+                .await
+                .unwrap_or_else(|_| Err(again(StatusCode::GATEWAY_TIMEOUT, "the call took too long"))),
+        };
+        let response = match result {
+            Ok(answer) => json_response(StatusCode::OK, &serde_json::json!(answer)),
+            Err(refusal) => refusal.into_response(),
+        };
+        let labels = [("route", route.into()), ("code", response.status().as_str().into())];
+        self.context.metrics.calls.get_or_create(&labels).inc();
+        response
+    }
+}
+
+fn json_response(code: StatusCode, body: &serde_json::Value) -> Response {
+    (code, [(header::CONTENT_TYPE, "application/json")], body.to_string()).into_response()
+}
+
+async fn about(State(server): State<Arc<Server>>, headers: HeaderMap) -> Response {
+    let call = async {
+        let caller = server.identify(&headers).await?;
+        if !server.allows(&caller, None, &Right::to_know_oneself()).await? {
+            return Err(Refusal::general(
+                StatusCode::FORBIDDEN,
+                "you may not create selfsubjectreviews",
+                "Sign in, and run `kubectl auth whoami`",
+            ));
+        }
+        let image = server.context.index.installation().image.clone();
+        Ok(About { account: caller.username, version: env!("CARGO_PKG_VERSION").into(), image })
+    };
+    server.answer("about", call).await
+}
+
+fn with_call<C, F>(router: Router<Arc<Server>>, handle: fn(Visit, C) -> F) -> Router<Arc<Server>>
+where
+    C: Call<Answer: Send> + Send + 'static,
+    F: Future<Output = Result<C::Answer, Refusal>> + Send + 'static,
+{
+    let handler = async move |State(server): State<Arc<Server>>,
+                              namespace: Result<Path<String>, PathRejection>,
+                              request: Request| {
+        let (head, body) = request.into_parts();
+        let call = async {
+            let (namespace, bytes) =
+                (check_namespace(namespace.map(|name| name.0).unwrap_or_default())?, read(body).await?);
+            let caller = server.identify(&head.headers).await?;
+            let call = serde_json::from_slice(&bytes).map_err(|error| {
+                let cause = format!("the body is malformed: {}", line(&error.to_string(), 200));
+                Refusal::general(StatusCode::BAD_REQUEST, cause, "Correct it, or use `ya`")
+            })?;
+            Box::pin(handle(Visit { server: server.clone(), caller, namespace }, call)).await
+        };
+        server.answer(C::ROUTE, call).await
+    };
+    router.route(&C::path("{namespace}"), post(handler))
+}
+
+/// The name goes into URLs and labels.
+fn check_namespace(name: String) -> Result<String, Refusal> {
+    let fits = |b: u8| b.is_ascii_lowercase() || b.is_ascii_digit() || b == b'-';
+    match (1..=63).contains(&name.len()) && name.bytes().all(fits) {
+        true => Ok(name),
+        false => Err(Refusal::general(
+            StatusCode::BAD_REQUEST,
+            format!("{} is not a namespace's name", quoted(&name)),
+            "Run `kubectl get namespaces`",
+        )),
+    }
+}
+
+async fn read(body: Body) -> Result<axum::body::Bytes, Refusal> {
+    let too_large = || {
+        let cause = format!("the body is cut short or over {} KiB", MAX_BODY_BYTES >> 10);
+        Refusal::general(StatusCode::PAYLOAD_TOO_LARGE, cause, "Send less, or use `ya`")
+    };
+    if body.size_hint().lower() > MAX_BODY_BYTES as u64 {
+        return Err(too_large());
+    }
+    let late = |_| Refusal::general(StatusCode::REQUEST_TIMEOUT, "the body did not arrive in time", "Try again");
+    timeout(READ_TIMEOUT, to_bytes(body, MAX_BODY_BYTES)).await.map_err(late)?.map_err(|_| too_large())
+}

@@ -1,0 +1,49 @@
+//! How the API says no: with a Kubernetes `Status`, whose message names the service, the cause and the fix.
+
+use std::fmt::Display;
+
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use serde_json::json;
+
+use crate::cluster;
+
+#[derive(Debug)]
+pub(crate) struct Refusal {
+    code: StatusCode,
+    pub(super) reason: Option<&'static str>,
+    message: String,
+}
+
+impl Refusal {
+    pub(crate) fn of(service: impl Display, code: StatusCode, cause: impl Display, fix: &str) -> Self {
+        Self { code, reason: None, message: format!("{service}: {cause}. {fix}.") }
+    }
+
+    pub(super) fn general(code: StatusCode, cause: impl Display, fix: &str) -> Self {
+        Self::of("Яnetes", code, cause, fix)
+    }
+}
+
+/// The text goes to the log alone, since the caller may be nobody.
+impl From<kube::Error> for Refusal {
+    fn from(error: kube::Error) -> Self {
+        tracing::warn!(error = cluster::describe(&error), "cannot answer a call");
+        let cause = match cluster::code(&error) {
+            Some(code) => format!("the API server answered us with HTTP {code}"),
+            None => "the API server did not answer us".into(),
+        };
+        Self::general(StatusCode::SERVICE_UNAVAILABLE, cause, "Try again, and run `ya doctor` if it goes on")
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        let usual = || self.code.canonical_reason().unwrap_or_default().replace(' ', "");
+        let status = json!({
+            "apiVersion": "v1", "kind": "Status", "status": "Failure", "code": self.code.as_u16(),
+            "reason": self.reason.map_or_else(usual, str::to_owned), "message": self.message,
+        });
+        super::json_response(self.code, &status)
+    }
+}

@@ -1,0 +1,106 @@
+//! One caller's call in one namespace.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use api::{SERVICE_OFF, Write};
+use axum::http::StatusCode;
+use crds::names::GROUP;
+use crds::policy::Service;
+use index::{Kind, StoredPolicy};
+use rules::text::line;
+use tokio::time::{Instant, sleep};
+
+use super::caller::Caller;
+use super::{Refusal, Server};
+
+/// Longer than it takes for a dead replica to be left out of the barrier.
+const PATIENCE: Duration = Duration::from_secs(25);
+
+pub(crate) struct Visit {
+    pub(crate) server: Arc<Server>,
+    pub(crate) caller: Caller,
+    pub(crate) namespace: String,
+}
+
+/// Something that RBAC can allow.
+pub(crate) struct Right {
+    pub(super) verb: String,
+    pub(super) group: String,
+    /// The plural, or `plural/subresource`.
+    pub(super) resource: String,
+    pub(super) name: Option<String>,
+}
+
+impl Right {
+    /// To create a subresource of ours, which exists only for RBAC to name.
+    pub(crate) fn ours(resource: &str) -> Self {
+        Self { verb: "create".into(), group: GROUP.into(), resource: resource.into(), name: None }
+    }
+
+    pub(super) fn to_know_oneself() -> Self {
+        Self { group: "authentication.k8s.io".into(), ..Self::ours("selfsubjectreviews") }
+    }
+}
+
+impl Visit {
+    /// Comes before anything else, so that a caller without the right learns nothing of the namespace.
+    pub(crate) async fn require(&self, service: Service, right: Right, fix: &str) -> Result<(), Refusal> {
+        if self.server.allows(&self.caller, Some(&self.namespace), &right).await? {
+            return Ok(());
+        }
+        let cause = format!("{} may not {} {} in {}", self.caller.username, right.verb, right.resource, self.namespace);
+        Err(Refusal::of(service, StatusCode::FORBIDDEN, line(&cause, 600), fix))
+    }
+
+    /// Requires that the caller may make the write that it names. Any will do, so an account with a narrow role of
+    /// its own can take a ticket or solve a captcha.
+    pub(crate) async fn require_writer(&self, service: Service, write: Write) -> Result<(), Refusal> {
+        let fix =
+            format!("This is for accounts that can write there. Run `kubectl -n {} auth can-i --list`", self.namespace);
+        if !write.is_telling() {
+            return Err(Refusal::of(
+                service,
+                StatusCode::FORBIDDEN,
+                "the right that you named is not a write in a namespace",
+                &fix,
+            ));
+        }
+        let Write { verb, group, resource, name } = write;
+        self.require(service, Right { verb, group, resource, name }, &fix).await
+    }
+
+    pub(crate) fn policy(&self) -> Option<Arc<StoredPolicy>> {
+        self.server.context.index.policy(&self.namespace)
+    }
+
+    pub(crate) fn off(&self, service: Service) -> Refusal {
+        let command = if service == Service::Plus { "plus on".into() } else { format!("enable {}", service.key()) };
+        let fix = format!("An owner runs `ya -n {} {command}`", self.namespace);
+        let mut refusal = Refusal::of(service, StatusCode::CONFLICT, format!("it is off in {}", self.namespace), &fix);
+        refusal.reason = Some(SERVICE_OFF);
+        refusal
+    }
+
+    /// Returns whether the condition came to hold in time.
+    pub(crate) async fn wait(&self, condition: impl Fn() -> bool) -> bool {
+        let started = Instant::now();
+        while !condition() && started.elapsed() < PATIENCE {
+            sleep((started.elapsed() / 8).clamp(Duration::from_millis(5), Duration::from_millis(200))).await;
+        }
+        condition()
+    }
+
+    /// Waits until every replica has seen this version of an object.
+    pub(crate) async fn await_replicas(&self, kind: Kind, version: &str) -> Result<(), Refusal> {
+        let context = &self.server.context;
+        match self.wait(|| context.index.laggard(&context.name, kind, version.parse().unwrap_or(0)).is_none()).await {
+            true => Ok(()),
+            false => Err(Refusal::general(
+                StatusCode::GATEWAY_TIMEOUT,
+                "the change is stored, but a replica has not seen it yet",
+                "Run `ya doctor`",
+            )),
+        }
+    }
+}

@@ -1,0 +1,34 @@
+//! This replica's count of each account's writes.
+
+use std::hash::{BuildHasher, RandomState};
+
+use index::Index;
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use rules::admission::{Decision, Effect, Request};
+use rules::captcha::{Tally, lease_name};
+
+#[derive(Default)]
+pub(crate) struct Writes {
+    tally: Mutex<Tally>,
+    /// Seeded at random, so that nobody can choose a name that shares another account's counter.
+    hasher: RandomState,
+}
+
+impl Writes {
+    /// Counts the write that the decision admits. Returns false if it is one too many, and so must be judged again.
+    pub(crate) fn count(&self, index: &Index, request: &Request<'_>, decision: &Decision, now: Timestamp) -> bool {
+        let (namespace, account) = (&request.namespace, &request.user_info.username);
+        let has_passed = || {
+            let captcha = index.captcha(&lease_name(namespace, account));
+            captcha.and_then(|captcha| captcha.challenge.passed_until).is_some_and(|until| now < until)
+        };
+        decision.effects.iter().all(|effect| match effect {
+            Effect::WriteMade { per_minute } => {
+                let fits = self.tally.lock().admit(self.hasher.hash_one((namespace, account)), *per_minute, now);
+                fits || has_passed()
+            }
+            Effect::TicketUsed(_) => true,
+        })
+    }
+}

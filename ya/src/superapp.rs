@@ -1,0 +1,129 @@
+//! Calls `superapp`'s API through the API server's service proxy.
+
+use std::cell::RefCell;
+use std::time::Duration;
+
+use api::{ABOUT, About, Call, PASSPORT_HEADER, Write};
+use crds::names::{API_SERVICE, PRODUCTS_CRD};
+use k8s_openapi::api::authorization::v1::{ResourceRule, SelfSubjectRulesReview};
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::cluster::Cluster;
+use crate::passport::Wallet;
+use crate::{Error, Result};
+
+const ATTEMPTS: u32 = 8;
+/// How the proxy says that the call reached no replica, so that sending it again is safe.
+const NOT_DELIVERED: [&str; 2] = ["no endpoints available for service", "error trying to reach service: dial "];
+
+pub(crate) struct Superapp<'a> {
+    cluster: &'a Cluster,
+    proxy: String,
+    wallet: Wallet,
+    secret: RefCell<Option<String>>,
+}
+
+/// The namespace that the operator runs in.
+pub(crate) async fn home(cluster: &Cluster) -> Result<String> {
+    let crd = match cluster.get::<CustomResourceDefinition, Value>(PRODUCTS_CRD).await {
+        // The chart lets everyone read it.
+        Err(error) if error.is(403) => None,
+        result => result?,
+    };
+    let namespace =
+        crd.as_ref().and_then(|crd| crd.pointer("/spec/conversion/webhook/clientConfig/service/namespace")?.as_str());
+    namespace.map(str::to_owned).ok_or(Error::NotInstalled)
+}
+
+/// A write that we may make in the namespace. Where the cluster cannot list our rights, it is a guess.
+pub(crate) async fn some_write(cluster: &Cluster) -> Result<Write> {
+    let review = cluster.create::<SelfSubjectRulesReview>(json!({"spec": {"namespace": cluster.namespace}})).await?;
+    let rules = Vec::<ResourceRule>::deserialize(&review["status"]["resourceRules"]).unwrap_or_default();
+    Ok(rules.iter().find_map(write_under).unwrap_or_default())
+}
+
+fn write_under(rule: &ResourceRule) -> Option<Write> {
+    let usual = Write::default();
+    let or_usual = |given: &String, usual: &String| if given == "*" { usual.clone() } else { given.clone() };
+    let (groups, resources) = (rule.api_groups.as_ref()?, rule.resources.as_ref()?);
+    let kinds = groups.iter().flat_map(|group| resources.iter().map(move |resource| (group, resource)));
+    let writes = kinds.flat_map(|(group, resource)| {
+        rule.verbs.iter().map(|verb| Write {
+            verb: or_usual(verb, &usual.verb),
+            group: or_usual(group, &usual.group),
+            resource: or_usual(resource, &usual.resource),
+            name: rule.resource_names.iter().flatten().next().cloned(),
+        })
+    });
+    writes.into_iter().find(Write::is_telling)
+}
+
+impl<'a> Superapp<'a> {
+    pub(crate) async fn find(cluster: &'a Cluster) -> Result<Self> {
+        let (home, wallet) = tokio::try_join!(home(cluster), Wallet::open(cluster))?;
+        let proxy = format!("/api/v1/namespaces/{home}/services/https:{API_SERVICE}:api/proxy");
+        Ok(Self { cluster, proxy, secret: RefCell::new(wallet.kept()), wallet })
+    }
+
+    pub(crate) async fn about(&self) -> Result<About> {
+        self.send(http::Method::GET, ABOUT, String::new()).await
+    }
+
+    pub(crate) async fn call<C: Call>(&self, call: &C) -> Result<C::Answer> {
+        self.send(http::Method::POST, &C::path(&self.cluster.namespace), json!(call).to_string()).await
+    }
+
+    async fn send<T: DeserializeOwned>(&self, method: http::Method, path: &str, body: String) -> Result<T> {
+        let mut retries = 0..ATTEMPTS - 1;
+        loop {
+            let kept = self.secret.borrow().clone();
+            let secret = if let Some(secret) = kept { secret } else { self.wallet.renew(self.cluster).await? };
+            let request = http::Request::builder().method(&method).uri(format!("{}{path}", self.proxy));
+            let request =
+                request.header(PASSPORT_HEADER, &secret).header(http::header::CONTENT_TYPE, "application/json");
+            self.secret.replace(Some(secret));
+            let error =
+                match self.cluster.client.request(request.body(body.clone().into()).map_err(Error::input)?).await {
+                    Ok(answer) => return Ok(answer),
+                    Err(error) => Error::from(error),
+                };
+            let undelivered =
+                error.status().is_some_and(|status| NOT_DELIVERED.iter().any(|text| status.message.starts_with(text)));
+            // The passport may have been pruned, or be older than the replica that got it.
+            if error.is(401) {
+                self.secret.take();
+            }
+            match retries.next().filter(|_| undelivered || error.is(401)) {
+                Some(retry) => tokio::time::sleep(Duration::from_millis(250) * retry).await,
+                None if undelivered => {
+                    return Err(Error::Input(format!("Яnetes does not answer. Run `ya doctor`. ({error})")));
+                }
+                None => return Err(error),
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rule_gives_a_write_only_if_it_shows_something() {
+        let write = |rule: Value| write_under(&serde_json::from_value(rule).unwrap()).map(|write| json!(write));
+        let rule =
+            |group, resource, verbs: Value| json!({"apiGroups": [group], "resources": [resource], "verbs": verbs});
+        assert_eq!(write(rule("", "pods", json!(["get", "list"]))), None);
+        assert_eq!(write(rule("authorization.k8s.io", "selfsubjectaccessreviews", json!(["create"]))), None);
+        assert_eq!(write(rule("*", "*", json!(["*"]))), Some(json!(Write::default())));
+        let mut narrow = rule("apps", "deployments/scale", json!(["get", "patch"]));
+        narrow["resourceNames"] = json!(["web"]);
+        assert_eq!(
+            write(narrow),
+            Some(json!({"verb": "patch", "group": "apps", "resource": "deployments/scale", "name": "web"}))
+        );
+    }
+}
