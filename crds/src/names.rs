@@ -93,6 +93,8 @@ pub mod annotation {
     pub const DELIVERY_TIME: &str = "yanetes.io/delivery-time";
     /// On Lavka's DaemonSet and its pods: a digest of what they were made from.
     pub const STOCK: &str = "yanetes.io/stock";
+    /// On Lavka's DaemonSet: the UID of the policy that it was made for.
+    pub const STOCK_POLICY: &str = "yanetes.io/stock-policy";
     /// On a node and its probe pod: which interview this is. A new value starts the interview again.
     pub const ATTEMPT: &str = "yanetes.io/interview-attempt";
     /// `true` on a pod that takes an ad slot in search.

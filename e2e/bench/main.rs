@@ -5,6 +5,7 @@
 
 mod admission;
 mod floor;
+mod ledger;
 mod memory;
 mod pods;
 mod results;
@@ -23,6 +24,7 @@ enum Name {
     Memory,
     Admission,
     Webhook,
+    Ledger,
 }
 
 #[derive(Parser)]
@@ -47,6 +49,7 @@ fn main() -> Result<ExitCode> {
             Name::Memory => memory::run(&mut results)?,
             Name::Admission => admission::run(&mut results, rounds.into())?,
             Name::Webhook => webhook::run(&mut results, rounds.into())?,
+            Name::Ledger => ledger::run(&mut results)?,
         }
     }
     let kubernetes = run("kubectl get --raw /version").json()["gitVersion"].take();

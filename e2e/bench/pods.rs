@@ -5,14 +5,12 @@ use std::time::Instant;
 
 use anyhow::Result;
 use kube::api::PostParams;
-use kube::config::Kubeconfig;
 use kube::core::Request;
 use serde_json::{Value, json};
-use tokio::runtime::Runtime;
-use yanetes_e2e::command::kubeconfig;
+pub(crate) use yanetes_e2e::client::CLIENTS;
+use yanetes_e2e::client::Client;
 use yanetes_e2e::objects::{annotated, pod};
 
-pub(crate) const CLIENTS: usize = 32;
 pub(crate) const TICKET: &str = "BENCH-1";
 
 /// A pod with this many environment variables, which no scheduler takes up, so that no kubelet shares the cores.
@@ -26,10 +24,7 @@ pub(crate) fn sample(variables: usize) -> Value {
     annotated(pod, "ticket", TICKET)
 }
 
-pub(crate) struct Creator {
-    runtime: Runtime,
-    client: kube::Client,
-}
+pub(crate) struct Creator(Client);
 
 pub(crate) struct Round {
     pub(crate) per_second: f64,
@@ -40,14 +35,7 @@ pub(crate) struct Round {
 
 impl Creator {
     pub(crate) fn new() -> Result<Self> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let client = runtime.block_on(async {
-            let mut config =
-                kube::Config::from_custom_kubeconfig(Kubeconfig::read_from(kubeconfig())?, &Default::default()).await?;
-            config.default_retry = false;
-            anyhow::Ok(kube::Client::try_from(config)?)
-        })?;
-        Ok(Self { runtime, client })
+        Client::new().map(Self)
     }
 
     /// Creates the pod `count` times, taking the namespaces in turn.
@@ -59,7 +47,7 @@ impl Creator {
                 let pods = Request::new(format!("/api/v1/namespaces/{}/pods", namespaces[number % namespaces.len()]));
                 let sent = Instant::now();
                 while let Err(error) =
-                    self.client.request_text(pods.create(&PostParams::default(), body.clone())?).await
+                    self.0.client.request_text(pods.create(&PostParams::default(), body.clone())?).await
                 {
                     // The API server gives up on a quota that keeps changing under it. Controllers try again, as we do.
                     let is_conflict = matches!(&error, kube::Error::Api(status) if status.code == 409 && status.message.contains("resourcequotas"));
@@ -71,7 +59,7 @@ impl Creator {
         };
         let started = Instant::now();
         let mut latencies =
-            self.runtime.block_on(futures::future::try_join_all((0..CLIENTS).map(|_| client())))?.concat();
+            self.0.runtime.block_on(futures::future::try_join_all((0..CLIENTS).map(|_| client())))?.concat();
         let per_second = count as f64 / started.elapsed().as_secs_f64();
         latencies.sort();
         Ok(Round {

@@ -4,6 +4,7 @@
 //! images that `cargo xtask` builds. It reports trouble by panicking, as a test does.
 
 pub mod api;
+pub mod client;
 pub mod command;
 pub mod install;
 pub mod namespace;

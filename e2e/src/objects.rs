@@ -61,13 +61,3 @@ pub fn annotated(mut object: Value, key: &str, value: &str) -> Value {
     object["metadata"]["annotations"][format!("yanetes.io/{key}")] = value.into();
     object
 }
-
-/// A pod that no kubelet runs, whose status the caller writes.
-pub fn simulated_pod(name: &str) -> Value {
-    parked_pod(name, "0")
-}
-
-/// The status that makes a simulated pod Ready.
-pub fn ready() -> Value {
-    json!({"status": {"conditions": [{"type": "Ready", "status": "True"}]}})
-}

@@ -48,6 +48,9 @@ plus:
 api:
   # `ya` reaches this port through the API server, so a firewall between the control plane and pods must leave it open.
   port: 8443
+  # Who may make a passport and reach the API. It still gives each only what RBAC does. On GKE every Google account is
+  # in system:authenticated, so name your own groups there, and system:serviceaccounts.
+  groups: [system:authenticated]
 
 webhook:
   # Private GKE clusters leave this port open from the control plane to pods.

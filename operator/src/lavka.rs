@@ -1,6 +1,6 @@
 //! Keeps Lavka's DaemonSet, and records each pod's delivery.
 
-use crds::names::annotation::{DELIVERY, DELIVERY_TIME, STOCK};
+use crds::names::annotation::{DELIVERY, DELIVERY_TIME, STOCK, STOCK_POLICY};
 use crds::names::{LAVKA_SHELF, NO_IMAGE_VOLUMES};
 use index::{Kind, Snapshot, StoredParcel, Version};
 use jiff::Timestamp;
@@ -9,6 +9,7 @@ use kube::ResourceExt;
 use kube::api::Patch;
 use rules::duration::format;
 use rules::lavka::{DELIVERED, LATE, Progress, Shelf};
+use rules::text::line;
 use serde_json::json;
 
 use crate::controllers::{Context, Reconciled, until};
@@ -23,13 +24,30 @@ pub(crate) async fn set_shelf(
     wanted: Option<(&Shelf, &Version)>,
 ) -> kube::Result<Result<(), Obstacle>> {
     let Some((shelf, policy)) = wanted else { return remove_shelf(context, name, namespace).await.map(Ok) };
+    match stock_shelf(context, name, namespace, shelf, policy).await {
+        // Another party's admission rule can refuse it, and that must not stop the rest of the policy's status.
+        Err(error) if matches!(cluster::code(&error), Some(400 | 403 | 422)) => {
+            Ok(Err(Obstacle::passing("WriteRefused", format!("Lavka: {}", line(&cluster::describe(&error), 1000)))))
+        }
+        result => result,
+    }
+}
+
+async fn stock_shelf(
+    context: &Context,
+    name: &str,
+    namespace: &Snapshot,
+    shelf: &Shelf,
+    policy: &Version,
+) -> kube::Result<Result<(), Obstacle>> {
     let mut daemon_set = shelf.daemon_set(&context.index.installation().image);
-    match namespace.shelf.as_ref().map(|stored| stored.stock.as_deref()) {
-        Some(Some(stock)) if daemon_set["metadata"]["annotations"][STOCK] == stock => return Ok(Ok(())),
-        // Somebody else's may have another selector, which cannot be changed.
-        Some(None) => remove_shelf(context, name, namespace).await?,
+    match &namespace.shelf {
+        // Admission guards it only while there is a policy, so one from before this policy may be anybody's.
+        Some(stored) if stored.policy.as_ref() != Some(&policy.uid) => remove_shelf(context, name, namespace).await?,
+        Some(stored) if daemon_set["metadata"]["annotations"][STOCK] == json!(stored.stock) => return Ok(Ok(())),
         _ => {}
     }
+    daemon_set["metadata"]["annotations"][STOCK_POLICY] = policy.uid.as_str().into();
     daemon_set["metadata"]["ownerReferences"] = namespace::owned_by(policy);
     let (api, patch) = (cluster::untyped::<DaemonSet>(&context.client, Some(name)), Patch::Apply(daemon_set));
     if shelf.uses_image_volumes() {

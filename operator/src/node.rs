@@ -12,6 +12,7 @@ use rules::node::{self, Step};
 use serde_json::json;
 
 use crate::controllers::{Context, Reconciled, until};
+use crate::events::{self, Note};
 use crate::{cluster, pods};
 
 /// A kubelet that turns the probe away would otherwise be sent a new one at once, for ever.
@@ -23,7 +24,20 @@ pub(crate) async fn reconcile(context: &Context, name: &str) -> Reconciled {
     let applicant = context.index.applicant(name);
     let Some(probe) = pods::get(&context.client, &installation.namespace, &probe_name).await? else {
         if let Some(Applicant { uid, attempt }) = applicant {
-            cluster::create(&probes, node::probe(installation, name, &uid, &attempt), false).await?;
+            let created = cluster::create(&probes, node::probe(installation, name, &uid, &attempt), false).await;
+            // Whoever is waiting for the node should hear why it stays tainted.
+            if let Some(refusal) =
+                created.as_ref().err().filter(|error| matches!(cluster::code(error), Some(400 | 403 | 422)))
+            {
+                context.events.publish(Note {
+                    about: events::reference("v1", "Pod", &installation.namespace, &probe_name, ""),
+                    warning: true,
+                    reason: "FailedCreate".into(),
+                    message: cluster::describe(refusal),
+                });
+                return Ok(Some(BETWEEN_PROBES));
+            }
+            created?;
         }
         return Ok(None);
     };

@@ -6,7 +6,7 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-/// `SIZE` permits for each namespace. One that holds none takes no room.
+/// `SIZE` permits for each namespace, or each account. One that holds none takes no room.
 #[derive(Default)]
 pub struct Shares<const SIZE: usize>(Mutex<HashMap<String, Weak<Semaphore>>>);
 

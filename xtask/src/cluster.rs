@@ -115,10 +115,16 @@ impl<'a> Cluster<'a> {
         cmd!(self.sh, "tank/build image {tank}").quiet().run()?;
         self.load(&tank)?;
         let stock = image::STOCK.write(self.sh, build)?.archive;
+        // A cluster that has stayed up has pulled the last run's.
+        let tag =
+            if matches!(self.source, Source::Given(_)) { "dev".into() } else { format!("run-{}", std::process::id()) };
+        self.sh.set_var("YANETES_E2E_STOCK_TAG", &tag);
         match self.source {
             Source::Given(_) => eprintln!("The cluster's registries must have the image in {}", stock.display()),
-            Source::Kind => cmd!(self.sh, "e2e/kind-registries up").arg(self.name).arg(&stock).run()?,
-            Source::Lab => self.lab().arg("push").arg(&stock).args(["yanetes.local/stock:dev", "stock:dev"]).run()?,
+            Source::Kind => cmd!(self.sh, "e2e/kind-registries up").arg(self.name).arg(&stock).arg(tag).run()?,
+            Source::Lab => {
+                self.lab().arg("push").arg(&stock).args(["yanetes.local/stock:dev", &format!("stock:{tag}")]).run()?
+            }
         }
         Ok(())
     }

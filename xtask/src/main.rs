@@ -56,7 +56,7 @@ enum Task {
     },
     /// Measure a release build beside its baselines, on a new cluster.
     Bench {
-        /// memory, admission or webhook; --check fails on a missed target.
+        /// The benchmarks to run, which `--help` lists; --check fails on a missed target.
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<String>,
     },

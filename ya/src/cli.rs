@@ -96,7 +96,7 @@ impl Cli {
             Command::Captcha(command) => output::print(&command.run(&cluster.await?).await?, format),
             Command::Release(command) => output::print(&command.run(&cluster.await?).await?, format),
             Command::Logs(command) => command.run(&self.connection).await.map(|()| ExitCode::SUCCESS),
-            Command::Helm(command) => command.run(self.connection.clone()).await,
+            Command::Helm(command) => command.run(self.connection.clone(), format).await,
             Command::PostRender => helm::post_render().map(|()| ExitCode::SUCCESS),
             Command::Completion { shell } => {
                 let mut script = Vec::new();

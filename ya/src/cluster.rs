@@ -20,6 +20,8 @@ use tower::util::MapResponseLayer;
 use crate::{Error, Result, error, output};
 
 pub(crate) const FIELD_MANAGER: &str = "ya";
+/// A short `--timeout` is meant for a wait, and must not cut off a single request.
+const LEAST_PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(Args, Clone)]
 pub struct Connection {
@@ -85,8 +87,8 @@ impl Connection {
         let mut config = self.config().await?;
         // kube would repeat a 429, 503 or 504 for minutes, writes included, and hide the refusal meanwhile.
         config.default_retry = false;
-        config.connect_timeout = Some(self.timeout.min(Duration::from_secs(10)));
-        config.read_timeout = patience;
+        config.connect_timeout = Some(self.timeout.clamp(LEAST_PATIENCE, Duration::from_secs(10)));
+        config.read_timeout = patience.map(|patience| patience.max(LEAST_PATIENCE));
         if self.user.is_some() {
             config.auth_info.impersonate.clone_from(&self.user);
             config.auth_info.impersonate_groups = Some(self.groups.clone());
@@ -192,6 +194,14 @@ impl Cluster {
 
     pub(crate) async fn pods(&self) -> Result<Vec<rules::pod::Pod>> {
         self.list::<k8s_openapi::api::core::v1::Pod, _>(ListParams::default()).await
+    }
+
+    /// Why a controller last failed to create a pod, for the object that this field selector of events picks.
+    pub(crate) async fn last_refusal(&self, about: &str) -> Result<Option<String>> {
+        let failures = ListParams::default().fields(&format!("{about},reason=FailedCreate"));
+        let events: Vec<Value> = self.list::<k8s_openapi::api::core::v1::Event, _>(failures).await?;
+        let latest = events.iter().max_by_key(|event| event["lastTimestamp"].as_str());
+        Ok(latest.and_then(|event| event["message"].as_str()).map(|message| error::without_preamble(message).into()))
     }
 
     /// The object, or nothing if there is none of that name.

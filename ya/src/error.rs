@@ -19,6 +19,8 @@ pub enum Error {
     NotInForce(String, String),
     #[error("cannot write the output: {0}")]
     Output(String),
+    #[error("nobody reads the output")]
+    ReaderGone,
 }
 
 impl Error {

@@ -93,7 +93,7 @@ mod tests {
         let error = |text: &str| text.parse::<Setting>().unwrap_err();
         assert_eq!(
             error("tracker.fourEye=true"),
-            "spec.tracker has no field \"fourEye\"; it has approvalDuration, enabled, fourEyes"
+            "spec.tracker has no field \"fourEye\"; it has approvalDuration, enabled, fourEyes, takeDuration"
         );
         assert!(error("exemptions=[{nme: a}]").starts_with("spec.exemptions[0] has no field \"nme\""));
         assert!(error("hiring.month").contains("FIELD=VALUE"));

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use crate::cluster::Cluster;
 use crate::passport::Wallet;
-use crate::{Error, Result};
+use crate::{Error, Result, discovery};
 
 const ATTEMPTS: u32 = 8;
 /// How the proxy says that the call reached no replica, so that sending it again is safe.
@@ -42,7 +42,14 @@ pub(crate) async fn home(cluster: &Cluster) -> Result<String> {
 pub(crate) async fn some_write(cluster: &Cluster) -> Result<Write> {
     let review = cluster.create::<SelfSubjectRulesReview>(json!({"spec": {"namespace": cluster.namespace}})).await?;
     let rules = Vec::<ResourceRule>::deserialize(&review["status"]["resourceRules"]).unwrap_or_default();
-    Ok(rules.iter().find_map(write_under).unwrap_or_default())
+    // The rules include those for kinds that have no namespace, such as our own passports.
+    for write in rules.iter().filter_map(write_under).filter(|write| write.resource != "passports").take(20) {
+        let kind = [write.resource.split('/').next().unwrap_or_default(), &write.group].join(".");
+        if discovery::by_name(&cluster.client, kind.trim_end_matches('.')).await.is_ok_and(|found| found.namespaced) {
+            return Ok(write);
+        }
+    }
+    Ok(Write::default())
 }
 
 fn write_under(rule: &ResourceRule) -> Option<Write> {
@@ -58,7 +65,7 @@ fn write_under(rule: &ResourceRule) -> Option<Write> {
             name: rule.resource_names.iter().flatten().next().cloned(),
         })
     });
-    writes.into_iter().find(Write::is_telling)
+    writes.into_iter().find(Write::is_write)
 }
 
 impl<'a> Superapp<'a> {

@@ -4,10 +4,10 @@ metadata:
   name: {{ .Release.Name }}
 data:
   greeting: {{ quote .Values.greeting }}
-  awkward: "no"
   document: |
     ---
     mode: 0644
+  awkward: "no"
 ---
 apiVersion: apps/v1
 kind: Deployment

@@ -16,6 +16,13 @@ fn every_route_gives_exactly_what_rbac_does() {
         let account = home.account(name, role);
         callers.push([bearer(home, name), with_passport(&account)]);
     }
+    let founder = format!("{}-founder", shop.namespace);
+    run(&format!("kubectl create clusterrole {founder} --verb create --resource namespaces")).ok();
+    run(&format!(
+        "kubectl create clusterrolebinding {founder} --clusterrole {founder} --serviceaccount {}:viewer",
+        shop.namespace
+    ))
+    .ok();
     shop.owner.ya("enable tracker captcha").ok();
     shop.owner.ya("plus on").ok();
     shop.owner.ya("approve API-1").ok();
@@ -46,11 +53,13 @@ fn every_route_gives_exactly_what_rbac_does() {
             ("create", "authorization.k8s.io", "selfsubjectaccessreviews"),
             ("create", "yanetes.io", "passports"),
             ("create", "", "services/proxy"),
+            ("create", "", "namespaces"),
         ] {
             let body = json!({"ticket": "API-1", "write": {"verb": verb, "group": group, "resource": resource}});
             assert_eq!(door.post(&callers[1][way], &shop.namespace, "tracker/take", body).0, 403, "{resource}");
         }
     }
+    run(&format!("kubectl delete clusterrole,clusterrolebinding {founder}")).ok();
 }
 
 #[test]
@@ -116,6 +125,15 @@ fn a_passport_holds_its_creators_identity_and_nothing_else() {
     let mut lasting = true_one.clone();
     lasting["metadata"]["finalizers"] = json!(["example.test/never"]);
     user.create(lasting).refused(&["holds only its name"]);
+    let store = |manager: &str, fields: Value| {
+        let mut passport = true_one.clone();
+        let entry = json!({"manager": manager, "operation": "Update", "apiVersion": "yanetes.io/v1", "fieldsType": "FieldsV1", "fieldsV1": fields});
+        passport["metadata"]["managedFields"] = json!([entry]);
+        user.create(passport).refused(&["holds only its name"]);
+    };
+    store("another", json!({"f:spec": {"f:data": {}}}));
+    store("kubectl-create", json!({"f:data": {}}));
+    store("kubectl-create", json!({"f:spec": {"f:extra": {"f:data": {}}}}));
 
     user.create(&true_one).ok();
     let name = true_one["metadata"]["name"].as_str().unwrap();

@@ -29,7 +29,7 @@ fn audit_mode_warns_counts_and_holds_nothing_up() {
 
     shop.editor.kubectl("delete pod limousine").ok();
     shop.owner.ya("museum off").ok();
-    shop.owner.ya("enable --enforce").says(&["enforcing hiring, taxi, tracker"]);
+    shop.owner.ya("enable --enforce").says(&["enforcing hiring, ", "tracker, captcha"]);
     shop.editor.create(config_map("b")).refused(&["Tracker: "]);
     assert_ne!(super::taxi::quota(&shop), Value::Null);
     assert_eq!(shop.condition("broken", "Ready")["status"], "True");

@@ -14,7 +14,9 @@ pub(crate) fn solve(problem: &Value) -> i64 {
 pub(crate) fn sixth_write(shop: &Namespace, account: &str) -> Vec<Value> {
     let mut review = operator::review(&shop.namespace, "configmaps", &config_map("a"));
     review["request"]["userInfo"]["username"] = account.into();
-    let sixth = |replica: &String| (0..6).map(|_| operator::post(replica, "/validate", &review).json()).collect::<Vec<_>>().remove(5);
+    let sixth = |replica: &String| {
+        (0..6).map(|_| operator::post(replica, "/validate", &review).json()).collect::<Vec<_>>().remove(5)
+    };
     operator::replicas().iter().map(|replica| sixth(replica)["response"]["status"]["code"].take()).collect()
 }
 
@@ -40,6 +42,8 @@ fn a_service_account_gets_429_solves_the_captcha_and_writes_again() {
 
     let answer = solve(&robot.ya("captcha -o json").json());
     other.ya(&format!("captcha --answer {answer}")).refused(&["you have no problem to answer"]);
+    while solve(&other.ya("captcha -o json").json()) == answer {}
+    other.ya(&format!("captcha --answer {answer}")).refused(&["not the answer"]);
     robot.ya(&format!("captcha --answer {}", answer + 1)).refused(&["not the answer"]);
     robot.ya(&format!("captcha --answer {answer}")).refused(&["you have no problem to answer"]);
     assert_eq!(sixth_write(&shop, &name), [429, 429]);
@@ -63,8 +67,9 @@ fn a_pass_ends_and_a_standing_ticket_needs_none() {
     assert_eq!(sixth_write(&shop, "flux"), [Value::Null, Value::Null]);
 
     let answer = solve(&shop.editor.ya("captcha -o json").json());
-    shop.editor.ya(&format!("captcha --answer {answer}")).says(&["editor is not a robot until"]);
     let leases = format!("leases -n yanetes-system -l yanetes.io/captcha={}", shop.namespace);
+    assert_eq!(shop.list(&leases).len(), 1);
+    shop.editor.ya(&format!("captcha --answer {answer}")).says(&["editor is not a robot until"]);
     eventually_eq(0, || shop.list(&leases).len());
     assert_eq!(sixth_write(&shop, "editor"), [429, 429]);
     shop.editor.ya_with("apply -f -", config_map("a")).refused(&["error: ", "Captcha: editor has made 5 writes"]);

@@ -20,7 +20,7 @@ pub(crate) fn our_labels(shop: &Namespace) -> Vec<String> {
 #[test]
 fn switching_a_service_off_undoes_its_effects() {
     let shop = Namespace::new("disable");
-    shop.owner.ya("enable search").refused(&["possible values: hiring, taxi, tracker"]);
+    shop.owner.ya("enable plus").refused(&["possible values: hiring, ", "taxi, lavka, tracker, captcha"]);
     shop.owner.ya("enable hiring --set hiring.month=1h").ok();
     assert_eq!(shop.owner.ya("enable taxi -o json").json()["services"], json!(["hiring", "taxi"]));
     assert_eq!(shop.owner.ya("enable --cpu 8 -o json").json()["services"], json!(["hiring", "taxi"]));

@@ -80,6 +80,9 @@ fn a_release_lives_its_whole_life(version: u8, elements: bool) {
     assert_eq!(uids(&shop.list("pods -l !job-name")), uids(&pods), "a new ticket alone restarts nothing");
 
     helm("--ticket=DEPLOY-3 uninstall web").ok();
+    eventually_eq(4, || {
+        shop.list("events --field-selector reason=SuccessfulCreate,involvedObject.name=web-migrate").len()
+    });
     assert_eq!([shop.names("deployments"), shop.names("secrets"), shop.names("jobs")].concat(), [""; 0]);
     shop.editor.create(config_map("after")).refused(&["Tracker: "]);
 }
@@ -107,15 +110,15 @@ fn helm_4_without_elements() {
 #[test]
 fn a_long_run_keeps_its_ticket_and_an_interrupted_one_gives_it_back() {
     let shop = Namespace::new("helm-long");
-    shop.owner.ya("enable tracker --set tracker.takeDuration=6s").ok();
+    shop.owner.ya("enable tracker --set tracker.takeDuration=15s").ok();
     shop.owner.ya("approve DEPLOY-1").ok();
-    let hold = || shop.get("approval deploy-1")["status"]["holds"][0].take();
-    helm(&shop, 3, "--ticket=DEPLOY-1 install web CHART --dry-run").says(&["DEPLOY-1", "elements"]);
-    assert_eq!(hold(), Value::Null);
+    let hold = || shop.get("approval deploy-1")["status"]["holds"][0].clone();
+    helm(&shop, 3, "--ticket=UNAPPROVED-1 install web CHART --dry-run").says(&["UNAPPROVED-1", "elements"]);
 
-    let mut stalled = helm_command(&shop, 3, "--ticket=DEPLOY-1 --elements=false install web CHART --set stall=true")
-        .spawn()
-        .unwrap();
+    let mut stalled =
+        helm_command(&shop, 3, "--ticket=DEPLOY-1 --elements=false install web CHART --set stall=true --timeout 2m")
+            .spawn()
+            .unwrap();
     eventually_eq(["web-migrate"], || shop.names("jobs"));
     let first_end: jiff::Timestamp = hold()["until"].as_str().unwrap().parse().unwrap();
     eventually_eq(true, || jiff::Timestamp::now() > first_end);
@@ -140,6 +143,27 @@ fn two_releases_share_one_elements_and_plain_helm_works_under_a_taken_ticket() {
     run(&plain).refused(&["Tracker: "]);
     shop.editor.ya("take DEPLOY-1").ok();
     run(&plain).ok();
+}
+
+#[test]
+fn an_upgrade_that_fails_or_meets_the_captcha_leaves_a_release_that_can_go_on() {
+    let shop = Namespace::new("helm-failures");
+    shop.owner.ya("enable tracker").ok();
+    shop.owner.ya("approve DEPLOY-1").ok();
+    helm(&shop, 3, "--ticket=DEPLOY-1 install web CHART --no-hooks --post-renderer cat").says(&["yours runs"]);
+    assert_eq!((shop.names("deployments"), ticket(&shop.get("configmap web"))), (vec!["web".into()], &Value::Null));
+    helm(
+        &shop,
+        3,
+        "--ticket=DEPLOY-1 upgrade web CHART --set image=lab.test/absent:1 --no-hooks --atomic --timeout 20s",
+    )
+    .refused(&["has been rolled back"]);
+
+    shop.owner.ya("enable captcha --set captcha.writesPerMinute=1").ok();
+    helm(&shop, 4, "--ticket=DEPLOY-1 --stamp=false upgrade web CHART --set greeting=privet").refused(&["Captcha: "]);
+    shop.owner.ya("disable captcha").ok();
+    helm(&shop, 4, "--ticket=DEPLOY-1 --stamp=false upgrade web CHART --set greeting=privet").ok();
+    assert_eq!(shop.get("configmap web")["data"]["greeting"], "privet");
 }
 
 #[test]

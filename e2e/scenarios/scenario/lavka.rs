@@ -5,7 +5,7 @@ use yanetes_e2e::objects::{annotated, container, job, pod};
 
 /// An image that has no shell, and is only in this registry.
 pub(crate) fn stock(registry: &str) -> String {
-    format!("{registry}/stock:dev")
+    format!("{registry}/stock:{}", std::env::var("YANETES_E2E_STOCK_TAG").expect("`cargo xtask` names the tag"))
 }
 
 fn states(inventory: &Value, image: &str) -> Vec<Value> {
@@ -56,6 +56,8 @@ fn an_image_with_no_shell_reaches_every_node_without_being_run() {
         );
     }
     assert_eq!(shop.viewer.ya("plus balance -o json").json()["earned"], 0);
+
+    assert_eq!(shop.viewer.ya("taxi -o json").json()["total"], 0);
 
     shop.owner.ya("approve LAVKA-1 --assignee editor").ok();
     shop.editor.kubectl("set image daemonset/yanetes-lavka *=other").refused(&["Lavka: only the operator writes"]);

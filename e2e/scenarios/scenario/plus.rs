@@ -1,8 +1,9 @@
 use serde_json::{Value, json};
+use yanetes_e2e::client::Client;
 use yanetes_e2e::command::run;
 use yanetes_e2e::eventually_eq;
 use yanetes_e2e::namespace::Namespace;
-use yanetes_e2e::objects::{pod, ready, simulated_pod};
+use yanetes_e2e::objects::pod;
 
 use crate::scenario::taxi::{cpu, priority, quota};
 
@@ -12,9 +13,8 @@ pub(crate) fn balance(shop: &Namespace) -> Value {
 
 /// Makes simulated pods Ready, named for the numbers.
 pub(crate) fn simulate(shop: &Namespace, numbers: std::ops::Range<usize>) {
-    let names: Vec<String> = numbers.map(|number| format!("p{number}")).collect();
-    shop.create(names.iter().map(|name| simulated_pod(name).to_string()).collect::<String>()).ok();
-    shop.kubectl(&format!("patch pod {} --subresource=status -p '{}'", names.join(" "), ready())).ok();
+    let client = Client::new().unwrap();
+    client.runtime.block_on(client.simulate_pods(&shop.namespace, numbers)).unwrap();
 }
 
 #[test]

@@ -33,7 +33,7 @@ fn a_taken_ticket_lets_kubectl_work_unchanged() {
     shop.owner.ya("enable tracker --set tracker.takeDuration=2s --set tracker.fourEyes=true").ok();
     shop.owner.ya("take DEPLOY-1").refused(&["it takes four eyes"]);
     shop.editor.ya("take DEPLOY-1").ok();
-    eventually_eq(false, || shop.editor.kubectl("create configmap a --dry-run=server").success);
+    eventually_eq(true, || shop.editor.kubectl("create configmap a --dry-run=server").stderr.contains("Tracker: "));
 }
 
 #[test]
@@ -54,7 +54,7 @@ fn an_on_call_account_declares_an_incident_and_it_is_recorded() {
         .to_lowercase();
     shop.editor.create(config_map("fix")).ok();
     eventually_eq(json!("create configmaps/fix"), || {
-        shop.get(&format!("approval {ticket}"))["status"]["history"][0]["change"].take()
+        shop.get(&format!("approval {ticket}"))["status"]["history"][0]["change"].clone()
     });
     let spec = shop.get(&format!("approval {ticket}"))["spec"].take();
     assert_eq!(json!([spec["approvedBy"], spec["incident"]]), json!(["editor", "checkout is down"]));

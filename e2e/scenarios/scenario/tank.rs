@@ -34,6 +34,7 @@ fn real_tank_passes_a_good_pod_and_fails_a_slow_one_by_its_report() {
     shop.owner
         .ya("enable hiring --set hiring.requests=250 --set hiring.requestsPerSecond=50 --set hiring.requestTimeout=10s")
         .ok();
+    shop.owner.ya("enable hiring --set hiring.requestsPerSecond=1").refused(&["Tank's exercise may take 1m"]);
     shop.editor.create(pod("busy", "app")).ok();
     assert!(shop.await_reason("busy", "Algorithms", "Passed").contains("250 of 250"));
     assert_eq!(shop.interviews("busy").len(), 252);

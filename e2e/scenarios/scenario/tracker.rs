@@ -31,13 +31,17 @@ fn a_refusal_gives_the_commands_that_fix_it() {
     let invented = annotated(deployment("web", "idle"), "ticket", " deploy-1922 ");
     let refusal = shop.editor.create(&invented).fails(&["DEPLOY-1922 is not approved"]).stderr;
 
-    let [approve, apply] = refusal.split('`').skip(1).step_by(2).collect::<Vec<_>>()[..] else { panic!("{refusal}") };
+    let [approve, apply, take] = refusal.split('`').skip(1).step_by(2).collect::<Vec<_>>()[..] else {
+        panic!("{refusal}")
+    };
     run(&format!("{approve} --as editor")).refused(&["forbidden"]);
     run(&format!("{approve} --as owner")).ok();
     yanetes_e2e::command::run_with(&format!("{} --as editor", apply.replace("FILE", "-")), deployment("web", "idle"))
         .ok();
     let pod = &shop.await_pods("web", 1, "Ready")[0];
     assert_eq!(shop.get(&format!("pod {pod}"))["metadata"]["annotations"][TICKET], "DEPLOY-1922");
+    run(&format!("{take} --as editor")).ok();
+    shop.editor.create(config_map("by-hand")).ok();
 }
 
 /// Promise 2.
@@ -110,7 +114,7 @@ fn a_scale_is_judged_like_any_change_and_an_autoscaler_still_works() {
     shop.owner.ya("revoke DEPLOY-1").ok();
     shop.editor
         .kubectl("scale deployment web --replicas=5")
-        .refused(&["DEPLOY-1 was revoked", "annotate --overwrite deployments.apps/web"]);
+        .refused(&["DEPLOY-1 was revoked", "take DEPLOY-1` and try again"]);
     shop.viewer.ya("why deploy/web").says(&["of 2."]);
     shop.editor.ya("why deploy/web").says(&["would be refused. Tracker: "]);
 

@@ -84,10 +84,18 @@ spec:
         && object.spec.?extra.orValue({}) == request.userInfo.?extra.orValue({})
       reason: Forbidden
       message: "Passports: a passport must hold its creator's identity, and all of it. `kubectl auth whoami -o yaml` prints that."
-    # Anyone signed in can make one, so it must be no place to keep data, and must go when it is deleted.
+    # Anyone signed in can make one, so it must be no place to keep data, and must go when it is deleted. Other parties'
+    # webhooks may add a few labels and annotations. A create can bring managed fields of its own, too.
     - expression: >-
-        !has(object.metadata.labels) && !has(object.metadata.annotations)
-        && !has(object.metadata.finalizers) && !has(object.metadata.ownerReferences)
+        !has(object.metadata.finalizers) && !has(object.metadata.ownerReferences)
+        && [object.metadata.?labels.orValue({}), object.metadata.?annotations.orValue({})].all(keys,
+        keys.size() <= 8 && keys.all(key, keys[key].size() <= 512))
+        && dyn(object.metadata).?managedFields.orValue([]).size() <= 1
+        && dyn(object.metadata).?managedFields.orValue([]).all(entry, entry.?apiVersion.orValue('').size() <= 32
+        && entry.?fieldsV1.orValue({}).all(part, part == 'f:spec' && entry.fieldsV1[part].all(field,
+        field in ['.', 'f:secretHash', 'f:username', 'f:uid', 'f:groups', 'f:extra'] && entry.fieldsV1[part][field].all(key,
+        field == 'f:extra' && entry.fieldsV1[part][field][key].size() == 0
+        && (key == '.' || object.spec.?extra.orValue({}).exists(name, key == 'f:' + name))))))
       reason: Forbidden
       message: "Passports: a passport's metadata holds only its name. Remove the rest, and use `kubectl create`."
 ---
@@ -106,6 +114,9 @@ spec:
     - expression: >-
         request.userInfo.username == '{{ $operator }}'
         || (request.operation != 'CREATE' && has(namespaceObject.metadata.deletionTimestamp))
+        || (request.operation == 'UPDATE' && object.?status == oldObject.?status
+        && object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences
+        && object.metadata.?finalizers == oldObject.metadata.?finalizers)
       reason: Forbidden
       messageExpression: >-
         'Plus: only the operator writes or deletes a ledger.
@@ -118,9 +129,9 @@ metadata:
 spec:
   matchConstraints:
     namespaceSelector:
-      matchLabels: {yanetes.io/pods: "true", yanetes.io/mode: enforce}
+      matchLabels: {yanetes.io/enabled: "true"}
     resourceRules:
-      # Its pods are not interviewed.
+      # Its pods are not interviewed, so an edit must not slip in before enforcement begins either.
       - operations: [CREATE, UPDATE]
         apiGroups: [apps]
         apiVersions: [v1]

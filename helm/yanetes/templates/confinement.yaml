@@ -33,7 +33,8 @@ spec:
         variables.pod.?serviceAccountName.orValue('default') == 'default'
         && !variables.pod.?automountServiceAccountToken.orValue(true)
         && !has(variables.pod.resourceClaims)
-        && variables.volumes.all(v, has(v.emptyDir) || has(v.image))
+        && variables.volumes.all(v, has(v.emptyDir){{ if ne $name "yanetes-helpers" }} || has(v.image){{ end }})
+        && variables.containers.all(c, c.?volumeMounts.orValue([]).all(m, m.mountPath in ['/tmp', '/image', '/.yanetes']))
         && variables.containers.all(c, !has(c.envFrom) && c.?env.orValue([]).all(e, e.name == 'EXERCISE' && !has(e.valueFrom)))
     - message: superapp's pods may have no privileges.
       expression: >-

@@ -46,11 +46,14 @@ calls! {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct About {
     /// Who the API takes the caller for.
     pub account: String,
     pub version: String,
     pub image: String,
+    /// Whether the chart pulls that image with a Secret, which users' namespaces do not have.
+    pub private_image: bool,
 }
 
 /// A write that the caller may make in the namespace. Tickets and captchas are for anybody who has one.
@@ -73,12 +76,10 @@ impl Default for Write {
 }
 
 impl Write {
-    /// Whether the right shows anything. Everyone signed in may create some kinds that belong to no namespace.
-    pub fn is_telling(&self) -> bool {
-        let for_everyone = ["authentication.k8s.io", "authorization.k8s.io", "certificates.k8s.io"];
+    /// Whether the verb changes something. Creating a review does not.
+    pub fn is_write(&self) -> bool {
         ["create", "update", "patch", "delete", "deletecollection"].contains(&self.verb.as_str())
-            && !for_everyone.contains(&self.group.as_str())
-            && !self.resource.starts_with("passports")
+            && !["authentication.k8s.io", "authorization.k8s.io"].contains(&self.group.as_str())
     }
 }
 

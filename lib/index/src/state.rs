@@ -127,6 +127,8 @@ pub struct Shelf {
     pub uid: String,
     /// The digest of what we made it from. One that is not ours has none.
     pub stock: Option<String>,
+    /// The UID of the policy that we made it for.
+    pub policy: Option<String>,
 }
 
 #[derive(Clone, Debug)]

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::admission::Request;
 use crate::cel::{self, Expression, Scope};
-use crate::policy::{InField, Invalid, MAX_EXPRESSIONS};
+use crate::policy::{InField, Invalid, MAX_EXPRESSIONS, POD_SERVICES};
 use crate::text::quoted;
 
 const VARIABLES: [&str; 2] = ["request", "object"];
@@ -82,7 +82,7 @@ pub(crate) fn warnings(exemptions: &[Exemption], namespace: &str) -> Vec<String>
         let mut accounts: Vec<_> =
             names.iter().map(|name| (namespace, name.rsplit(':').next().unwrap_or(name).to_owned())).collect();
         let services = &exemption.services;
-        if services.is_empty() || services.contains(&Service::Hiring) || services.contains(&Service::Taxi) {
+        if services.is_empty() || services.iter().any(|service| POD_SERVICES.contains(service)) {
             accounts.extend(POD_MAKERS.map(|name| ("kube-system", format!("{name}-controller"))));
         }
         !bars(&syntax, &accounts, &mut scope)

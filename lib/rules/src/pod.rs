@@ -23,6 +23,7 @@ pub struct Spec {
     #[serde(deserialize_with = "null_as_default")]
     pub containers: Vec<Container>,
     pub init_containers: Vec<Container>,
+    pub ephemeral_containers: Vec<Container>,
     pub readiness_gates: Option<Vec<Gate>>,
     pub scheduling_gates: Vec<IgnoredAny>,
     pub node_name: String,

@@ -15,6 +15,8 @@ use crate::{captcha, hiring, lavka, plus, taxi, tracker};
 
 /// The most exemptions, and the most architecture rules, that a policy may have.
 pub(crate) const MAX_EXPRESSIONS: usize = 16;
+/// The services that change new pods, whoever creates them.
+pub(crate) const POD_SERVICES: [Service; 4] = [Service::Hiring, Service::Taxi, Service::Plus, Service::Lavka];
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error("spec.{field}: {cause}")]
@@ -105,7 +107,7 @@ impl Policy {
         let any = |services: &[Service]| services.iter().any(|service| self.is_on(*service));
         let flags = [
             (label::ENABLED, true),
-            (label::PODS, any(&[Service::Hiring, Service::Taxi, Service::Plus, Service::Lavka])),
+            (label::PODS, any(&POD_SERVICES)),
             (label::WRITES, any(&[Service::Tracker, Service::Museum, Service::Captcha])),
             (label::MUSEUM, self.museum),
         ];

@@ -109,9 +109,9 @@ pub async fn wait_for_operators(client: &Client, namespaces: &[String]) -> kube:
 /// `homes` are the namespaces that an operator ran in.
 pub async fn undo(client: &Client, homes: &[String]) -> kube::Result<Report> {
     let quotas = remove_named(client, "", "ResourceQuota", names::TAXI_QUOTA).await;
-    let (pods, nodes) = (release_pods(client).await, free_nodes(client).await);
-    let (shelves, helpers) =
-        (remove_named(client, "apps", "DaemonSet", names::LAVKA_SHELF).await, remove_helpers(client, homes).await);
+    let (nodes, helpers) = (free_nodes(client).await, remove_helpers(client, homes).await);
+    let (pods, shelves) =
+        (release_pods(client).await, remove_named(client, "apps", "DaemonSet", names::LAVKA_SHELF).await);
     let (namespaces, policies) = (unlabel_namespaces(client).await, mark_policies(client).await);
     helpers.and(policies)?;
     Ok(Report {

@@ -1,15 +1,15 @@
 //! Runs the exercise with Yandex Tank, in a Job in our own namespace.
 //!
-//! Jobs are named for the slots that they take. A Job that a killed leader or a cancelled interview left behind is
-//! replaced by its slot's next one, so there are never more Tanks than slots.
+//! Jobs are named for the slots that they take. A Job that a killed leader left behind is replaced by its
+//! slot's next one, so there are never more Tanks than slots.
 
 use std::net::IpAddr;
 use std::time::Duration;
 
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::Pod;
-use kube::api::{ListParams, LogParams};
-use kube::{Resource, ResourceExt};
+use kube::api::{DynamicObject, ListParams, LogParams};
+use kube::{Api, Resource, ResourceExt};
 use parking_lot::Mutex;
 use rules::hiring::tank::{self, Report};
 use rules::hiring::{Settings, Target, Verdict};
@@ -98,8 +98,22 @@ impl Tank<'_> {
         let jobs = cluster::untyped::<Job>(&context.client, Some(&installation.namespace));
         cluster::delete(&jobs, &name, None).await?;
         let uid = cluster::create(&jobs, job, false).await?.uid().unwrap_or_default();
-        let log = await_log(context, &uid, tank::deadline(settings)).await?;
-        cluster::delete(&jobs, &name, Some(&uid)).await.map(|()| log)
+        let job = Running { jobs, name, uid };
+        await_log(context, &job.uid, tank::deadline(settings)).await
+    }
+}
+
+/// Deletes the Job when it is dropped. A cancelled interview's Tank would go on firing at an IP that may be reused.
+struct Running {
+    jobs: Api<DynamicObject>,
+    name: String,
+    uid: String,
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let (jobs, name, uid) = (self.jobs.clone(), self.name.clone(), self.uid.clone());
+        tokio::spawn(async move { cluster::delete(&jobs, &name, Some(&uid)).await });
     }
 }
 

@@ -24,6 +24,7 @@ pub(super) fn unknown(cause: &str) -> Refusal {
 
 impl Server {
     pub(super) async fn identify(&self, headers: &HeaderMap) -> Result<Caller, Refusal> {
+        let _turn = self.identity_checks.acquire().await;
         let text = |name: &str| headers.get(name).map(|value| value.to_str().unwrap_or_default());
         if let Some(secret) = text(PASSPORT_HEADER) {
             return self.passports.check(secret).await;
@@ -48,6 +49,24 @@ impl Server {
             },
         });
         Ok(self.review("authorization.k8s.io", "SubjectAccessReview", spec).await?["allowed"] == true)
+    }
+
+    /// RBAC also allows a right to a kind that has no namespace, such as creating namespaces, in every namespace.
+    pub(super) async fn is_namespaced(&self, right: &Right) -> kube::Result<bool> {
+        let resources = match right.group.as_str() {
+            "" => Some(self.client.list_core_api_resources("v1").await?),
+            group => {
+                let groups = self.client.list_api_groups().await?.groups;
+                match groups.into_iter().find(|found| found.name == group).and_then(|found| found.preferred_version) {
+                    Some(version) => Some(self.client.list_api_group_resources(&version.group_version).await?),
+                    None => None,
+                }
+            }
+        };
+        Ok(resources
+            .into_iter()
+            .flat_map(|list| list.resources)
+            .any(|found| found.name == right.resource && found.namespaced))
     }
 
     /// The status of a review.

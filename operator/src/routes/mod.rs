@@ -33,7 +33,8 @@ use self::passport::PassportOffice;
 use crate::controllers::Context;
 use crate::{captcha, plus, tracker};
 
-const CALLS_AT_ONCE: usize = 512;
+/// Half of the API's requests to the API server, so that strangers cannot take them all.
+const CHECKS_AT_ONCE: usize = 8;
 const READ_TIMEOUT: Duration = Duration::from_secs(5);
 const CALL_TIMEOUT: Duration = Duration::from_secs(45);
 
@@ -43,13 +44,22 @@ pub(crate) struct Server {
     /// One namespace's conditional writes go one at a time, and so meet only the other replicas'.
     pub(crate) turns: Shares<1>,
     passports: PassportOffice,
-    calls: Semaphore,
+    identity_checks: Semaphore,
+    /// An account's further calls wait behind its own, with their bodies unread.
+    accounts: Shares<8>,
 }
 
 impl Server {
     pub(crate) fn new(context: Arc<Context>, client: kube::Client) -> Arc<Self> {
         let passports = PassportOffice::new(client.clone());
-        Arc::new(Self { context, client, turns: Shares::default(), passports, calls: Semaphore::new(CALLS_AT_ONCE) })
+        Arc::new(Self {
+            context,
+            client,
+            turns: Shares::default(),
+            passports,
+            identity_checks: Semaphore::new(CHECKS_AT_ONCE),
+            accounts: Shares::default(),
+        })
     }
 
     /// Makes passports usable as soon as they can be. It never returns.
@@ -80,14 +90,10 @@ impl Server {
     /// Runs a call within the limits, and counts it.
     async fn answer<T: Serialize>(&self, route: &str, call: impl Future<Output = Result<T, Refusal>>) -> Response {
         let again = |code, cause| Refusal::general(code, cause, "Try again, and run `ya doctor` if it goes on");
-        let result = match self.calls.try_acquire() {
-            Err(_) => Err(again(StatusCode::TOO_MANY_REQUESTS, "the API is busy")),
-            Ok(_) if !self.context.index.is_fresh() => {
-                Err(again(StatusCode::SERVICE_UNAVAILABLE, "this replica has lost the API server"))
-            }
-            Ok(_room) => timeout(CALL_TIMEOUT, call)
-                .await
-                .unwrap_or_else(|_| Err(again(StatusCode::GATEWAY_TIMEOUT, "the call took too long"))),
+        let late = |_| Err(again(StatusCode::GATEWAY_TIMEOUT, "the call took too long"));
+        let result = match self.context.index.is_fresh() {
+            true => timeout(CALL_TIMEOUT, call).await.unwrap_or_else(late),
+            false => Err(again(StatusCode::SERVICE_UNAVAILABLE, "this replica has lost the API server")),
         };
         let response = match result {
             Ok(answer) => json_response(StatusCode::OK, &serde_json::json!(answer)),
@@ -113,8 +119,9 @@ async fn about(State(server): State<Arc<Server>>, headers: HeaderMap) -> Respons
                 "Sign in, and run `kubectl auth whoami`",
             ));
         }
-        let image = server.context.index.installation().image.clone();
-        Ok(About { account: caller.username, version: env!("CARGO_PKG_VERSION").into(), image })
+        let installation = server.context.index.installation();
+        let (image, private_image) = (installation.image.clone(), !installation.pull_secrets.is_empty());
+        Ok(About { account: caller.username, version: env!("CARGO_PKG_VERSION").into(), image, private_image })
     };
     server.answer("about", call).await
 }
@@ -129,10 +136,10 @@ where
                               request: Request| {
         let (head, body) = request.into_parts();
         let call = async {
-            let (namespace, bytes) =
-                (check_namespace(namespace.map(|name| name.0).unwrap_or_default())?, read(body).await?);
+            let namespace = check_namespace(namespace.map(|name| name.0).unwrap_or_default())?;
             let caller = server.identify(&head.headers).await?;
-            let call = serde_json::from_slice(&bytes).map_err(|error| {
+            let _share = server.accounts.take(&caller.username, 1).await;
+            let call = serde_json::from_slice(&read(body).await?).map_err(|error| {
                 let cause = format!("the body is malformed: {}", line(&error.to_string(), 200));
                 Refusal::general(StatusCode::BAD_REQUEST, cause, "Correct it, or use `ya`")
             })?;

@@ -24,6 +24,7 @@ pub(crate) struct Visit {
 }
 
 /// Something that RBAC can allow.
+#[derive(Clone)]
 pub(crate) struct Right {
     pub(super) verb: String,
     pub(super) group: String,
@@ -58,16 +59,18 @@ impl Visit {
     pub(crate) async fn require_writer(&self, service: Service, write: Write) -> Result<(), Refusal> {
         let fix =
             format!("This is for accounts that can write there. Run `kubectl -n {} auth can-i --list`", self.namespace);
-        if !write.is_telling() {
-            return Err(Refusal::of(
+        let (is_write, Write { verb, group, resource, name }) = (write.is_write(), write);
+        let right = Right { verb, group, resource, name };
+        self.require(service, right.clone(), &fix).await?;
+        match is_write && self.server.is_namespaced(&right).await? {
+            true => Ok(()),
+            false => Err(Refusal::of(
                 service,
                 StatusCode::FORBIDDEN,
                 "the right that you named is not a write in a namespace",
                 &fix,
-            ));
+            )),
         }
-        let Write { verb, group, resource, name } = write;
-        self.require(service, Right { verb, group, resource, name }, &fix).await
     }
 
     pub(crate) fn policy(&self) -> Option<Arc<StoredPolicy>> {

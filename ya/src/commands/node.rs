@@ -1,8 +1,9 @@
 //! `ya node`.
 
 use clap::{Args, Subcommand};
-use crds::names::{annotation, label};
+use crds::names::{OPERATOR, annotation, label};
 use jiff::Timestamp;
+use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::{Node as NodeKind, Pod as PodKind};
 use kube::api::DeleteParams;
 use rules::hiring::{Reason, Record, Section};
@@ -15,6 +16,8 @@ use super::hiring::Standing;
 use crate::cluster::{self, Cluster};
 use crate::output::Report;
 use crate::{Error, Result, error, superapp, wait};
+
+const NO_PROBE: &str = "No probe is being interviewed yet.";
 
 /// Interview a node before it takes pods. It needs the right to patch nodes.
 #[derive(Args)]
@@ -61,7 +64,6 @@ pub enum Outcome {
 
 impl Node {
     pub async fn run(self, cluster: &Cluster) -> Result<Interview> {
-        // Asked first, so that no node is tainted where nobody would take the taint off.
         let home = Cluster { namespace: superapp::home(cluster).await?, ..cluster.clone() };
         match self.action {
             Action::Interview { node } => interview(&home, node).await,
@@ -82,7 +84,16 @@ async fn probe(home: &Cluster, node: &str) -> Result<Option<Pod>> {
     }
 }
 
+async fn refusal(home: &Cluster, node: &str) -> Option<String> {
+    let refusal = home.last_refusal(&format!("involvedObject.name={}", node::probe_name(node))).await.ok()??;
+    Some(format!("Its probe was refused: {refusal}"))
+}
+
 async fn interview(home: &Cluster, name: String) -> Result<Interview> {
+    // The CRDs outlive an uninstall, and no node must be tainted where nobody would take the taint off.
+    if matches!(home.get::<Deployment, Value>(OPERATOR).await, Ok(None)) {
+        return Err(Error::NotInstalled);
+    }
     let attempt = Timestamp::now().to_string();
     teardown::step_node(&home.client, &name, Step::Begin { attempt: &attempt }).await?;
     let ended = wait::until(home.timeout, async || {
@@ -93,11 +104,17 @@ async fn interview(home: &Cluster, name: String) -> Result<Interview> {
         Ok(match node["metadata"]["labels"][label::NODE_INTERVIEW].as_str() {
             Some(PASSED) => Ok((Outcome::Passed, None)),
             Some(PENDING) if rejected => Ok((Outcome::Rejected, standing)),
-            Some(PENDING) => Err(standing.unwrap_or_else(|| "No probe is being interviewed yet.".into())),
+            Some(PENDING) => Err(standing.unwrap_or_else(|| NO_PROBE.into())),
             _ => Ok((Outcome::Withdrawn, None)),
         })
     });
-    let (result, message) = ended.await?.unwrap_or_else(|standing| (Outcome::Pending, Some(standing)));
+    let (result, message) = match ended.await? {
+        Ok(ended) => ended,
+        Err(standing) if standing == NO_PROBE => {
+            (Outcome::Pending, Some(refusal(home, &name).await.unwrap_or(standing)))
+        }
+        Err(standing) => (Outcome::Pending, Some(standing)),
+    };
     match result {
         Outcome::Withdrawn => Err(Error::Input(format!("somebody withdrew {name} from its interview"))),
         _ => Ok(Interview { node: name, result, message }),

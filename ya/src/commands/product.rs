@@ -3,8 +3,8 @@
 use clap::Args;
 use crds::names::annotation;
 use crds::product::{v1, v1alpha1};
-use kube::api::{ApiResource, DynamicObject, Patch};
 use kube::ResourceExt;
+use kube::api::{ApiResource, DynamicObject, Patch};
 use rules::product::new_name;
 use rules::tracker::Ticket;
 use serde::Serialize;

@@ -53,7 +53,7 @@ impl Figures {
         let status = policy.status.as_ref()?.taxi.as_ref()?;
         let settings = policy::compile(&policy.spec).ok()?.taxi?;
         let requested = lookahead::requested(pods, Millicores(0));
-        let own_total = pods.iter().filter(|pod| pod.is_active()).count() as i64;
+        let own_total = pods.iter().filter(|pod| pod.is_active() && !rules::lavka::is_shelf(pod)).count() as i64;
         let outgrown = settings.is_outgrown(requested).then(|| {
             let (base, floor) = rules::taxi::starting_terms(requested, None, None);
             let raise = if floor > settings.base { format!(" --cpu {base}") } else { String::new() };

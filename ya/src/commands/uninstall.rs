@@ -24,7 +24,11 @@ impl Uninstall {
         if !self.yes && output::ask(&question)?.as_deref() != Some("yes") {
             return Err(Error::input("nothing was changed. To end enforcement in the whole cluster, pass --yes."));
         }
-        let operators = teardown::stop(&cluster.client).await?;
+        let mut operators = teardown::stop(&cluster.client).await?;
+        // An earlier run may have been interrupted once the operator had gone.
+        if operators.is_empty() {
+            operators.extend(crate::superapp::home(cluster).await.ok());
+        }
         teardown::wait_for_operators(&cluster.client, &operators).await?;
         Ok(teardown::undo(&cluster.client, &operators).await?)
     }

@@ -67,12 +67,12 @@ fn the_chart_caps_the_bonus_and_a_tank_that_cannot_start_rejects_nobody() {
     eventually_eq(3, || balance(&shop));
     shop.owner.ya("enable hiring --set hiring.engine=tank").ok();
 
-    install::helm("--set plus.maxBonus=200m,hiring.tank.image=lab.test/absent:1").ok();
+    install::helm("--set-string plus.maxBonus=200m,hiring.tank.image=lab.test/absent:1").ok();
     shop.owner.ya("plus redeem --request-id all 3").refused(&["capped at 200m CPU"]);
     shop.editor.create(pod("web", "app")).ok();
     assert!(shop.await_reason("web", "Algorithms", "Postponed").contains("its pod does not start"));
 
-    install::helm("--set hiring.tank.image=").ok();
+    install::helm("--set-string hiring.tank.image=").ok();
     let other = shop.neighbour("chart-limits-other");
     other.owner.ya("enable hiring --set hiring.engine=tank").refused(&["this installation has no Tank"]);
     shop.viewer.ya("why web").says(&["That is our fault", "hiring.engine=builtin"]);

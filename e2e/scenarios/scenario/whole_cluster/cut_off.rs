@@ -65,7 +65,7 @@ impl Replica {
         std::thread::spawn(move || relay(listener, server, relayed));
         let ports = format!("--webhook-port {webhook_port} --admin-port {admin_port}");
         let mut superapp = command(&format!(
-            "superapp --namespace {SYSTEM} --log-level error run --name local --eligible-namespace * {ports} {arguments}"
+            "superapp --namespace {SYSTEM} --log-level error run --name local --image unused --api-port 0 --eligible-namespace * {ports} {arguments}"
         ));
         let process = superapp.env("KUBECONFIG", kubeconfig).spawn().expect("superapp is built");
         let replica = Self { process, _folder: folder, wire, webhook_port, admin_port };

@@ -90,7 +90,7 @@ fn a_node_that_runs_nothing_stays_tainted_until_it_is_withdrawn() {
     shop.kubectl(&format!("delete node {node}")).ok();
     shop.kubectl(&format!("delete pods -n {SYSTEM} -l yanetes.io/helper=probe --force --grace-period=0")).ok();
 
-    interview.refused(&["The interview starts when the containers are ready"]);
+    interview.refused(&["keeps our taint"]);
     withdrawal.ok();
     assert!(placed == node.as_str() && leaving);
     assert!(during.contains(&json!("yanetes.io/interview")) && !after.contains(&json!("yanetes.io/interview")));

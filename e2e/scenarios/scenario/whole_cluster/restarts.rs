@@ -40,13 +40,15 @@ fn points_passes_and_holds_outlive_both_replicas() {
 /// Promise 3.
 #[test]
 fn a_leader_killed_in_mid_credit_loses_no_point_and_doubles_none() {
-    const PODS: usize = 900;
+    const PODS: usize = 1500;
     let shop = Namespace::alone("plus-kill");
     simulate(&shop, 0..PODS);
+    let leader = operator::leader();
     shop.owner.kubectl_with("create -f -", yanetes_e2e::objects::policy(json!({"plus": {"enabled": true}}))).ok();
     let ledger = || shop.list("plusledgers").pop().unwrap_or_default()["status"].take();
     eventually_eq(true, || ledger()["earned"].is_number());
-    run(&format!("kubectl -n {SYSTEM} delete pod {} --force --grace-period=0", operator::leader())).ok();
+    run(&format!("kubectl -n {SYSTEM} delete pod {leader} --force --grace-period=0")).ok();
+    assert!(ledger()["earned"].as_u64() < Some(PODS as u64), "the kill came too late to show anything");
 
     eventually_eq(PODS, || shop.kubectl("get pods -o jsonpath={..type}").ok().matches("PlusEarned").count());
     eventually_eq(json!([PODS, PODS, "True"]), || {

@@ -79,7 +79,8 @@ fn plain_manifests_install_it_and_ya_uninstalls_it() {
     run(&format!("helm uninstall yanetes -n {SYSTEM} --no-hooks --wait")).ok();
 
     let manifests = run(&format!("helm template {} --kube-version 1.30.0", install::release())).ok();
-    assert!(!manifests.contains("caBundle:") && !manifests.contains("namespaceObject"));
+    let mut webhooks = manifests.split("\n---").filter(|manifest| manifest.contains("WebhookConfiguration\n"));
+    assert!(!manifests.contains("caBundle:") && webhooks.all(|manifest| !manifest.contains("namespaceObject")));
     let bundle = || {
         run("kubectl get validatingwebhookconfiguration yanetes -o json").json()["webhooks"][0]["clientConfig"]["caBundle"].take()
     };

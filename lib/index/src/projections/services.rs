@@ -36,6 +36,7 @@ impl Projection for Shelf {
     fn store(index: &Index, (name, _): &Key, object: Option<Self>) {
         let stored = object.map(|Self { metadata }| state::Shelf {
             stock: metadata.annotations.get(annotation::STOCK).map(str::to_owned),
+            policy: metadata.annotations.get(annotation::STOCK_POLICY).map(str::to_owned),
             uid: metadata.uid,
         });
         index.state.write().edit(name, |namespace| {

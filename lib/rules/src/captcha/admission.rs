@@ -3,7 +3,7 @@
 use crds::policy::Service;
 
 use crate::admission::context::Context;
-use crate::admission::{Effect, Outcome, Refusal};
+use crate::admission::{Effect, Operation, Outcome, Refusal};
 use crate::text::line;
 use crate::tracker::State;
 
@@ -14,6 +14,10 @@ pub(crate) fn limit_writes(context: &Context<'_>) -> Result<Outcome, Refusal> {
     let Some(settings) = context.policy.captcha.as_ref().filter(|_| !request.dry_run && context.is_change()) else {
         return Ok(Outcome::default());
     };
+    // Helm must be able to record that a limited upgrade failed, or the release stays pending and takes no other.
+    if request.operation == Operation::Update && crate::tracker::helm::is_release(context) {
+        return Ok(Outcome::default());
+    }
     // A standing ticket is how an owner says that an account is a robot, and welcome.
     if grants.any(|grant| grant.is_assigned_to(account) && grant.state(context.now) == State::Approved) {
         return Ok(Outcome::default());

@@ -39,6 +39,14 @@ pub struct Settings {
 impl Settings {
     pub(crate) fn parse(spec: &crds::policy::Hiring, audit: bool) -> Result<Self, Invalid> {
         let team = spec.default_team.as_deref().map(parse_team).transpose().in_field("hiring.defaultTeam")?;
+        let seconds = i64::from(spec.requests) / i64::from(spec.requests_per_second.max(1));
+        if spec.engine == Engine::Tank && seconds > tank::LONGEST_EXERCISE.as_secs() as i64 {
+            let cause = format!(
+                "they would take {seconds}s, and Tank's exercise may take {}",
+                duration::format(tank::LONGEST_EXERCISE)
+            );
+            return Err(Invalid::new("hiring.requests", cause));
+        }
         let timeouts = Duration::from_millis(10)..=MINUTE;
         Ok(Self {
             audit,

@@ -18,6 +18,10 @@ use crate::text::line;
 
 /// For pulling the image, and for Tank to start and to write its report.
 const OVERHEAD: Duration = MINUTE.saturating_mul(5);
+/// The whole cluster shares a few Tanks, so no exercise may keep one for long.
+pub(super) const LONGEST_EXERCISE: Duration = MINUTE;
+/// The operator has had its own answer by then, so this only shows that Tank's pod gets through too.
+const WARM_UP: Duration = Duration::from_secs(30);
 
 /// One second of Tank's saved report, by the tag that our gun gave each result.
 #[derive(Deserialize)]
@@ -53,7 +57,7 @@ pub enum Report {
 /// The longest that the Job may take.
 pub fn deadline(settings: &Settings) -> Duration {
     let exercise = settings.exercise;
-    OVERHEAD + settings.warm_up + exercise.interval * exercise.requests + exercise.timeout
+    OVERHEAD + WARM_UP + exercise.interval * exercise.requests + exercise.timeout
 }
 
 pub fn job(
@@ -76,7 +80,7 @@ pub fn job(
         "requests": settings.exercise.requests,
         "requestsPerSecond": SECOND.as_nanos() / settings.exercise.interval.as_nanos(),
         "timeoutMs": settings.exercise.timeout.as_millis(),
-        "warmUpMs": settings.warm_up.as_millis(),
+        "warmUpMs": settings.warm_up.min(WARM_UP).as_millis(),
     });
     let mut container = helper::container("tank", installation.tank_image.as_ref()?, ["100m", "128Mi", "512Mi"]);
     // In base64, because the kubelet would expand a `$(NAME)` in the pod's own path or headers.

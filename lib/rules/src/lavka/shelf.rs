@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::helper;
 use crate::pod::Pod;
 use crate::policy::{InField, Invalid};
-use crate::text::{digest, quoted};
+use crate::text::{digest, is_token, quoted};
 
 const MAX_IMAGES: usize = 32;
 const TOOLS: &str = "/.yanetes";
@@ -33,6 +33,10 @@ pub fn check_image(text: &str) -> Result<&str, String> {
     }
 }
 
+fn is_label_part(text: &str) -> bool {
+    is_token(text, 63) && !text.contains(':') && text.ends_with(|c: char| c.is_ascii_alphanumeric())
+}
+
 impl Shelf {
     pub(super) fn parse(spec: &Lavka) -> Result<Option<Self>, Invalid> {
         if spec.images.len() > MAX_IMAGES {
@@ -41,9 +45,33 @@ impl Shelf {
         for (index, image) in spec.images.iter().enumerate() {
             check_image(image).in_field(&format!("lavka.images[{index}]"))?;
         }
+        for (field, key) in spec
+            .node_selector
+            .keys()
+            .map(|key| ("nodeSelector", key))
+            .chain(spec.tolerate.iter().map(|key| ("tolerate", key)))
+        {
+            let (domain, name) = key.split_once('/').unwrap_or(("a", key));
+            if !is_label_part(name)
+                || domain.len() > 253
+                || !domain
+                    .split('.')
+                    .all(|part| is_label_part(part) && !part.contains(|c: char| c == '_' || c.is_ascii_uppercase()))
+            {
+                return Err(Invalid::new(
+                    format!("lavka.{field}"),
+                    format!("{} is not the key of a label or a taint", quoted(key)),
+                ));
+            }
+        }
+        if let Some(value) = spec.node_selector.values().find(|value| !value.is_empty() && !is_label_part(value)) {
+            return Err(Invalid::new("lavka.nodeSelector", format!("{} is not a label's value", quoted(value))));
+        }
         let mut spec = spec.clone();
         spec.images.sort();
         spec.images.dedup();
+        spec.pull_secrets.sort();
+        spec.pull_secrets.dedup();
         Ok((!spec.images.is_empty()).then_some(Self(spec)))
     }
 
@@ -144,5 +172,19 @@ mod tests {
     fn text_that_is_no_image_is_named() {
         let error = Shelf::parse(&serde_json::from_value(json!({"images": ["a", "b c"]})).unwrap()).unwrap_err();
         assert!(error.to_string().starts_with("spec.lavka.images[1]: \"b c\" is not an image"));
+    }
+
+    #[test]
+    fn what_the_api_server_would_refuse_the_daemon_set_for_is_refused_first() {
+        let parse =
+            |spec: Value| Shelf::parse(&serde_json::from_value(spec).unwrap()).map(drop).map_err(|error| error.field);
+        assert_eq!(
+            parse(json!({"nodeSelector": {"example.test/pool": "", "GPU": "a_1"}, "tolerate": ["a.b/c"]})),
+            Ok(())
+        );
+        assert_eq!(parse(json!({"tolerate": ["a=b:NoSchedule"]})), Err("lavka.tolerate".into()));
+        for selector in [json!({"a b": "x"}), json!({"a": "x y"}), json!({"A.test/a": "x"}), json!({"a/b/c": "x"})] {
+            assert_eq!(parse(json!({"nodeSelector": selector})), Err("lavka.nodeSelector".into()));
+        }
     }
 }

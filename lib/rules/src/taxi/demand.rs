@@ -26,15 +26,19 @@ impl Demand {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Rider {
     request: Millicores,
+    /// Lavka's pods are no demand: there is one for each node, and one waits for as long as its node is full.
+    counts: bool,
     /// The second in which it was created, while it waits for a node.
     waiting_since: Option<i64>,
 }
 
 impl Rider {
     pub fn of(pod: &Pod) -> Option<Self> {
-        let waits = pod.spec.node_name.is_empty() && pod.spec.scheduling_gates.is_empty();
+        let counts = !crate::lavka::is_shelf(pod);
+        let waits = counts && pod.spec.node_name.is_empty() && pod.spec.scheduling_gates.is_empty();
         pod.is_active().then(|| Self {
             request: pod.cpu_request(Millicores(0)),
+            counts,
             waiting_since: pod.metadata.creation_timestamp.filter(|_| waits).map(Timestamp::as_second),
         })
     }
@@ -50,7 +54,7 @@ pub struct Queue {
 
 impl Queue {
     pub fn add(&mut self, rider: Rider) {
-        self.total += 1;
+        self.total += u32::from(rider.counts);
         self.requested += u128::from(rider.request.0);
         if let Some(since) = rider.waiting_since {
             *self.waiting.entry(since).or_default() += 1;
@@ -59,7 +63,7 @@ impl Queue {
 
     /// Takes out a rider that was added.
     pub fn remove(&mut self, rider: Rider) {
-        self.total -= 1;
+        self.total -= u32::from(rider.counts);
         self.requested -= u128::from(rider.request.0);
         if let Some((since, count)) = rider.waiting_since.and_then(|s| Some((s, self.waiting.get_mut(&s)?))) {
             *count -= 1;

@@ -20,6 +20,7 @@ const NAME_PREFIX: &str = "sh.helm.release.v1.";
 const GZIP: [u8; 3] = [0x1f, 0x8b, 0x08];
 /// A Secret holds 1 MiB, which real charts fill with a tenth of this.
 const MAX_RELEASE_BYTES: usize = 24 << 20;
+const MAX_MANIFESTS: usize = 10_000;
 /// A rollback stores an old revision's manifests with their old ticket, and the others are what a restore creates.
 const UNCHECKED: [&str; 6] = ["pending-rollback", "deployed", "superseded", "failed", "uninstalling", "uninstalled"];
 
@@ -79,7 +80,7 @@ fn creates_secret(request: &Request<'_>) -> bool {
     request.operation == Operation::Create && request.target() == ("", "secrets")
 }
 
-pub(super) fn is_release(context: &Context<'_>) -> bool {
+pub(crate) fn is_release(context: &Context<'_>) -> bool {
     context.request.target() == ("", "secrets") && context.name().starts_with(NAME_PREFIX)
 }
 
@@ -125,21 +126,48 @@ fn open(field: &str) -> Result<Release, String> {
     serde_json::from_slice(&json).map_err(|error| unreadable(&error))
 }
 
-/// A manifest that names no ticket is under the one assigned to its author, as any other object would be.
-fn shared_ticket(manifests: &str, assigned: Option<&Ticket>) -> Result<Option<Ticket>, String> {
+/// The manifests of a release, split where Helm splits them.
+pub fn documents(text: &str) -> impl Iterator<Item = &str> {
+    let mut lines = text.split_inclusive('\n').peekable();
+    let mut start = 0;
+    std::iter::from_fn(move || {
+        lines.peek()?;
+        let (from, mut length) = (start, 0);
+        for line in lines.by_ref() {
+            start += line.len();
+            if line.strip_prefix("---").is_some_and(|rest| rest.trim().is_empty() || rest.trim_start().starts_with('#'))
+            {
+                break;
+            }
+            length += line.len();
+        }
+        Some(&text[from..from + length])
+    })
+}
+
+/// Aliases may expand to as many values as the text has bytes, so the work grows only with the text.
+fn read(document: &str) -> Result<Vec<Manifest>, String> {
     let options = serde_saphyr::options! {
-        budget: serde_saphyr::budget! {
-            max_documents: 10_000,
-            max_nodes: 1_000_000,
-            max_events: 2_000_000,
-            max_depth: 100,
-            enforce_alias_anchor_ratio: false,
-        },
+        budget: serde_saphyr::budget! { max_nodes: 1_000_000, max_events: 2_000_000, max_depth: 100, enforce_alias_anchor_ratio: false },
+        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: document.len() },
         duplicate_keys: serde_saphyr::DuplicateKeyPolicy::LastWins,
+        non_finite_float_policy: serde_saphyr::NonFiniteFloatPolicy::PassThrough,
         with_snippet: false,
     };
-    let manifests: Vec<Manifest> = serde_saphyr::from_multiple_with_options(manifests, options)
-        .map_err(|error| format!("has manifests that cannot be read: {}", line(&error.to_string(), 200)))?;
+    serde_saphyr::from_multiple_with_options(document, options)
+        .map_err(|error| format!("has manifests that cannot be read: {}", line(&error.to_string(), 200)))
+}
+
+/// A manifest that names no ticket is under the one assigned to its author, as any other object would be. So is one
+/// that we cannot read, since Helm's YAML is more forgiving than ours.
+fn shared_ticket(text: &str, assigned: Option<&Ticket>) -> Result<Option<Ticket>, String> {
+    let mut manifests = Vec::new();
+    for (index, document) in documents(text).enumerate() {
+        manifests.extend(read(document).or_else(|error| assigned.map(|_| vec![Manifest::default()]).ok_or(error))?);
+        if index.max(manifests.len()) > MAX_MANIFESTS {
+            return Err(format!("has over {MAX_MANIFESTS} manifests"));
+        }
+    }
     let mut shared: Option<Ticket> = None;
     for Manifest { kind, metadata } in manifests {
         let Metadata { name, annotations } = metadata.unwrap_or_default();
@@ -232,7 +260,15 @@ mod tests {
     fn aliases_cannot_multiply_the_manifests() {
         let levels = (1..12).map(|n| format!("l{n}: &l{n} [{}]\n", format!("*l{},", n - 1).repeat(9)));
         let manifest = format!("kind: A\nl0: &l0 x\n{}", levels.collect::<String>());
-        assert!(shared_ticket(&manifest, None).is_err());
+        assert!(shared_ticket(&manifest, None).unwrap_err().contains("cannot be read"));
+        assert!(shared_ticket(&"---\n".repeat(20_000), None).unwrap_err().contains("over 10000 manifests"));
+    }
+
+    #[test]
+    fn what_helm_reads_is_not_refused_for_its_spelling() {
+        let ticket: Ticket = "OK-1".parse().unwrap();
+        assert_eq!(shared_ticket(&(under(&["OK-1"]) + "  labels: {commit: 12e3456}"), None), Ok(Some(ticket.clone())));
+        assert_eq!(shared_ticket("args: [apply, -f, -]\n---\na: \"it\\'s\"", Some(&ticket)), Ok(Some(ticket)));
     }
 
     proptest! {

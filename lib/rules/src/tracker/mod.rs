@@ -8,7 +8,7 @@ pub(crate) mod stamp;
 mod ticket;
 
 pub use admission::needs_workload_ticket;
-pub use helm::may_open_release;
+pub use helm::{documents, may_open_release};
 pub use stamp::template_path;
 pub use ticket::{BadTicket, Ticket};
 

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 /// Flags of `ya` that may come after Helm's command, and whether each takes a value.
-const OURS: [(&str, bool); 5] =
-    [("ticket", true), ("elements", false), ("context", true), ("as", true), ("as-group", true)];
+const OURS: [(&str, bool); 6] =
+    [("ticket", true), ("elements", false), ("stamp", false), ("context", true), ("as", true), ("as-group", true)];
 
 struct Known {
     long: String,

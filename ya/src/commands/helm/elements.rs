@@ -46,7 +46,18 @@ pub(super) async fn offer(
             Ok(None)
         }
         None if !is_new && chosen.is_none() => Ok(None),
-        _ => Ok(Some(deployment(&Superapp::find(cluster).await?.about().await?.image))),
+        present => match async { Superapp::find(cluster).await?.about().await }.await {
+            Ok(about) if !about.private_image || chosen.is_some() || present.is_some() => {
+                Ok(Some(deployment(&about.image)))
+            }
+            Err(error) if chosen.is_some() || present.is_some() => Err(error),
+            // Nobody asked for it, so it must not be what fails an install.
+            other => {
+                let cause = other.map_or_else(|error| error.to_string(), |_| "Its image needs a pull secret.".into());
+                output::say(&format!("The release goes without Elements. {cause}"));
+                Ok(None)
+            }
+        },
     }
 }
 

@@ -10,7 +10,7 @@ use rules::tracker::Ticket;
 use crate::cluster::Cluster;
 use crate::passport::random_text;
 use crate::superapp::{Superapp, some_write};
-use crate::{Result, output, policy};
+use crate::{Error, Result, output, policy};
 
 /// Short and renewed, so that a `ya` that is killed leaves the ticket taken for no longer than this.
 const SECONDS: u32 = 180;
@@ -26,7 +26,7 @@ pub(super) async fn holding<T>(cluster: &Cluster, ticket: &Ticket, work: impl Fu
         superapp.call(&take).await.map(|taken| (superapp, take, taken.until))
     };
     let (superapp, take, mut until) = match tracker {
-        Ok(None) => return work.await,
+        Ok(None) | Err(Error::NotInstalled) => return work.await,
         _ => match take.await {
             Ok(held) => held,
             Err(error) if error.status().is_some_and(|status| status.reason == SERVICE_OFF) => return work.await,

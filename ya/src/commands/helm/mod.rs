@@ -10,17 +10,19 @@ pub use render::post_render;
 
 use std::process::ExitCode;
 
-use clap::Args;
+use clap::{Args, ValueEnum};
 use rules::text::quoted;
 use rules::tracker::Ticket;
 
 use self::arguments::Arguments;
 use self::render::{Order, Renderer};
 use crate::cluster::{self, Cluster, Connection};
-use crate::{Error, Result, output};
+use crate::output::{self, Format};
+use crate::{Error, Result};
 
-/// Helm's commands that write to the cluster, with their aliases.
-const WRITERS: [&str; 8] = ["install", "upgrade", "rollback", "test", "uninstall", "un", "del", "delete"];
+/// Helm's commands that change nothing in the cluster. Any other, a plugin's too, runs under the ticket.
+const READERS: &str = "completion create dependency env get help history lint list ls package plugin pull push registry repo \
+                       search show status template verify version";
 /// Helm's ways to reach a cluster that is in no kubeconfig, as a flag and as a variable.
 const OTHER_WAYS_IN: [(&str, &str); 2] = [("kube-apiserver", "HELM_KUBEAPISERVER"), ("kube-token", "HELM_KUBETOKEN")];
 
@@ -36,13 +38,16 @@ pub struct Helm {
     /// Whether the release includes Elements. An install does by default, and an upgrade keeps what there is.
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     elements: Option<bool>,
+    /// Whether to post-render. Without that there are no stamps and no Elements, and the hold alone covers the release.
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    stamp: Option<bool>,
     /// Helm's command, and then its arguments.
     #[arg(required = true, trailing_var_arg = true, allow_hyphen_values = true, value_name = "COMMAND")]
     words: Vec<String>,
 }
 
 impl Helm {
-    pub async fn run(mut self, connection: Connection) -> Result<ExitCode> {
+    pub async fn run(mut self, connection: Connection, format: Option<Format>) -> Result<ExitCode> {
         let name = self.words.remove(0);
         if name.starts_with('-') {
             return Err(Error::Input(format!(
@@ -53,15 +58,34 @@ impl Helm {
         let arguments = Arguments::read(&self.words, &program::ask_plainly(&[&name, "--help"]).await?);
         let connection = follow(connection, &arguments)?;
         let ticket = arguments.value("ticket").map(str::parse).transpose().map_err(Error::input)?.or(self.ticket);
-        let elements = arguments.value("elements").map(str::parse).transpose();
-        let elements = elements.map_err(|_| Error::input("--elements takes true or false"))?.or(self.elements);
+        let switch = |name: &str| {
+            arguments
+                .value(name)
+                .map(str::parse)
+                .transpose()
+                .map_err(|_| Error::Input(format!("--{name} takes true or false")))
+        };
+        let (elements, stamps) =
+            (switch("elements")?.or(self.elements), switch("stamp")?.or(self.stamp) != Some(false));
 
         let mut command = program::command(&name, &connection);
-        if !WRITERS.contains(&name.as_str()) || arguments.is_on("help") {
+        command.args(
+            format
+                .and_then(|format| format.to_possible_value())
+                .map(|format| format!("--output={}", format.get_name())),
+        );
+        if READERS.split(' ').any(|reader| reader == name) || arguments.is_on("help") {
             return program::run(command.args(arguments.for_helm())).await;
+        }
+        let is_set = |(flag, name): &&(&str, &str)| arguments.value(flag).is_some() || variable(name).is_some();
+        if let Some((flag, name)) = OTHER_WAYS_IN.iter().find(is_set) {
+            return Err(Error::Input(format!(
+                "ya reaches a cluster only through a kubeconfig, so it cannot follow --{flag} or ${name}"
+            )));
         }
         let cluster = connection.open().await?;
         let order = match name.as_str() {
+            _ if !stamps => Order::default(),
             "install" | "upgrade" if arguments.value("post-renderer").is_some() => {
                 output::say(
                     "Helm takes one post-renderer, so yours runs: no manifest is stamped, and there is no Elements.",
@@ -103,16 +127,12 @@ async fn offer_elements(
     elements::offer(cluster, release, is_new, chosen).await
 }
 
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
 /// Takes up whatever tells Helm where to go, so that the ticket is held where Helm writes, by the account that writes.
 fn follow(mut connection: Connection, arguments: &Arguments) -> Result<Connection> {
-    let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
-    if let Some((flag, name)) =
-        OTHER_WAYS_IN.iter().find(|(flag, name)| arguments.value(flag).is_some() || variable(name).is_some())
-    {
-        return Err(Error::Input(format!(
-            "ya reaches a cluster only through a kubeconfig, so it cannot follow --{flag} or ${name}"
-        )));
-    }
     let choose = |flags: [&str; 2], ours: Option<String>, name| {
         flags.iter().find_map(|flag| arguments.value(flag)).map(str::to_owned).or(ours).or_else(|| variable(name))
     };

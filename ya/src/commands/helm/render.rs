@@ -19,6 +19,8 @@ const ORDER: &str = "order.json";
 /// Helm 4 does not show a post-renderer's standard error, so the first run does.
 const FAILURE: &str = "failure.txt";
 const PLUGIN: &str = "yanetes-post-render";
+/// These change the text before we see it, so all that we can do is to say so.
+const TRIMS_TEXT: [&str; 4] = ["v4.2.0", "v4.2.1", "v4.2.2", "v4.2.3"];
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Order {
@@ -44,6 +46,12 @@ impl Renderer {
                 _ = command.arg("--post-renderer").arg(ya).arg("--post-renderer-args=post-render")
             }
             version if version.starts_with("v4.") => {
+                if TRIMS_TEXT.iter().any(|faulty| version.split('+').next() == Some(faulty)) {
+                    output::warn(&format!(
+                        "Helm {version} drops the final newline of a block of text that ends a manifest, whenever there is a \
+                         post-renderer. Helm 4.2.4 does not, and --stamp=false runs without one."
+                    ));
+                }
                 let plugins = folder.path().join("plugins");
                 lay_out_plugins(&plugins, &program::ask_plainly(&["env", "HELM_PLUGINS"]).await?).map_err(trouble)?;
                 command.env("HELM_PLUGINS", plugins).env("YA_PROGRAM", ya).args(["--post-renderer", PLUGIN]);
@@ -92,33 +100,50 @@ pub fn post_render() -> Result<()> {
 }
 
 fn render(text: &str, order: &Order) -> Result<String, String> {
-    let mut rendered = String::new();
-    let mut add = |comment: &str, mut object: Value| {
+    let write = |comment: &str, mut object: Value| {
         order.ticket.iter().try_for_each(|ticket| stamp(&mut object, ticket))?;
-        rendered += &format!("---\n{comment}{}", output::yaml(&object).map_err(|error| error.to_string())?);
-        Ok::<_, String>(())
+        Ok::<_, String>(format!("---\n{comment}{}", output::yaml(&object).map_err(|error| error.to_string())?))
     };
-    let mut elements = order.elements.clone();
-    // Helm 3 names each manifest's template in a comment, which `helm get manifest` should go on showing.
-    for part in format!("\n{text}").split_inclusive('\n').collect::<Vec<_>>().split(|line| line.trim_end() == "---") {
-        let source = part
-            .first()
-            .filter(|line| line.starts_with("# Source: ") && line.ends_with('\n'))
-            .copied()
-            .unwrap_or_default();
-        let place = |cause: String| format!("{}{cause}", source.replace("# Source: ", "").replace('\n', ": "));
-        for object in
-            manifest::yaml::documents(&part.concat()).map_err(place)?.into_iter().filter(|object| !object.is_null())
-        {
+    let (mut rendered, mut elements) = (String::new(), order.elements.clone());
+    for document in rules::tracker::documents(text) {
+        // Helm 3 names each manifest's template in a comment, which `helm get manifest` should go on showing.
+        let source =
+            document.split_inclusive('\n').next().filter(|line| line.starts_with("# Source: ") && line.ends_with('\n'));
+        let source = source.unwrap_or_default();
+        // Helm's YAML is more forgiving than ours. It can judge what we cannot read, and the hold covers that.
+        let Ok(objects) = manifest::yaml::documents(document) else {
+            rendered += &format!("---\n{document}{}", if document.ends_with('\n') { "" } else { "\n" });
+            continue;
+        };
+        for mut object in objects.into_iter().filter(|object| !object.is_null()) {
             elements.take_if(|ours| {
                 ours["kind"] == object["kind"] && ours["metadata"]["name"] == object["metadata"]["name"]
             });
-            add(source, object).map_err(place)?;
+            object
+                .as_object_mut()
+                .into_iter()
+                .flatten()
+                .filter(|(key, _)| *key != "metadata")
+                .for_each(|(_, part)| unmark(part));
+            rendered += &write(source, object)
+                .map_err(|cause| format!("{}{cause}", source.replace("# Source: ", "").replace('\n', ": ")))?;
         }
     }
-    elements.into_iter().try_for_each(|elements| add("# Source: yanetes/elements.yaml\n", elements))?;
+    rendered.extend(elements.map(|elements| write("# Source: yanetes/elements.yaml\n", elements)).transpose()?);
     // Helm takes no output at all for a failure.
     Ok(if rendered.is_empty() { "# The chart has no manifests.\n".into() } else { rendered })
+}
+
+/// Helm 4 marks each manifest's annotations, and a chart's alias of those would carry the mark into its pods.
+fn unmark(value: &mut Value) {
+    match value {
+        Value::Object(fields) => {
+            fields.remove("postrenderer.helm.sh/postrender-filename");
+            fields.values_mut().for_each(unmark);
+        }
+        Value::Array(items) => items.iter_mut().for_each(unmark),
+        _ => {}
+    }
 }
 
 fn stamp(object: &mut Value, ticket: &str) -> Result<(), String> {
@@ -154,6 +179,22 @@ mod tests {
         );
         assert_eq!((objects.len(), &objects[1]["items"][0]["metadata"]), (2, &stamp));
         assert!(text.starts_with("---\n# Source: web/a.yaml\n"));
+    }
+
+    #[test]
+    fn what_we_cannot_read_goes_through_as_it_is() {
+        let odd = "---\nkind: A\nargs: [apply, -f, -]\nnumber: 12345678901234567890123\n";
+        assert_eq!(render(odd, &Order { ticket: Some("T-1".into()), elements: None }).unwrap(), odd);
+    }
+
+    #[test]
+    fn helms_own_mark_does_not_follow_an_alias_into_the_pods() {
+        let chart = "kind: A\nmetadata:\n  annotations: &a {postrenderer.helm.sh/postrender-filename: a.yaml}\nspec: {annotations: *a}";
+        let object = &rendered(chart, false).unwrap().1[0];
+        assert_eq!(
+            (object["metadata"]["annotations"].as_object().unwrap().len(), &object["spec"]["annotations"]),
+            (2, &json!({}))
+        );
     }
 
     #[test]

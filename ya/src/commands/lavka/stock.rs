@@ -3,7 +3,7 @@
 use crds::names::annotation::STOCK;
 use crds::names::{LAVKA_SHELF, label};
 use k8s_openapi::api::apps::v1::DaemonSet;
-use k8s_openapi::api::core::v1::{Event, Pod};
+use k8s_openapi::api::core::v1::Pod;
 use kube::api::ListParams;
 use rules::lavka::Shelf;
 use rules::text::line;
@@ -11,7 +11,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::cluster::Cluster;
-use crate::{Result, error, policy};
+use crate::{Result, policy};
 
 /// Why a container waits when nothing is wrong.
 const UNDER_WAY: [&str; 2] = ["PodInitializing", "ContainerCreating"];
@@ -85,14 +85,8 @@ impl Stock {
             stock.trouble =
                 Some("No node takes Lavka's pods. Look at the policy's lavka.nodeSelector and lavka.tolerate.".into());
         } else if let Some(uid) = shelf["metadata"]["uid"].as_str().filter(|_| pods.len() < stock.nodes) {
-            let refusals = ListParams::default().fields(&format!("involvedObject.uid={uid},reason=FailedCreate"));
-            let events: Vec<Value> = cluster.list::<Event, _>(refusals).await?;
-            let latest = events
-                .iter()
-                .max_by_key(|event| event["lastTimestamp"].as_str())
-                .and_then(|event| event["message"].as_str());
-            stock.trouble =
-                latest.map(|message| format!("Lavka's pods were refused: {}", error::without_preamble(message)));
+            let refusal = cluster.last_refusal(&format!("involvedObject.uid={uid}")).await?;
+            stock.trouble = refusal.map(|refusal| format!("Lavka's pods were refused: {refusal}"));
         }
         Ok(stock)
     }

@@ -5,7 +5,7 @@ mod pod;
 use clap::Args;
 use crds::NamespacePolicy;
 use crds::names::TAXI_QUOTA;
-use k8s_openapi::api::core::v1::{Event, Pod};
+use k8s_openapi::api::core::v1::Pod;
 use kube::api::{DynamicObject, ListParams, Patch, PatchParams};
 use kube::{Api, ResourceExt};
 use serde::Serialize;
@@ -101,10 +101,8 @@ async fn refused_pods(cluster: &Cluster, label: &str, object: &DynamicObject) ->
     let count = |fields: &[&str]| fields.iter().filter_map(|field| status[field].as_i64()).sum::<i64>();
     let wanted = spec["replicas"].as_i64().or(status["desiredNumberScheduled"].as_i64()).unwrap_or(1);
     if message.is_none() && count(&["replicas", "currentNumberScheduled", "active", "succeeded"]) < wanted {
-        let about = format!("involvedObject.uid={},reason=FailedCreate", object.uid().unwrap_or_default());
-        let events: Vec<Value> = cluster.list::<Event, _>(ListParams::default().fields(&about)).await?;
-        message =
-            events.iter().max_by_key(|event| event["lastTimestamp"].as_str()).map(|event| event["message"].clone());
+        let about = format!("involvedObject.uid={}", object.uid().unwrap_or_default());
+        message = cluster.last_refusal(&about).await?.map(Value::from);
     }
     Ok(message.as_ref().and_then(Value::as_str).map(|message| {
         let next = message.contains(TAXI_QUOTA).then(|| format!("ya -n {} taxi", cluster.namespace));
