@@ -21,8 +21,8 @@ fn logs_are_kubectls_byte_for_byte_with_an_advertisement_beside_them() {
         format!("pod/{pod} side --tail=2 --timestamps"),
         format!("{pod} -c side --limit-bytes 9 --since 1h"),
         format!("{pod} --since-time 2020-01-01T00:00:00Z --prefix"),
-        "deployment/web -c side --timestamps=true --previous=false --since=1.5h --limit-bytes=0 --tail 1 --tail 3"
-            .into(),
+        format!("{pod} -c side --timestamps=true --previous=false --since=1.5h --limit-bytes=0 --tail 1 --tail 3"),
+        "deployment/web -c side".into(),
         "-l app=web -c main --prefix --tail 1".into(),
     ] {
         let theirs = command(&format!("kubectl -n {} logs {arguments}", shop.namespace)).output().unwrap();
