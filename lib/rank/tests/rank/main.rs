@@ -1,0 +1,4 @@
+mod evaluation;
+mod orderings;
+mod program;
+mod reading;
