@@ -1,0 +1,1 @@
+"""Trains the YetiRank model with CatBoost, and compares the Rust evaluator with CatBoost."""
