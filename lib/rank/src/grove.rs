@@ -1,85 +1,61 @@
-//! Walks several trees at once.
-//!
-//! A value's place among its feature's borders settles every split on that feature. So each place has a row with the
-//! bits that it sets in each tree's leaf number, and one search and one OR stand for all those comparisons.
+//! Walks several trees at once: each feature contributes its bits to all their leaf numbers.
 
-use std::collections::BTreeMap;
-
-use crate::tree::{Split, Tree};
-
-/// The number of trees in a grove. It is fixed so that the tables grow with the model's size, not with its square.
-pub(crate) const WIDTH: usize = 16;
-
-type LeafNumbers = [u16; WIDTH];
+use crate::column::{Column, LeafNumbers};
+use crate::tree::Tree;
+use crate::{FEATURES, Signals, Words};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Grove {
-    columns: Box<[Column]>,
-    leaves: Box<[Box<[f64]>]>,
-}
-
-/// All of a grove's splits on one feature.
-#[derive(Clone, Debug)]
-struct Column {
-    feature: u16,
-    missing_is_above: bool,
-    borders: Box<[f32]>,
-    /// Row `n` is for a value above exactly `n` borders.
-    rows: Box<[LeafNumbers]>,
-}
-
-/// A split, and the bit that it sets.
-struct Placed {
-    split: Split,
-    tree: usize,
-    level: usize,
+    /// In the order of their features, so those on signals come first.
+    columns: Box<[Column<LeafNumbers>]>,
+    signal_columns: usize,
+    /// The bits from the other columns when no word is present.
+    wordless: LeafNumbers,
+    /// A bit for each feature that has a column. Most of an object's words have none.
+    used: [u64; FEATURES.div_ceil(64)],
+    trees: Box<[Tree]>,
 }
 
 impl Grove {
-    /// Takes at most [`WIDTH`] trees.
+    /// Takes at most [`WIDTH`](crate::column::WIDTH) trees.
     pub(crate) fn new(trees: &[Tree]) -> Grove {
-        let mut by_feature = BTreeMap::<u16, Vec<Placed>>::new();
-        for (tree, Tree { splits, .. }) in trees.iter().enumerate() {
-            for (level, &split) in splits.iter().enumerate() {
-                by_feature.entry(split.feature).or_default().push(Placed { split, tree, level });
-            }
+        let columns: Box<[_]> = Column::all(trees).collect();
+        let signal_columns = columns.partition_point(|column| usize::from(column.feature) < Signals::COUNT);
+        let wordless = with_rows(LeafNumbers::default(), &columns[signal_columns..], |_| 0.0);
+        let mut used = [0; _];
+        for column in &columns {
+            used[usize::from(column.feature / 64)] |= 1 << (column.feature % 64);
         }
-        Grove {
-            columns: by_feature.into_iter().map(|(feature, splits)| Column::new(feature, splits)).collect(),
-            leaves: trees.iter().map(|tree| tree.leaves.clone()).collect(),
-        }
+        Grove { columns, signal_columns, wordless, used, trees: trees.into() }
     }
 
-    /// Adds each tree's leaf to `sum`, in the model's order, which keeps the rounding the same as CatBoost's.
-    pub(crate) fn add(&self, sum: f64, value: impl Fn(u16) -> f32) -> f64 {
-        let mut numbers = LeafNumbers::default();
-        for column in &self.columns {
-            let row = column.row(value(column.feature));
-            numbers = std::array::from_fn(|tree| numbers[tree] | row[tree]);
+    pub(crate) fn sum(&self, signals: &[f32; Signals::COUNT], words: &Words) -> f64 {
+        let (on_signals, on_words) = self.columns.split_at(self.signal_columns);
+        let mut numbers = with_rows(self.wordless, on_signals, |feature| signals[feature]);
+        for &word in words.features() {
+            if self.used[usize::from(word / 64)] >> (word % 64) & 1 == 1
+                && let Ok(found) = on_words.binary_search_by_key(&word, |column| column.feature)
+            {
+                numbers = toggle(toggle(numbers, on_words[found].row(0.0)), on_words[found].row(1.0));
+            }
         }
-        self.leaves.iter().zip(&numbers).fold(sum, |sum, (leaves, &number)| sum + leaves[usize::from(number)])
+        leaf_sum(&self.trees, &numbers)
+    }
+
+    pub(crate) fn sum_dense(&self, vector: &[f32; FEATURES]) -> f64 {
+        leaf_sum(&self.trees, &with_rows(LeafNumbers::default(), &self.columns, |feature| vector[feature]))
     }
 }
 
-impl Column {
-    fn new(feature: u16, mut splits: Vec<Placed>) -> Column {
-        splits.sort_by(|a, b| a.split.border.total_cmp(&b.split.border));
-        let mut row = LeafNumbers::default();
-        let (mut borders, mut rows) = (Vec::new(), vec![row]);
-        for alike in splits.chunk_by(|a, b| a.split.border == b.split.border) {
-            for placed in alike {
-                row[placed.tree] |= 1 << placed.level;
-            }
-            borders.push(alike[0].split.border);
-            rows.push(row);
-        }
-        let missing_is_above = splits.iter().any(|placed| placed.split.missing_is_above);
-        Column { feature, missing_is_above, borders: borders.into(), rows: rows.into() }
-    }
+pub(crate) fn leaf_sum(trees: &[Tree], numbers: &LeafNumbers) -> f64 {
+    trees.iter().zip(numbers).map(|(tree, &number)| tree.leaves[usize::from(number)]).sum()
+}
 
-    #[inline]
-    fn row(&self, value: f32) -> &LeafNumbers {
-        let value = if self.missing_is_above && value.is_nan() { f32::INFINITY } else { value };
-        &self.rows[self.borders.partition_point(|&border| value > border)]
-    }
+fn with_rows(numbers: LeafNumbers, columns: &[Column<LeafNumbers>], value: impl Fn(usize) -> f32) -> LeafNumbers {
+    columns.iter().fold(numbers, |numbers, column| toggle(numbers, column.row(value(column.feature.into()))))
+}
+
+/// No two columns share a bit, so this adds a row, or takes out one that was added.
+fn toggle(numbers: LeafNumbers, row: &LeafNumbers) -> LeafNumbers {
+    std::array::from_fn(|tree| numbers[tree] ^ row[tree])
 }

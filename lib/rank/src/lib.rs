@@ -1,13 +1,14 @@
 //! YetiRank: scores pods and nodes with a CatBoost model. No I/O. Internal to the project.
 //!
 //! ```text
-//! CatBoost's JSON -> catboost::read -> checked trees -> groves -> Model
+//! CatBoost's JSON -> catboost::read -> checked trees -> columns and groves -> Model
 //! a pod or a node -> Signals and Words -> Model::score -> its rank
 //! ```
 //!
 //! `model/build train` writes the built-in model, and `model/build test` compares this crate with CatBoost.
 
 mod catboost;
+mod column;
 mod error;
 mod grove;
 mod model;

@@ -11,12 +11,21 @@ pub(crate) struct Forest {
 }
 
 /// Split `n` sets bit `n` of the leaf's number when the value is strictly above its border.
+#[derive(Clone, Debug)]
 pub(crate) struct Tree {
     pub(crate) splits: Vec<Split>,
     pub(crate) leaves: Box<[f64]>,
 }
 
-#[derive(Clone, Copy)]
+impl Tree {
+    /// The feature that every split reads, if there is one.
+    pub(crate) fn only_feature(&self) -> Option<usize> {
+        let feature = self.splits.first()?.feature;
+        self.splits.iter().all(|split| split.feature == feature).then_some(feature.into())
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Split {
     pub(crate) feature: u16,
     pub(crate) border: f32,

@@ -24,10 +24,6 @@ impl Words {
     pub fn features(&self) -> &[u16] {
         &self.0
     }
-
-    pub(crate) fn value(&self, feature: u16) -> f32 {
-        self.0.contains(&feature).into()
-    }
 }
 
 fn feature(pieces: &[&str]) -> u16 {

@@ -17,9 +17,12 @@ impl Plain {
     fn random(rng: &mut Rng, words: &Words) -> Plain {
         let indexes = (0..8).chain(words.features().iter().map(|&word| word.into())).chain([FEATURES - 1]);
         let features: Vec<_> = indexes.map(|index| (index, TREATMENTS[rng.usize(..4)])).collect();
-        let trees = (0..rng.usize(1..40)).map(|_| {
-            let splits: Vec<_> = (0..rng.usize(..7)).map(|_| rng.usize(..features.len() * BORDERS.len())).collect();
-            let leaves = (0..1 << splits.len()).map(|_| rng.f64() - 0.5).collect();
+        let trees = (0..rng.usize(1..100)).map(|_| {
+            // Trees on one feature take a path of their own.
+            let allowed = BORDERS.len() * if rng.bool() { 1 } else { features.len() };
+            let splits: Vec<_> = (0..rng.usize(..7)).map(|_| rng.usize(..allowed)).collect();
+            // Sums of these are exact in any order.
+            let leaves = (0..1 << splits.len()).map(|_| f64::from(rng.i32(..)) / 1024.0).collect();
             (splits, leaves)
         });
         Plain { trees: trees.collect(), features }
@@ -58,7 +61,7 @@ fn edge(rng: &mut Rng) -> f32 {
 }
 
 #[test]
-fn a_vector_scores_to_the_last_bit() {
+fn a_vector_reaches_the_same_leaves() {
     let mut rng = Rng::with_seed(1);
     for _ in 0..50 {
         let plain = Plain::random(&mut rng, &Words::of("web-1", []));
