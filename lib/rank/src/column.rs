@@ -56,9 +56,15 @@ impl Column<LeafNumbers> {
 }
 
 impl<Row> Column<Row> {
+    #[inline]
     pub(crate) fn row(&self, value: f32) -> &Row {
         let value = if self.missing_is_above && value.is_nan() { f32::INFINITY } else { value };
-        &self.rows[self.borders.partition_point(|&border| value > border)]
+        // Counting compiles to vector instructions, which beat a search through a short list.
+        let place = match self.borders.len() {
+            ..=32 => self.borders.iter().map(|&border| u32::from(value > border)).sum::<u32>() as usize,
+            _ => self.borders.partition_point(|&border| value > border),
+        };
+        &self.rows[place]
     }
 
     pub(crate) fn map<New>(self, convert: impl Fn(&Row) -> New) -> Column<New> {

@@ -1,10 +1,13 @@
 //! Random models, against a plain walk of their trees. `model/build test` compares with CatBoost itself.
 
+use std::sync::LazyLock;
+
 use fastrand::Rng;
 use serde_json::{Value, json};
 use yanetes_rank::{FEATURES, Model, Signals, Words};
 
-const BORDERS: [f32; 5] = [-1.0, 0.0, 0.1, 0.5, 3.0];
+/// From -0.5 upwards, and many enough for both the short lists that are counted and the long ones that are searched.
+static BORDERS: LazyLock<Vec<f32>> = LazyLock::new(|| (-20_i8..60).map(|step| f32::from(step) / 40.0).collect());
 const TREATMENTS: [(&str, bool); 4] = [("AsIs", true), ("AsFalse", true), ("AsTrue", true), ("AsTrue", false)];
 
 struct Plain {
@@ -30,7 +33,7 @@ impl Plain {
 
     fn model(&self) -> Model {
         let features = self.features.iter().map(|(index, (treatment, has_nans))| {
-            json!({"feature_index": index, "flat_feature_index": index, "borders": BORDERS,
+            json!({"feature_index": index, "flat_feature_index": index, "borders": *BORDERS,
                    "has_nans": has_nans, "nan_value_treatment": treatment})
         });
         let trees = self.trees.iter().map(|(splits, leaves)| {
