@@ -92,7 +92,7 @@ pub struct ApprovalStatus {
 pub struct Hold {
     /// Who took it.
     pub account: String,
-    /// Which of the account's holds this is: that of `ya take`, or of one run of `ya helm`.
+    /// Which of the account's holds this is: that of `ya take`, or of one run of a command such as `ya helm`.
     pub id: String,
     /// When it was taken. Of an account's tickets, the latest counts.
     pub since: MicroTime,

@@ -24,6 +24,10 @@ pub const PRODUCTS_CRD: &str = "products.yanetes.io";
 pub const WEBHOOKS: &str = "yanetes";
 /// The name of the operator's Deployment, service account and leader Lease.
 pub const OPERATOR: &str = "superapp";
+/// The `schedulerName` of pods that are placed by rank.
+pub const SCHEDULER_PROFILE: &str = "yanetes-1922";
+/// The name of the scheduler's Deployment, service account and certificate's Secret.
+pub const SCHEDULER: &str = "yanetes-scheduler";
 /// The label selector that finds everything the chart installs.
 pub const CHART_SELECTOR: &str = "app.kubernetes.io/part-of=yanetes";
 /// The label selector that finds the operator's pods.
@@ -57,9 +61,11 @@ pub mod label {
     pub const PROBE: &str = "yanetes.io/probe";
     /// On the Lease in which a replica acknowledges what it has seen.
     pub const REPLICA: &str = "yanetes.io/replica";
+    /// `ru` or `intl`: where `ya split` puts the object.
+    pub const MARKET: &str = "yanetes.io/market";
     /// On the Lease that holds an account's captcha. Its value is the account's namespace.
     pub const CAPTCHA: &str = "yanetes.io/captcha";
-    /// On the pods that the operator makes: `lavka`, `probe` or `tank`.
+    /// On the pods that the operator makes (`lavka`, `probe` or `tank`), and on its Leases of `traffic`.
     pub const HELPER: &str = "yanetes.io/helper";
     /// On a node: `pending` while it is interviewed, and `passed` afterwards.
     pub const NODE_INTERVIEW: &str = "yanetes.io/interview";
@@ -99,6 +105,10 @@ pub mod annotation {
     pub const ATTEMPT: &str = "yanetes.io/interview-attempt";
     /// `true` on a pod that takes an ad slot in search.
     pub const SPONSORED: &str = "yanetes.io/sponsored";
+    /// On a namespace's Lease of traffic: the figures, as JSON.
+    pub const TRAFFIC: &str = "yanetes.io/traffic";
+    /// On what `ya sell` and `ya split` create: the source's UID and a digest of what was copied.
+    pub const ORIGIN: &str = "yanetes.io/origin";
     /// On a captcha's Lease: the problem and the pass, as JSON.
     pub const CHALLENGE: &str = "yanetes.io/challenge";
     /// On each CRD: the release that installed it.

@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use axum::Router;
-use axum::http::{HeaderMap, StatusCode, Uri, header};
+use axum::http::{HeaderMap, Method, StatusCode, Uri, header};
 use axum::response::IntoResponse;
-use axum::routing::get;
+use axum::routing::{any, get};
 use clap::Args;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -30,6 +30,12 @@ pub(crate) struct App {
     /// Behave well after this many requests from interviewers.
     #[arg(long, default_value_t = usize::MAX)]
     reform_after: usize,
+}
+
+async fn echo(method: Method, uri: Uri, headers: HeaderMap, body: String) -> String {
+    let headers: Vec<String> =
+        headers.iter().map(|(name, value)| format!("{name}: {}", value.to_str().unwrap_or_default())).collect();
+    json!({"method": method.as_str(), "uri": uri.to_string(), "headers": headers, "body": body}).to_string()
 }
 
 impl App {
@@ -73,6 +79,8 @@ impl App {
         };
         Router::new()
             .route("/seen", get(async move || json!(*log.lock()).to_string()))
+            .route("/echo", any(echo))
+            .route("/large", get(async || vec![0xff; 2 << 20]))
             .route("/quit", get(async move || shutdown.stopping.cancel()))
             .fallback(answer)
     }

@@ -57,8 +57,7 @@ fn ticket_policy(namespace: &Namespace) -> String {
 }
 
 fn empty(namespace: &Namespace) {
-    let control_plane = namespace.user("system:apiserver --as-group system:masters");
-    control_plane.kubectl(&format!("delete --raw /api/v1/namespaces/{}/pods", namespace.namespace)).ok();
+    pods::delete_all(namespace);
     let is_calm = |quota: &Value| {
         quota["status"]["used"]["requests.cpu"] == "0" && quota["status"]["hard"]["requests.cpu"] == BASE
     };

@@ -8,7 +8,10 @@ mod floor;
 mod ledger;
 mod memory;
 mod pods;
+mod rank;
 mod results;
+mod schedule;
+mod search;
 mod webhook;
 
 use std::process::ExitCode;
@@ -24,7 +27,10 @@ enum Name {
     Memory,
     Admission,
     Webhook,
+    Rank,
+    Search,
     Ledger,
+    Schedule,
 }
 
 #[derive(Parser)]
@@ -49,8 +55,13 @@ fn main() -> Result<ExitCode> {
             Name::Memory => memory::run(&mut results)?,
             Name::Admission => admission::run(&mut results, rounds.into())?,
             Name::Webhook => webhook::run(&mut results, rounds.into())?,
+            Name::Rank => rank::run(&mut results, rounds.into())?,
+            Name::Search => search::run(&mut results, rounds.into())?,
             Name::Ledger => ledger::run(&mut results)?,
+            Name::Schedule => schedule::run(&mut results)?,
         }
+        // The later ones are long, and one that fails must not lose these.
+        eprintln!("{results}");
     }
     let kubernetes = run("kubectl get --raw /version").json()["gitVersion"].take();
     println!("{results}\n\nKubernetes {kubernetes}, {} cores, {rounds} rounds.", std::thread::available_parallelism()?);

@@ -14,13 +14,13 @@ const PODS: usize = 1000;
 const MIB: f64 = 1024.0 * 1024.0;
 
 /// The larger of the replicas.
-fn ours(metric: &str) -> Samples {
+pub(crate) fn ours(metric: &str) -> Samples {
     let each = operator::replicas().into_iter().map(|replica| operator::sum(&operator::metrics(&replica), metric, &[]));
     Samples(vec![each.fold(0.0, f64::max) / MIB])
 }
 
 /// From `/proc`, which shows the controller manager of a lab or a kind cluster on this machine.
-fn controller_manager(field: &str) -> Result<Samples> {
+pub(crate) fn controller_manager(field: &str) -> Result<Samples> {
     let statuses =
         std::fs::read_dir("/proc")?.filter_map(|entry| std::fs::read_to_string(entry.ok()?.path().join("status")).ok());
     let mut found = statuses.filter(|status| status.starts_with("Name:\tkube-controller"));

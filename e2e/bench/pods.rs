@@ -69,3 +69,11 @@ impl Creator {
         })
     }
 }
+
+pub(crate) fn delete_all(namespace: &yanetes_e2e::namespace::Namespace) {
+    let control_plane = namespace.user("system:apiserver --as-group system:masters");
+    let delete =
+        || control_plane.kubectl(&format!("delete --raw /api/v1/namespaces/{}/pods", namespace.namespace)).result();
+    // The API server gives one request a minute, which may not be enough for them all.
+    (0..10).find_map(|_| delete().ok()).expect("the pods can be deleted");
+}

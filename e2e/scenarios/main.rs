@@ -5,6 +5,8 @@
 /// The prefix by which the unit test run leaves these out.
 #[cfg(test)]
 mod scenario {
+    mod alice;
+    mod all_services;
     mod api;
     mod audit;
     mod bad_input;
@@ -19,6 +21,8 @@ mod scenario {
     mod plus;
     mod products;
     mod releases;
+    mod reorganise;
+    mod search;
     mod take;
     mod tank;
     mod taxi;
@@ -33,6 +37,7 @@ mod scenario {
         mod outage;
         mod passports;
         mod restarts;
+        mod scheduler;
         mod uninstall;
     }
 }

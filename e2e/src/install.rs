@@ -32,7 +32,7 @@ pub fn release() -> String {
     let (repository, tag) = image("yanetes");
     let id = std::env::var("YANETES_E2E_IMAGE_ID").unwrap_or_default();
     format!(
-        "yanetes helm/yanetes -n {SYSTEM} --set image.repository={repository} --set-string image.tag={tag},podAnnotations.image={id},hiring.tank.image={}:{tag}",
+        "yanetes helm/yanetes -n {SYSTEM} --set image.repository={repository},scheduler.enabled=true,scheduler.replicas=1 --set-string image.tag={tag},podAnnotations.image={id},hiring.tank.image={}:{tag}",
         image("tank").0
     )
 }

@@ -61,3 +61,27 @@ pub fn annotated(mut object: Value, key: &str, value: &str) -> Value {
     object["metadata"]["annotations"][format!("yanetes.io/{key}")] = value.into();
     object
 }
+
+/// A node with no kubelet, of 8 CPUs and 32 GiB. Its taint keeps away the pods that do not ask for it.
+pub fn simulated_node(name: &str) -> Value {
+    let room = json!({"cpu": "8", "memory": "32Gi", "pods": "110"});
+    json!({
+        "apiVersion": "v1", "kind": "Node",
+        "metadata": {"name": name, "labels": {"example.test/simulated": "true", "kubernetes.io/hostname": name}},
+        "spec": {"taints": [{"key": "example.test/simulated", "effect": "NoSchedule"}]},
+        "status": {"capacity": room, "allocatable": room, "conditions": [{"type": "Ready", "status": "True"}]},
+    })
+}
+
+/// A pod for simulated nodes, and for this scheduler to place.
+pub fn pod_for_simulated_nodes(name: &str, cpu: &str, scheduler: &str) -> Value {
+    let mut pod = parked_pod(name, cpu);
+    let tolerate = |key: &str| json!({"key": key, "operator": "Exists"});
+    pod["spec"]["tolerations"] =
+        ["example.test/simulated", "node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"]
+            .map(tolerate)
+            .into();
+    (pod["spec"]["schedulerName"], pod["spec"]["nodeSelector"]) =
+        (scheduler.into(), json!({"example.test/simulated": "true"}));
+    pod
+}

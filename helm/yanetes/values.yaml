@@ -45,6 +45,28 @@ plus:
   # The most, in CPUs, that points may add to a namespace's base. Empty means that base.
   maxBonus: ""
 
+rank:
+  # Another CatBoost model in JSON, of up to 1 MiB: `--set-file rank.model=model.json`. Empty means the built-in one.
+  model: ""
+
+scheduler:
+  # Run the stock kube-scheduler as yanetes-1922, with superapp as its scoring extender. It is off until you ask, as it
+  # needs a second image and a scheduler's rights.
+  enabled: false
+  image:
+    repository: registry.k8s.io/kube-scheduler
+    # Empty means the cluster's version, so run `helm upgrade` after you upgrade the cluster.
+    tag: ""
+  replicas: 2
+  # Its requests a second to the API server, and their burst. These are the default scheduler's.
+  qps: 50
+  burst: 100
+  extenderPort: 8444
+  resources:
+    requests:
+      cpu: 100m
+      memory: 64Mi
+
 api:
   # `ya` reaches this port through the API server, so a firewall between the control plane and pods must leave it open.
   port: 8443

@@ -7,7 +7,6 @@ use crds::policy::Service;
 use index::Kind;
 use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::Lease;
-use kube::ResourceExt;
 use kube::api::{DeleteParams, Preconditions};
 use rules::captcha::{Challenge, Problem, lease_name};
 use rules::duration::whole_seconds;
@@ -16,6 +15,7 @@ use serde_json::json;
 
 use crate::cluster;
 use crate::controllers::{Context, Reconciled, until};
+use crate::notebook::Notebook;
 use crate::routes::{Refusal, Visit};
 
 /// An editor can make any number of service accounts, and each would take a Lease.
@@ -56,38 +56,10 @@ pub(crate) async fn mark(visit: Visit, Solve { answer, write }: Solve) -> Result
 
 /// Changes the caller's challenge. Returns what the change did, and the Lease's resource version.
 async fn change<T>(visit: &Visit, change: impl Fn(&mut Challenge) -> T) -> kube::Result<(T, String)> {
-    let leases =
-        cluster::untyped::<Lease>(&visit.server.client, Some(&visit.server.context.index.installation().namespace));
-    let name = lease_name(&visit.namespace, &visit.caller.username);
-    cluster::until_unopposed(async || {
-        let stored = leases.get_opt(&name).await?;
-        let json = stored.as_ref().and_then(|lease| lease.annotations().get(annotation::CHALLENGE));
-        let old: Challenge = json.and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
-        let (mut new, version) = (old, stored.and_then(|lease| lease.resource_version()));
-        let result = change(&mut new);
-        let lease = json!({
-            "apiVersion": "coordination.k8s.io/v1",
-            "kind": "Lease",
-            "metadata": {
-                "name": name,
-                "resourceVersion": version,
-                "labels": {label::CAPTCHA: visit.namespace},
-                "annotations": {annotation::CHALLENGE: json!(new).to_string()},
-            },
-            "spec": {"holderIdentity": line(&visit.caller.username, 512)},
-        });
-        let written = match version {
-            version if new == old => version,
-            // One that expired and was deleted meanwhile is made anew.
-            Some(_) => match cluster::unless_gone(cluster::merge(&leases, &name, lease).await)? {
-                None => return Err(cluster::conflict()),
-                written => written,
-            },
-            None => cluster::create(&leases, lease, false).await?.resource_version(),
-        };
-        Ok((result, written.unwrap_or_default()))
-    })
-    .await
+    let (namespace, account) = (&visit.namespace, &visit.caller.username);
+    let fields =
+        json!({"metadata": {"labels": {label::CAPTCHA: namespace}}, "spec": {"holderIdentity": line(account, 512)}});
+    Notebook::new(&visit.server, lease_name(namespace, account), annotation::CHALLENGE).edit(&fields, change).await
 }
 
 /// Deletes a Lease that holds neither a problem nor a pass any longer.

@@ -10,7 +10,7 @@ use webhooks::Lanes;
 
 use crate::events::Events;
 use crate::metrics::Metrics;
-use crate::{captcha, cluster, hiring, lavka, namespace, node, passports, plus, queue, tracker};
+use crate::{captcha, cluster, hiring, lavka, namespace, node, passports, plus, queue, scheduler, tracker};
 
 pub(crate) struct Context {
     /// This replica's name.
@@ -21,6 +21,7 @@ pub(crate) struct Context {
     pub(crate) lanes: Arc<Lanes>,
     pub(crate) sockets: hiring::Sockets,
     pub(crate) tanks: hiring::Tanks,
+    pub(crate) model: rank::Model,
     pub(crate) metrics: Metrics,
 }
 
@@ -49,6 +50,7 @@ async fn reconcile(context: Arc<Context>, change: Change) -> queue::Outcome {
         }
         Change::Ledger(namespace) => ("plus", Box::pin(plus::reconcile(&context, namespace)).await),
         Change::Parcel(namespace, name) => ("lavka", Box::pin(lavka::deliver(&context, namespace, name)).await),
+        Change::Placed(namespace, name) => ("scheduler", scheduler::announce(&context, namespace, name).await),
         Change::Captcha(lease) => ("captcha", Box::pin(captcha::expire(&context, lease)).await),
         Change::Node(name) => ("node", Box::pin(node::reconcile(&context, name)).await),
         Change::Passports => ("passports", Box::pin(passports::prune(&context)).await),

@@ -21,6 +21,7 @@ pub(crate) struct Metrics {
     pub(crate) verdicts: Family<Labels<3>, Counter>,
     pub(crate) voided_exercises: Counter,
     pub(crate) points_earned: Counter,
+    pub(crate) picks: Counter,
     pub(crate) deliveries: Family<[(&'static str, &'static str); 1], Counter>,
     pub(crate) calls: Family<Labels<2>, Counter>,
     fresh: Gauge,
@@ -46,6 +47,7 @@ impl Metrics {
         );
         registry.register("plus_points_earned", "Points credited", metrics.points_earned.clone());
         registry.register("lavka_deliveries", "Pods that were Delivered or Late", metrics.deliveries.clone());
+        registry.register("scheduler_picks", "Pods for which we gave the scheduler a node", metrics.picks.clone());
         registry.register("calls", "Calls of our API, by route and HTTP status", metrics.calls.clone());
         registry.register("index_fresh", "Whether this replica may answer from its cache", metrics.fresh.clone());
         registry.register(

@@ -47,6 +47,12 @@ pub(crate) struct Run {
     pub(crate) webhook_port: u16,
     #[arg(long, default_value_t = 8443)]
     pub(crate) api_port: u16,
+    /// Serve the scheduler's extender on this port.
+    #[arg(long)]
+    pub(crate) extender_port: Option<u16>,
+    /// A CatBoost model in JSON, to rank by in place of the built-in one.
+    #[arg(long, value_name = "FILE")]
+    pub(crate) model: Option<PathBuf>,
     /// The port of /healthz, /readyz and /metrics.
     #[arg(long, default_value_t = 1922)]
     pub(crate) admin_port: u16,

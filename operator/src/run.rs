@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Context as _, bail};
+use futures::future::OptionFuture;
 use index::Index;
 use prometheus_client::registry::Registry;
 use rules::installation::Installation;
@@ -17,7 +18,7 @@ use crate::events::Events;
 use crate::metrics::Metrics;
 use crate::options::Run;
 use crate::presence::Presence;
-use crate::{controllers, hiring, leader, routes, tracker};
+use crate::{controllers, hiring, leader, routes, scheduler, tracker};
 
 struct Health {
     context: Arc<Context>,
@@ -46,6 +47,11 @@ pub(crate) async fn run(config: kube::Config, namespace: String, options: Run) -
     let listen = async |port| serve::http::listen(port).await.with_context(|| format!("cannot listen on port {port}"));
     let (webhook_port, admin_port) = (listen(options.webhook_port).await?, listen(options.admin_port).await?);
     let api_port = listen(options.api_port).await?;
+    let extender_port = OptionFuture::from(options.extender_port.map(listen)).await.transpose()?;
+    let model = match options.model.as_ref().map(std::fs::read).transpose().context("cannot read the model")? {
+        Some(json) => rank::Model::from_json(&json).context("cannot use the model in the chart's rank.model")?,
+        None => rank::Model::builtin()?,
+    };
     let client_ca = options.client_ca.as_ref().map(std::fs::read).transpose().context("cannot read the client CA")?;
     let tls = Tls::new(client_ca.as_deref()).context("cannot use the client CA")?;
 
@@ -73,6 +79,7 @@ pub(crate) async fn run(config: kube::Config, namespace: String, options: Run) -
         lanes: Arc::default(),
         sockets: Default::default(),
         tanks: hiring::Tanks::new(options.tanks),
+        model,
         metrics,
     });
     let (ticket_uses, history) = tokio::sync::mpsc::channel(4096);
@@ -98,11 +105,20 @@ pub(crate) async fn run(config: kube::Config, namespace: String, options: Run) -
     endless.spawn(serve::http::serve(admin_port, admin, None, Shutdown::default()));
     tracing::info!(version = env!("CARGO_PKG_VERSION"), "started");
 
+    let certificates = clients.urgent.clone();
+    let extender = async {
+        let port = extender_port?;
+        let tls =
+            shutdown.stopping.run_until_cancelled(scheduler::certificate::obtain(&certificates, &namespace)).await?;
+        serve::http::serve(port, scheduler::router(context.clone()), Some(tls), shutdown.clone()).await;
+        Some(())
+    };
     let lead = || controllers::run(context.clone());
     let until_shutdown = async {
         tokio::join!(
             serve::http::serve(webhook_port, webhooks, Some(tls.clone()), shutdown.clone()),
             serve::http::serve(api_port, api.router(), Some(tls), shutdown.clone()),
+            extender,
             leader::take_turns(clients.urgent, &context, &shutdown.draining, lead),
             // Ends with the webhooks, which hold the other end of its channel.
             tracker::history::record(&context, history),

@@ -19,6 +19,9 @@ containerdConfigPatches:
     config_path = '/etc/containerd/certs.d'
 ";
 
+const SECOND: &str = "yanetes-second";
+const SECOND_KUBECONFIG: &str = "YANETES_E2E_SECOND_KUBECONFIG";
+
 enum Source {
     /// Somebody else's, which is neither started nor stopped here.
     Given(PathBuf),
@@ -107,10 +110,21 @@ impl<'a> Cluster<'a> {
         Ok(())
     }
 
-    /// Adds what only the scenarios need: both Helms, Tank, and an image in a registry.
+    /// Adds what only the scenarios need: both Helms, Tank, an image in a registry, and a second API server.
     pub(crate) fn prepare_scenarios(&self, build: &Build) -> Result<()> {
         self.sh.set_var("YANETES_E2E_HELM_3", tools::HELM.install(self.sh)?);
         self.sh.set_var("YANETES_E2E_HELM_4", tools::HELM_4.install(self.sh)?);
+        match self.source {
+            Source::Given(_) => {}
+            Source::Kind => {
+                let second = Self { sh: self.sh, name: SECOND, source: Source::Kind };
+                if !second.is_up()? {
+                    second.kind(&["create", "cluster"])?.run()?;
+                }
+                self.sh.set_var(SECOND_KUBECONFIG, second.kubeconfig());
+            }
+            Source::Lab => self.sh.set_var(SECOND_KUBECONFIG, self.lab().arg("second").read()?),
+        }
         let tank = self.sh.current_dir().join("target/image/tank.tar");
         cmd!(self.sh, "tank/build image {tank}").quiet().run()?;
         self.load(&tank)?;
@@ -134,7 +148,7 @@ impl<'a> Cluster<'a> {
             Source::Given(_) => {}
             Source::Kind => {
                 cmd!(self.sh, "e2e/kind-registries down").arg(self.name).run()?;
-                self.kind(&["delete", "cluster"])?.run()?;
+                self.kind(&["delete", "clusters", self.name, SECOND])?.run()?;
             }
             Source::Lab => self.lab().arg("down").run()?,
         }

@@ -6,12 +6,21 @@ use xshell::{Shell, cmd};
 use crate::build::cargo;
 use crate::tools;
 
-const SCRIPTS: [&str; 5] = [".ci/run", "e2e/demo", "e2e/kind-registries", "e2e/lab", "tank/build"];
+const SCRIPTS: &[&str] = &[
+    "e2e/screenshot",
+    "model/build",
+    ".ci/run",
+    "e2e/demo",
+    "e2e/kind-registries",
+    "e2e/lab",
+    "tank/build",
+    "xtask/venv.sh",
+];
 
 /// Values that reach the parts of the templates that the defaults leave out.
 const OTHER_VALUES: &str = "certificate.certManager.enabled=true,webhook.hostNetwork=true,log.json=true,taxi.maxBase=8,\
                             webhook.clientCA=-----BEGIN CERTIFICATE-----,priorityClassName=own,startupCheck=false,\
-                            plus.maxBonus=2,hiring.tank.image=tank:1,image.pullSecrets[0].name=key";
+                            scheduler.enabled=true,rank.model=x,plus.maxBonus=2,hiring.tank.image=tank:1,image.pullSecrets[0].name=key";
 
 pub(crate) fn all(sh: &Shell) -> Result<()> {
     cargo(sh).args(["fmt", "--all", "--check"]).run()?;
@@ -21,5 +30,6 @@ pub(crate) fn all(sh: &Shell) -> Result<()> {
     tools::SHELLCHECK.require(sh)?;
     cmd!(sh, "shellcheck").args(SCRIPTS).run()?;
     cmd!(sh, "tank/build lint").run()?;
+    cmd!(sh, "model/build lint").run()?;
     Ok(cargo(sh).args(["clippy", "--locked", "--workspace", "--all-targets", "--", "--deny", "warnings"]).run()?)
 }

@@ -103,6 +103,7 @@ fn run() -> Result<()> {
                 .args(["test", "--locked", "--workspace", "--no-fail-fast", "--", "--skip", "scenario::"])
                 .run()?;
             cmd!(sh, "tank/build test").run()?;
+            cmd!(sh, "model/build test").arg(build.program("rank")?).run()?;
             cluster.anew(|| scenarios(&cluster, &build, &[]))
         }
         Task::Lint => lint::all(&sh),
@@ -111,6 +112,8 @@ fn run() -> Result<()> {
         Task::Bench { arguments } => {
             let cluster = Cluster::choose(&sh, TEST)?;
             let build = Build::run(&sh, Profile::Release)?;
+            // It would spend both cores on marking simulated nodes NotReady.
+            sh.set_var("LAB_CONTROLLER_FLAGS", "--controllers=*,-node-lifecycle-controller");
             cluster.anew(|| {
                 cluster.prepare(&build)?;
                 cluster

@@ -4,13 +4,13 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::Result;
-use crate::cluster::Connection;
+use crate::cluster::{Cluster, Connection};
 use crate::commands::{
-    apply, captcha, check, delete, doctor, enable, helm, hiring, lavka, logs, node, plus, product, release, status,
-    take, taxi, tracker, uninstall, why,
+    alice, apply, captcha, check, clusters, delete, doctor, enable, helm, hiring, lavka, logs, nih, node, plus,
+    product, proxy, release, reorganise, search, status, take, taxi, tracker, uninstall, why,
 };
 use crate::output::{self, Format};
+use crate::{Error, Result, contexts};
 
 /// Job interviews for pods, tickets for changes, and quotas that follow demand.
 #[derive(Parser)]
@@ -32,6 +32,9 @@ enum Command {
     Museum(enable::Museum),
     Status(status::Status),
     Why(why::Why),
+    Get(search::Get),
+    Webmaster(search::Webmaster),
+    Proxy(proxy::Proxy),
     Check(check::Check),
     Team(hiring::Team),
     Refer(hiring::Refer),
@@ -52,6 +55,11 @@ enum Command {
     Product(product::Product),
     Rebrand(product::Rebrand),
     Release(release::Release),
+    Sell(reorganise::Sell),
+    Split(reorganise::Split),
+    Clusters(clusters::Clusters),
+    Alice(alice::Alice),
+    Nih(nih::Nih),
     Doctor(doctor::Doctor),
     Uninstall(uninstall::Uninstall),
     /// What Helm runs for `ya helm`.
@@ -73,6 +81,17 @@ impl Cli {
             Command::Enable(command) => output::print(&command.run(&cluster.await?).await?, format),
             Command::Disable(command) => output::print(&command.run(&cluster.await?).await?, format),
             Command::Museum(command) => output::print(&command.run(&cluster.await?).await?, format),
+            Command::Status(command) if command.all_contexts => output::print(
+                &contexts::ask_all(&self.connection, async move |cluster: &Cluster| command.run(cluster).await)?,
+                format,
+            ),
+            Command::Get(command) if command.all_contexts => output::print(
+                &contexts::ask_all(&self.connection, async move |cluster: &Cluster| command.run(cluster).await)?,
+                format,
+            ),
+            Command::Get(command) => output::print(&command.run(&cluster.await?).await?, format),
+            Command::Webmaster(command) => output::print(&command.run(&cluster.await?).await?, format),
+            Command::Proxy(command) => output::print(&command.run(&cluster.await?, format.is_none()).await?, format),
             Command::Status(command) => output::print(&command.run(&cluster.await?).await?, format),
             Command::Why(command) => output::print(&command.run(&cluster.await?).await?, format),
             Command::Check(command) => output::print(&command.run(&self.connection)?, format),
@@ -97,6 +116,20 @@ impl Cli {
             Command::Release(command) => output::print(&command.run(&cluster.await?).await?, format),
             Command::Logs(command) => command.run(&self.connection).await.map(|()| ExitCode::SUCCESS),
             Command::Helm(command) => command.run(self.connection.clone(), format).await,
+            Command::Sell(command) => output::print(&command.run(&self.connection).await?, format),
+            Command::Split(command) => output::print(&command.run(&self.connection).await?, format),
+            Command::Clusters(command) => output::print(&command.run(&self.connection)?, format),
+            Command::Nih(command) => output::print(&command.run(), format),
+            Command::Alice(alice) if alice.dry_run => output::print(&alice.listen()?, format),
+            Command::Alice(alice) => {
+                let errand = Self::try_parse_from(alice.listen()?.words());
+                let command = errand
+                    .map_err(|error| {
+                        Error::input(error.to_string().lines().next().unwrap_or_default().trim_start_matches("error: "))
+                    })?
+                    .command;
+                Box::pin(Self { connection: self.connection.clone(), output: format, command }.run()).await
+            }
             Command::PostRender => helm::post_render().map(|()| ExitCode::SUCCESS),
             Command::Completion { shell } => {
                 let mut script = Vec::new();

@@ -12,7 +12,7 @@ use kube::client::ClientBuilder;
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use kube::core::ClusterResourceScope;
 use kube::{Api, Client, Config, Resource};
-use rules::duration::{self, DAY, SECOND};
+use rules::duration::{self, DAY, MINUTE, SECOND};
 use rules::text::quoted;
 use serde_json::Value;
 use tower::util::MapResponseLayer;
@@ -40,9 +40,10 @@ pub struct Connection {
     /// Act as a member of this group. It can be repeated.
     #[arg(long = "as-group", global = true, value_name = "GROUP", requires = "user")]
     pub(crate) groups: Vec<String>,
-    /// How long to wait for the cluster, and for a change to come into force.
-    #[arg(long, global = true, default_value = "60s", value_parser = |text: &str| duration::parse(text, SECOND..=DAY))]
-    timeout: Duration,
+    /// How long to wait for the cluster, and for a change to come into force. The default is 60s, or 10s for each of
+    /// several contexts.
+    #[arg(long, global = true, value_parser = |text: &str| duration::parse(text, SECOND..=DAY))]
+    pub(crate) timeout: Option<Duration>,
 }
 
 /// A kind that is known when `ya` is built.
@@ -77,17 +78,22 @@ pub(crate) fn name(text: &str) -> Result<String, String> {
     }
 }
 
+/// The same for a pod, which may be given as kubectl prints it.
+pub(crate) fn pod_name(text: &str) -> Result<String, String> {
+    name(["pod/", "pods/", "po/"].iter().find_map(|prefix| text.strip_prefix(prefix)).unwrap_or(text))
+}
+
 impl Connection {
     pub async fn open(&self) -> Result<Cluster> {
-        self.open_with(Some(self.timeout)).await
+        self.open_with(Some(self.timeout.unwrap_or(MINUTE))).await
     }
 
     /// `patience` is how long the server may be silent in mid-answer.
     pub(crate) async fn open_with(&self, patience: Option<Duration>) -> Result<Cluster> {
-        let mut config = self.config().await?;
+        let (mut config, timeout) = (self.config().await?, self.timeout.unwrap_or(MINUTE));
         // kube would repeat a 429, 503 or 504 for minutes, writes included, and hide the refusal meanwhile.
         config.default_retry = false;
-        config.connect_timeout = Some(self.timeout.clamp(LEAST_PATIENCE, Duration::from_secs(10)));
+        config.connect_timeout = Some(timeout.clamp(LEAST_PATIENCE, Duration::from_secs(10)));
         config.read_timeout = patience.map(|patience| patience.max(LEAST_PATIENCE));
         if self.user.is_some() {
             config.auth_info.impersonate.clone_from(&self.user);
@@ -113,12 +119,21 @@ impl Connection {
             explicit_namespace: self.namespace.is_some(),
             namespace: self.namespace.clone().unwrap_or(namespace),
             server,
-            timeout: self.timeout,
+            timeout,
         })
     }
 
     async fn config(&self) -> Result<Config> {
-        let unusable = |error: KubeconfigError| Error::Kubeconfig(error.to_string());
+        let Some(kubeconfig) = self.kubeconfig()? else {
+            let none = |_| Error::Kubeconfig("there is none. Name one with --kubeconfig or $KUBECONFIG".into());
+            return Config::incluster().map_err(none);
+        };
+        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
+        Config::from_custom_kubeconfig(kubeconfig, &options).await.map_err(unusable)
+    }
+
+    /// The files merged into one, if there are any.
+    pub(crate) fn kubeconfig(&self) -> Result<Option<Kubeconfig>> {
         let files: Vec<PathBuf> =
             match (&self.kubeconfig, std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty())) {
                 (Some(file), _) => vec![file.clone()],
@@ -130,15 +145,13 @@ impl Connection {
                     .filter(|f| f.exists())
                     .collect(),
             };
-        if files.is_empty() {
-            let none = |_| Error::Kubeconfig("there is none. Name one with --kubeconfig or $KUBECONFIG".into());
-            return Config::incluster().map_err(none);
-        }
         let merge = |merged: Kubeconfig, file| merged.merge(Kubeconfig::read_from(file)?);
-        let merged = files.iter().try_fold(Kubeconfig::default(), merge).map_err(unusable)?;
-        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
-        Config::from_custom_kubeconfig(merged, &options).await.map_err(unusable)
+        (!files.is_empty()).then(|| files.iter().try_fold(Kubeconfig::default(), merge).map_err(unusable)).transpose()
     }
+}
+
+fn unusable(error: KubeconfigError) -> Error {
+    Error::Kubeconfig(error.to_string())
 }
 
 /// The text of a header such as `299 - "text"`.

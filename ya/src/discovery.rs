@@ -84,6 +84,22 @@ pub(crate) async fn by_name(client: &Client, text: &str) -> Result<Resource> {
     found.ok_or_else(|| Error::Input(format!("the cluster has no resource type {}", quoted(text))))
 }
 
+/// Every namespaced kind that can be listed, in its group's preferred version.
+pub(crate) async fn listable_in_namespaces(client: &Client) -> Result<Vec<Resource>> {
+    let groups = client.list_api_groups().await?.groups.into_iter();
+    let versions: Vec<String> = ["v1".into()]
+        .into_iter()
+        .chain(groups.filter_map(|group| Some(group.preferred_version?.group_version)))
+        .collect();
+    let lists = join_all(versions.iter().map(|version| served(client, version))).await;
+    let found = versions
+        .iter()
+        .zip(lists)
+        .flat_map(|(version, list)| list.into_iter().flatten().map(move |found| (version, found)));
+    let listable = found.filter(|(_, found)| found.namespaced && found.verbs.iter().any(|verb| verb == "list"));
+    Ok(listable.map(|(version, found)| Resource::new(version, &found)).collect())
+}
+
 /// Splits `KIND/NAME`. A bare name is of the default kind.
 pub(crate) fn split<'a>(text: &'a str, default_kind: &'a str) -> Result<(&'a str, String)> {
     let (kind, name) = text.split_once('/').unwrap_or((default_kind, text));

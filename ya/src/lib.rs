@@ -9,9 +9,11 @@
 mod cli;
 pub mod cluster;
 pub mod commands;
+mod contexts;
 mod discovery;
 mod error;
 mod forecast;
+mod hold;
 mod lookahead;
 pub mod manifest;
 pub mod output;

@@ -5,6 +5,7 @@ mod hiring;
 mod lavka;
 mod museum;
 mod plus;
+mod search;
 mod taxi;
 mod tracker;
 
@@ -13,6 +14,7 @@ pub use hiring::{ArchitectureRule, Engine, Hiring};
 pub use lavka::{Lavka, LavkaMethod};
 pub use museum::Museum;
 pub use plus::Plus;
+pub use search::Search;
 pub use taxi::{DemandScope, Taxi, TaxiStatus};
 pub use tracker::Tracker;
 
@@ -48,6 +50,8 @@ pub struct NamespacePolicySpec {
     pub mode: Mode,
     /// No pod takes traffic before it passes a load test and has a team.
     pub hiring: Hiring,
+    /// Pods are ranked, for triage and for routing.
+    pub search: Search,
     /// The CPU quota follows demand, and pods get a priority by tariff.
     pub taxi: Taxi,
     /// Ready pods earn points, which buy quota.
@@ -71,6 +75,7 @@ impl NamespacePolicySpec {
     pub fn is_on(&self, service: Service) -> bool {
         match service {
             Service::Hiring => self.hiring.enabled,
+            Service::Search => self.search.enabled,
             Service::Taxi => self.taxi.enabled,
             Service::Tracker => self.tracker.enabled,
             Service::Museum => self.museum.enabled,
@@ -98,6 +103,7 @@ pub enum Mode {
 #[non_exhaustive]
 pub enum Service {
     Hiring,
+    Search,
     Taxi,
     Plus,
     Lavka,
@@ -109,12 +115,13 @@ pub enum Service {
 impl Service {
     /// Every service.
     pub const ALL: &[Self] =
-        &[Self::Hiring, Self::Taxi, Self::Plus, Self::Lavka, Self::Tracker, Self::Museum, Self::Captcha];
+        &[Self::Hiring, Self::Search, Self::Taxi, Self::Plus, Self::Lavka, Self::Tracker, Self::Museum, Self::Captcha];
 
     /// The service's field in the policy, and its name on the command line.
     pub fn key(self) -> &'static str {
         match self {
             Self::Hiring => "hiring",
+            Self::Search => "search",
             Self::Taxi => "taxi",
             Self::Tracker => "tracker",
             Self::Museum => "museum",

@@ -23,13 +23,15 @@ fn every_route_gives_exactly_what_rbac_does() {
         shop.namespace
     ))
     .ok();
-    shop.owner.ya("enable tracker captcha").ok();
+    shop.owner.ya("enable search tracker captcha").ok();
     shop.owner.ya("plus on").ok();
     shop.owner.ya("approve API-1").ok();
 
-    // A 409 comes from the service itself, so the caller was let in.
+    // A 404 or a 409 comes from the service itself, so the caller was let in.
     let expected = [
         // nobody, viewer, editor, owner, another namespace's owner, on call
+        ("search/pods", json!({}), [401, 200, 200, 200, 403, 403]),
+        ("search/proxy", json!({"service": "absent", "method": "GET", "path": "/"}), [401, 403, 404, 404, 403, 403]),
         ("plus/redeem", json!({"requestId": "a", "points": 1}), [401, 403, 403, 409, 403, 403]),
         ("captcha/problem", json!({}), [401, 403, 200, 200, 403, 403]),
         ("captcha/answer", json!({"answer": 0}), [401, 403, 409, 409, 403, 403]),

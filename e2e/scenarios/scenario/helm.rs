@@ -20,7 +20,7 @@ fn helm_command(shop: &Namespace, version: u8, line: &str) -> Command {
     command
 }
 
-fn helm(shop: &Namespace, version: u8, line: &str) -> Run {
+pub(crate) fn helm(shop: &Namespace, version: u8, line: &str) -> Run {
     finish(line, helm_command(shop, version, line), "")
 }
 

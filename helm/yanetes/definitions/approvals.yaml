@@ -156,7 +156,7 @@ spec:
                       description: Who took it.
                       type: string
                     id:
-                      description: 'Which of the account''s holds this is: that of `ya take`, or of one run of `ya helm`.'
+                      description: 'Which of the account''s holds this is: that of `ya take`, or of one run of a command such as `ya helm`.'
                       type: string
                     since:
                       description: When it was taken. Of an account's tickets, the latest counts.

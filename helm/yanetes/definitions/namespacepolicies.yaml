@@ -83,6 +83,7 @@ spec:
                       items:
                         enum:
                         - hiring
+                        - search
                         - taxi
                         - plus
                         - lavka
@@ -296,6 +297,54 @@ spec:
                     description: The CPU that a point adds to Taxi's base when it is redeemed.
                     nullable: true
                     x-kubernetes-int-or-string: true
+                type: object
+              search:
+                default:
+                  ags: 0.4
+                  badenBaden: 0.3
+                  enabled: false
+                  maxLabels: 12
+                  minusinsk: 0.4
+                  trafficWindow: 15m
+                description: Pods are ranked, for triage and for routing.
+                properties:
+                  ags:
+                    default: 0.4
+                    description: The penalty for no observed traffic within trafficWindow, from 0 to 10.
+                    format: double
+                    maximum: 10.0
+                    minimum: 0.0
+                    type: number
+                  badenBaden:
+                    default: 0.3
+                    description: The penalty for more labels than maxLabels, from 0 to 10.
+                    format: double
+                    maximum: 10.0
+                    minimum: 0.0
+                    type: number
+                  enabled:
+                    default: false
+                    description: Whether `ya get pods`, `ya webmaster` and `ya proxy` work.
+                    type: boolean
+                  maxLabels:
+                    default: 12
+                    description: The most labels that a pod may have without a penalty, from 0 to 10,000.
+                    format: int32
+                    maximum: 10000.0
+                    minimum: 0.0
+                    type: integer
+                  minusinsk:
+                    default: 0.4
+                    description: The penalty for an owner reference that is not the pod's controller, from 0 to 10.
+                    format: double
+                    maximum: 10.0
+                    minimum: 0.0
+                    type: number
+                  trafficWindow:
+                    default: 15m
+                    description: How long a pod's last answer through `ya proxy` keeps AGS off it, from 1s to 7d.
+                    pattern: ^([0-9]{1,6}(ms|s|m|h|d)){1,5}$
+                    type: string
                 type: object
               taxi:
                 default:

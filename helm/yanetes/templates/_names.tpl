@@ -48,3 +48,8 @@ spec:
   policyName: {{ index . 1 }}
   validationActions: [Deny]
 {{- end }}
+
+{{/* It changes with the model, so that a new model replaces the replicas. */}}
+{{- define "yanetes.modelName" -}}
+yanetes-model-{{ sha256sum .Values.rank.model | trunc 10 }}
+{{- end }}

@@ -1,7 +1,7 @@
 {{/* CEL: the request is not the control plane's. It holds in the API server, so it holds while we are down. */}}
 {{- define "yanetes.notControlPlane" -}}
 {{- $kubernetes := list "system:kube-controller-manager" "system:kube-scheduler" "system:apiserver" -}}
-{{- $users := concat $kubernetes (list (include "yanetes.operatorUser" .)) .Values.trustedControllers -}}
+{{- $users := concat $kubernetes (list (include "yanetes.operatorUser" .) (printf "system:serviceaccount:%s:yanetes-scheduler" .Release.Namespace)) .Values.trustedControllers -}}
 !(request.userInfo.username.startsWith('system:serviceaccount:kube-system:')
 || request.userInfo.username in {{ toJson $users }}
 || {{ include "yanetes.isNode" . }})

@@ -27,7 +27,7 @@ rules:
     verbs: [get]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    resourceNames: [superapp]
+    resourceNames: [superapp, yanetes-scheduler]
     verbs: [delete]
   - apiGroups: [""]
     resources: [pods]

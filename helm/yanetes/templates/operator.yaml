@@ -60,6 +60,12 @@ spec:
             {{- with .Values.hiring.tank.image }}
             - {{ printf "--tank-image=%s" . | quote }}
             {{- end }}
+            {{- if .Values.scheduler.enabled }}
+            - --extender-port={{ .Values.scheduler.extenderPort }}
+            {{- end }}
+            {{- if .Values.rank.model }}
+            - --model=/etc/yanetes/model.json
+            {{- end }}
             - --tanks={{ .Values.hiring.tank.concurrency }}
             {{- if .Values.certificate.certManager.enabled }}
             - --external-certificate
@@ -89,6 +95,9 @@ spec:
           ports:
             - {name: webhook, containerPort: {{ $port }}}
             - {name: api, containerPort: {{ .Values.api.port }}}
+            {{- if .Values.scheduler.enabled }}
+            - {name: extender, containerPort: {{ .Values.scheduler.extenderPort }}}
+            {{- end }}
             - {name: metrics, containerPort: {{ .Values.metrics.port }}}
           readinessProbe:
             httpGet: {path: /readyz, port: metrics}
@@ -98,12 +107,19 @@ spec:
             httpGet: {path: /healthz, port: metrics}
             timeoutSeconds: 5
             failureThreshold: 6
-          {{- if .Values.webhook.clientCA }}
+          {{- if or .Values.webhook.clientCA .Values.rank.model }}
           volumeMounts:
-            - {name: client-ca, mountPath: /etc/yanetes, readOnly: true}
+            - {name: settings, mountPath: /etc/yanetes, readOnly: true}
       volumes:
-        - name: client-ca
-          configMap: {name: yanetes-client-ca}
+        - name: settings
+          projected:
+            sources:
+              {{- if .Values.webhook.clientCA }}
+              - configMap: {name: yanetes-client-ca}
+              {{- end }}
+              {{- if .Values.rank.model }}
+              - configMap: {name: {{ include "yanetes.modelName" . }}}
+              {{- end }}
           {{- end }}
 ---
 apiVersion: policy/v1

@@ -72,6 +72,13 @@ rules:
   - apiGroups: [scheduling.k8s.io]
     resources: [priorityclasses]
     verbs: [list, watch]
+  # For `ya proxy`.
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [get]
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [list]
   # A scale is judged by the ticket on its workload.
   - apiGroups: [apps]
     resources: [deployments, replicasets, statefulsets]
@@ -107,6 +114,12 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, list, watch, create, update, patch, delete]
+  {{- if .Values.scheduler.enabled }}
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [yanetes-scheduler]
+    verbs: [get, patch]
+  {{- end }}
   # Nodes' probes and Tank, which confinement.yaml narrows.
   - apiGroups: [""]
     resources: [pods]

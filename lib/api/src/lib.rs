@@ -3,13 +3,16 @@
 //!
 //! A refusal is a Kubernetes `Status`.
 
+mod search;
+
+pub use search::{Forward, Forwarded, Found, Hit, MAX_FORWARDED_BYTES, MAX_RETURNED_BYTES, Penalty, Search, Traffic};
+
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 /// The header in which a passport's secret is presented.
 pub const PASSPORT_HEADER: &str = "x-yanetes-passport";
-pub const MAX_BODY_BYTES: usize = 16 * 1024;
 /// The one route that takes a GET. It answers with `About`.
 pub const ABOUT: &str = "/v1/about";
 /// The reason of a refusal that says only that the service is off in the namespace.
@@ -20,6 +23,7 @@ pub const TAKEN_BY_HAND: &str = "take";
 /// The body of a POST in a namespace.
 pub trait Call: Serialize + DeserializeOwned {
     const ROUTE: &str;
+    const MAX_BYTES: usize = 16 * 1024;
     type Answer: Serialize + DeserializeOwned;
 
     fn path(namespace: &str) -> String {
@@ -37,6 +41,7 @@ macro_rules! calls {
 }
 
 calls! {
+    "search/pods": Search => Found,
     "plus/redeem": Redeem => Redeemed,
     "captcha/problem": AskProblem => Problem,
     "captcha/answer": Solve => Pass,

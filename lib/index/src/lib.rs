@@ -50,8 +50,7 @@ pub enum Kind {
     Shelves,
     /// The Leases that hold captchas.
     Captchas,
-    /// The nodes that are being interviewed, and no others.
-    Applicants,
+    Nodes,
     Passports,
     /// The replicas' Leases.
     Replicas,
@@ -67,6 +66,8 @@ pub enum Change {
     Approval(String, Ticket),
     Ledger(String),
     Parcel(String, String),
+    /// Our scheduler has just given the pod a node.
+    Placed(String, String),
     Captcha(String),
     Node(String),
     Passports,
@@ -128,11 +129,9 @@ impl Index {
         *self.listener.lock() = Some(sender);
         let state = self.state.read();
         state.captchas.keys().for_each(|lease| self.announce(|| Change::Captcha(lease.clone())));
-        state
-            .applicants
-            .keys()
-            .chain(state.probes.values().map(|probe| &probe.node))
-            .for_each(|node| self.announce(|| Change::Node(node.clone())));
+        state.applicants.keys().for_each(|node| self.announce(|| Change::Node(node.clone())));
+        let own_pods = state.namespaces.get(&self.installation.namespace).into_iter().flat_map(|own| &own.listings);
+        own_pods.for_each(|(pod, listing)| self.announce_probe(pod, listing));
         self.announce(|| Change::Passports);
         for (name, namespace) in &state.namespaces {
             self.announce_namespace(name, namespace);
@@ -172,6 +171,13 @@ impl Index {
     fn announce_namespace(&self, name: &str, namespace: &Namespace) {
         if namespace.concerns_us() {
             self.announce(|| Change::Namespace(name.into()));
+        }
+    }
+
+    /// For a pod of our own namespace.
+    fn announce_probe(&self, pod: &str, listing: &rules::search::Listing) {
+        if pod == rules::node::probe_name(&listing.node) {
+            self.announce(|| Change::Node(listing.node.to_string()));
         }
     }
 

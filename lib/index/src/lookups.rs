@@ -7,6 +7,8 @@ use jiff::Timestamp;
 use rules::hiring::Candidate;
 use rules::policy::Policy;
 use rules::quantity::Millicores;
+use rules::scheduler::{Load, Site};
+use rules::search::Listing;
 use rules::taxi::{self, Demand};
 use rules::tracker::Ticket;
 
@@ -76,6 +78,22 @@ impl Index {
 
     pub fn applicant(&self, node: &str) -> Option<Applicant> {
         self.state.read().applicants.get(node).cloned()
+    }
+
+    pub fn listing(&self, namespace: &str, pod: &str) -> Option<Arc<Listing>> {
+        self.state.read().namespaces.get(namespace)?.listings.get(pod).cloned()
+    }
+
+    pub fn listings(&self, namespace: &str) -> Vec<(Arc<str>, Arc<Listing>)> {
+        let state = self.state.read();
+        let listings = state.namespaces.get(namespace).into_iter().flat_map(|namespace| &namespace.listings);
+        listings.map(|(name, listing)| (name.clone(), listing.clone())).collect()
+    }
+
+    /// Looks at a node, and at what its pods request. `look` must be brief, as the watches wait for it.
+    pub fn with_node<T>(&self, name: &str, look: impl FnOnce(&Site, Load) -> T) -> Option<T> {
+        let state = self.state.read();
+        state.nodes.get(name).and_then(|node| Some(look(node.site.as_ref()?, node.load)))
     }
 
     pub fn passports(&self) -> Vec<(String, StoredPassport)> {

@@ -12,6 +12,8 @@ use rules::hiring::Candidate;
 use rules::lavka::Parcel;
 use rules::policy::{Invalid, Policy};
 use rules::quantity::Millicores;
+use rules::scheduler::{Load, Site};
+use rules::search::Listing;
 use rules::taxi::{self, Demand, PriorityClasses, Queue, Rider};
 use rules::tracker::{Approvals, Ticket};
 use tokio::time::Instant;
@@ -28,9 +30,8 @@ pub(crate) struct State {
     pub(crate) no_approvals: Arc<Approvals>,
     /// By the name of the Lease.
     pub(crate) captchas: HashMap<String, StoredCaptcha>,
+    pub(crate) nodes: HashMap<Box<str>, StoredNode>,
     pub(crate) applicants: BTreeMap<String, Applicant>,
-    /// By the name of the pod.
-    pub(crate) probes: BTreeMap<String, Probe>,
     pub(crate) passports: HashMap<String, StoredPassport>,
 }
 
@@ -42,6 +43,8 @@ pub(crate) struct Namespace {
     pub(crate) grants: Arc<Approvals>,
     pub(crate) approvals: BTreeMap<Ticket, StoredApproval>,
     pub(crate) pods: HashMap<String, StoredPod>,
+    /// Every pod, those that have finished too.
+    pub(crate) listings: HashMap<Arc<str>, Arc<Listing>>,
     pub(crate) queue: Queue,
     pub(crate) held: usize,
     pub(crate) quota: Option<Quota>,
@@ -57,6 +60,7 @@ pub struct StoredNamespace {
     /// Those of the labels that the operator owns.
     pub labels: BTreeMap<&'static str, String>,
     pub terminating: bool,
+    pub uid: String,
     pub resource_version: String,
 }
 
@@ -145,9 +149,11 @@ pub struct Applicant {
     pub attempt: String,
 }
 
-pub(crate) struct Probe {
-    pub(crate) namespace: String,
-    pub(crate) node: String,
+/// The watches are independent, so a node's pods may arrive before it, or leave after it.
+#[derive(Default)]
+pub(crate) struct StoredNode {
+    pub(crate) site: Option<Site>,
+    pub(crate) load: Load,
 }
 
 #[derive(Clone, Debug)]
@@ -189,11 +195,6 @@ impl Namespace {
         self.ledger.map(|ledger| ledger.bought).unwrap_or_default()
     }
 
-    /// A pod that has finished may still be owed its point or its result.
-    pub(crate) fn pod_names(&self) -> impl Iterator<Item = &String> {
-        self.pods.keys().chain(self.earners.keys()).chain(self.parcels.keys())
-    }
-
     pub(crate) fn concerns_us(&self) -> bool {
         self.policy.is_some()
             || self.quota.is_some()
@@ -222,11 +223,19 @@ impl State {
             && !namespace.concerns_us()
             && namespace.approvals.is_empty()
             && namespace.ledger.is_none()
-            && namespace.pod_names().next().is_none()
+            && namespace.listings.is_empty()
         {
             self.namespaces.remove(name);
         }
         result
+    }
+
+    pub(crate) fn edit_node(&mut self, name: &str, edit: impl FnOnce(&mut StoredNode)) {
+        let node = self.nodes.entry(name.into()).or_default();
+        edit(node);
+        if node.site.is_none() && node.load == Load::default() {
+            self.nodes.remove(name);
+        }
     }
 
     pub(crate) fn demand(

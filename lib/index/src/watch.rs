@@ -88,7 +88,7 @@ impl Index {
             self.follow::<projections::Ledger>(&client, None),
             self.follow::<projections::Shelf>(&client, None),
             self.follow::<projections::Captcha>(&client, own_namespace),
-            self.follow::<projections::Applicant>(&client, None),
+            self.follow::<rules::scheduler::Node>(&client, None),
             self.follow::<projections::Passport>(&client, None),
             self.follow::<projections::Lease>(&client, own_namespace),
             self.follow_cluster_demand(),

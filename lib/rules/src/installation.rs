@@ -1,6 +1,6 @@
 //! What the platform team chose in the chart.
 
-use crds::names::OPERATOR;
+use crds::names::{OPERATOR, SCHEDULER};
 
 use crate::admission::User;
 use crate::quantity::Millicores;
@@ -63,6 +63,7 @@ impl Installation {
             || user.service_account().is_some_and(|(namespace, _)| namespace == "kube-system")
             || user.is_node()
             || self.is_operator(user)
+            || user.service_account() == Some((&self.namespace, SCHEDULER))
             || self.is_trusted_controller(user)
     }
 }

@@ -5,6 +5,7 @@
 //! a pod and its policy                  -> hiring::Candidate  -> what to do next, and the conditions to write
 //! a namespace's demand                  -> taxi::Settings     -> its quota
 //! a ledger and a pod or a request       -> plus::Ledger       -> the ledger to write
+//! pods or nodes, and the model          -> search, scheduler  -> their ranks
 //! ```
 //!
 //! Callers pass the time in and carry the answer out. `superapp` and `ya check` ask the same functions.
@@ -27,6 +28,8 @@ pub mod policy;
 pub mod product;
 pub mod quantity;
 pub mod release;
+pub mod scheduler;
+pub mod search;
 pub mod taxi;
 pub mod text;
 pub mod tracker;

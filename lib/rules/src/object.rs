@@ -29,8 +29,50 @@ pub struct Meta {
     pub creation_timestamp: Option<Timestamp>,
     pub deletion_timestamp: Option<String>,
     pub annotations: Option<OurKeys>,
-    #[serde(rename = "ownerReferences", deserialize_with = "controlling_owner")]
+    pub labels: Option<Labels>,
+    owner_references: Owners,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Owners {
     controller: Option<Owner>,
+    others: u32,
+}
+
+/// The first `MAX_LABELS` labels, and any of ours. An object may have a megabyte of them.
+#[derive(Clone, Debug, Default)]
+pub struct Labels {
+    pub count: u32,
+    pub kept: Vec<(String, String)>,
+}
+
+const MAX_LABELS: usize = 64;
+
+impl<'de> Deserialize<'de> for Labels {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Count;
+
+        impl<'de> Visitor<'de> for Count {
+            type Value = Labels;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a map of strings")
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Labels, A::Error> {
+                let mut labels = Labels::default();
+                while let Some((key, value)) = map.next_entry::<String, Option<String>>()? {
+                    labels.count += 1;
+                    if labels.kept.len() < MAX_LABELS * if key.starts_with(PREFIX) { 2 } else { 1 } {
+                        labels.kept.push((key, value.unwrap_or_default()));
+                    }
+                }
+                Ok(labels)
+            }
+        }
+
+        deserializer.deserialize_map(Count)
+    }
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -48,7 +90,20 @@ impl Meta {
     }
 
     pub fn controller(&self) -> Option<&Owner> {
-        self.controller.as_ref()
+        self.owner_references.controller.as_ref()
+    }
+
+    /// How many owners it has besides its controller.
+    pub fn other_owners(&self) -> u32 {
+        self.owner_references.others
+    }
+
+    pub fn label_count(&self) -> u32 {
+        self.labels.as_ref().map_or(0, |labels| labels.count)
+    }
+
+    pub fn labels(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.labels.iter().flat_map(|labels| &labels.kept).map(|(key, value)| (key.as_str(), value.as_str()))
     }
 }
 
@@ -103,26 +158,31 @@ pub(crate) fn time_if_any<'de, D: Deserializer<'de>>(deserializer: D) -> Result<
     Ok(Option::<String>::deserialize(deserializer)?.and_then(|text| text.parse().ok()))
 }
 
-fn controlling_owner<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Owner>, D::Error> {
-    struct Find;
+impl<'de> Deserialize<'de> for Owners {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Find;
 
-    impl<'de> Visitor<'de> for Find {
-        type Value = Option<Owner>;
+        impl<'de> Visitor<'de> for Find {
+            type Value = Owners;
 
-        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-            f.write_str("a list of owners")
-        }
-
-        fn visit_seq<A: SeqAccess<'de>>(self, mut owners: A) -> Result<Option<Owner>, A::Error> {
-            let mut found = None;
-            while let Some(owner) = owners.next_element::<Owner>()? {
-                found = found.or(Some(owner).filter(|owner| owner.controller == Some(true)));
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a list of owners")
             }
-            Ok(found)
-        }
-    }
 
-    deserializer.deserialize_seq(Find)
+            fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Owners, A::Error> {
+                let mut owners = Owners::default();
+                while let Some(owner) = list.next_element::<Owner>()? {
+                    match owner.controller {
+                        Some(true) if owners.controller.is_none() => owners.controller = Some(owner),
+                        _ => owners.others += 1,
+                    }
+                }
+                Ok(owners)
+            }
+        }
+
+        deserializer.deserialize_seq(Find)
+    }
 }
 
 /// How many maps and lists an object may have if we are to hold more of it than its metadata. Ten other values count

@@ -27,13 +27,14 @@ pub struct Spec {
     pub readiness_gates: Option<Vec<Gate>>,
     pub scheduling_gates: Vec<IgnoredAny>,
     pub node_name: String,
+    pub scheduler_name: String,
     pub node_selector: Option<OurKeys>,
     pub host_network: bool,
     pub priority_class_name: String,
     pub priority: Option<i32>,
     pub preemption_policy: Option<String>,
     pub resources: Option<Resources>,
-    pub overhead: Option<Cpu>,
+    pub overhead: Option<Amounts>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -87,13 +88,14 @@ pub struct Header {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Resources {
-    pub requests: Option<Cpu>,
-    pub limits: Option<Cpu>,
+    pub requests: Option<Amounts>,
+    pub limits: Option<Amounts>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
-pub struct Cpu {
+pub struct Amounts {
     pub cpu: Option<Quantity>,
+    pub memory: Option<Quantity>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -124,6 +126,7 @@ pub struct Condition {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ContainerStatus {
+    pub ready: bool,
     pub restart_count: i32,
     state: ContainerState,
     last_state: ContainerState,
@@ -134,6 +137,13 @@ pub struct ContainerStatus {
 struct ContainerState {
     running: Option<Start>,
     terminated: Option<Start>,
+    waiting: Option<Waiting>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct Waiting {
+    reason: String,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -144,6 +154,10 @@ struct Start {
 }
 
 impl ContainerStatus {
+    pub fn waits_for(&self) -> Option<&str> {
+        self.state.waiting.as_ref().map(|waiting| waiting.reason.as_str()).filter(|reason| !reason.is_empty())
+    }
+
     /// The earliest start that the status still tells of. A start that failed is given as the epoch.
     pub fn first_start(&self) -> Option<Timestamp> {
         let starts = [&self.last_state.terminated, &self.state.terminated, &self.state.running];
@@ -151,17 +165,32 @@ impl ContainerStatus {
     }
 }
 
-impl Cpu {
-    /// An amount that we cannot hold is one that no quota admits.
-    fn amount(&self) -> Option<Millicores> {
-        Some(self.cpu.as_ref()?.0.parse().unwrap_or(Millicores(i64::MAX as u64)))
+/// Picks one resource. Memory is read as CPU is, and so comes in thousandths of a byte.
+type Resource = fn(&Amounts) -> Option<Millicores>;
+
+/// An amount that we cannot hold is one that no quota admits.
+fn amount(quantity: &Option<Quantity>) -> Option<Millicores> {
+    Some(quantity.as_ref()?.0.parse().unwrap_or(Millicores(i64::MAX as u64)))
+}
+
+impl Amounts {
+    pub(crate) fn cpu(&self) -> Option<Millicores> {
+        amount(&self.cpu)
+    }
+
+    pub(crate) fn memory(&self) -> Option<Millicores> {
+        amount(&self.memory)
     }
 }
 
 impl Resources {
     /// The request, or else the limit, which the API server copies into a missing request.
+    fn of(&self, resource: Resource) -> Option<Millicores> {
+        [&self.requests, &self.limits].into_iter().flatten().find_map(resource)
+    }
+
     pub fn cpu(&self) -> Option<Millicores> {
-        [&self.requests, &self.limits].into_iter().flatten().find_map(Cpu::amount)
+        self.of(Amounts::cpu)
     }
 }
 
@@ -175,6 +204,11 @@ impl Pod {
     /// Neither finished nor being deleted.
     pub fn is_active(&self) -> bool {
         self.metadata.deletion_timestamp.is_none() && !matches!(self.status.phase.as_str(), "Succeeded" | "Failed")
+    }
+
+    pub fn restarts(&self) -> u32 {
+        let statuses = self.status.container_statuses.iter().chain(&self.status.init_container_statuses);
+        statuses.fold(0, |sum, status| sum.saturating_add_signed(status.restart_count))
     }
 
     pub fn condition(&self, kind: &str) -> Option<&Condition> {
@@ -195,20 +229,25 @@ impl Pod {
 
     /// The CPU that a quota charges for the pod, where a container with no request counts as `default`.
     pub fn cpu_request(&self, default: Millicores) -> Millicores {
-        let overhead = self.spec.overhead.as_ref().and_then(Cpu::amount).unwrap_or_default();
-        if let Some(whole_pod) = self.spec.resources.as_ref().and_then(Resources::cpu) {
+        self.request(Amounts::cpu, default)
+    }
+
+    pub(crate) fn request(&self, resource: Resource, default: Millicores) -> Millicores {
+        let of = |resources: &Option<Resources>| resources.as_ref()?.of(resource);
+        let overhead = self.spec.overhead.as_ref().and_then(resource).unwrap_or_default();
+        if let Some(whole_pod) = of(&self.spec.resources) {
             return whole_pod + overhead;
         }
         let mut sidecars = Millicores(0);
         let mut starting = Millicores(0);
         for container in &self.spec.init_containers {
-            let together = sidecars + container.cpu().unwrap_or(default);
+            let together = sidecars + of(&container.resources).unwrap_or(default);
             starting = starting.max(together);
             if container.restart_policy.as_deref() == Some("Always") {
                 sidecars = together;
             }
         }
-        let running: Millicores = self.spec.containers.iter().map(|c| c.cpu().unwrap_or(default)).sum();
+        let running: Millicores = self.spec.containers.iter().map(|c| of(&c.resources).unwrap_or(default)).sum();
         starting.max(running + sidecars) + overhead
     }
 }

@@ -11,7 +11,7 @@ use crds::policy::{Mode, Service};
 use crate::exemption::Exemptions;
 use crate::installation::Installation;
 use crate::quantity::Millicores;
-use crate::{captcha, hiring, lavka, plus, taxi, tracker};
+use crate::{captcha, hiring, lavka, plus, search, taxi, tracker};
 
 /// The most exemptions, and the most architecture rules, that a policy may have.
 pub(crate) const MAX_EXPRESSIONS: usize = 16;
@@ -52,6 +52,7 @@ pub(crate) fn within(number: i32, range: RangeInclusive<u32>) -> Result<u32, Str
 pub struct Policy {
     pub audit: bool,
     pub hiring: Option<hiring::Settings>,
+    pub search: Option<search::Settings>,
     pub taxi: Option<taxi::Settings>,
     pub plus: Option<plus::Settings>,
     pub lavka: Option<lavka::Settings>,
@@ -69,6 +70,7 @@ impl Policy {
         Ok(Self {
             audit,
             hiring: Some(hiring::Settings::parse(&spec.hiring, audit)?).filter(|_| spec.hiring.enabled),
+            search: Some(search::Settings::parse(&spec.search)?).filter(|_| spec.search.enabled),
             plus: Some(plus::Settings::parse(&spec.plus, taxi.base, installation)?).filter(|_| spec.plus.enabled),
             taxi: Some(taxi).filter(|_| spec.taxi.enabled),
             lavka: Some(lavka::Settings::parse(&spec.lavka)?).filter(|_| spec.lavka.enabled),
@@ -87,6 +89,7 @@ impl Policy {
     pub fn is_on(&self, service: Service) -> bool {
         match service {
             Service::Hiring => self.hiring.is_some(),
+            Service::Search => self.search.is_some(),
             Service::Taxi => self.taxi.is_some(),
             Service::Tracker => self.tracker.is_some(),
             Service::Museum => self.museum,

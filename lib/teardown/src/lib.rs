@@ -100,7 +100,9 @@ pub async fn wait_for_operators(client: &Client, namespaces: &[String]) -> kube:
     tokio::time::sleep(Duration::from_secs(3)).await;
     for namespace in namespaces {
         let leases = api(client, Some(namespace), "coordination.k8s.io", "Lease", "leases");
-        unless_gone(leases.delete(names::OPERATOR, &DeleteParams::default()).await)?;
+        for name in [names::OPERATOR, names::SCHEDULER] {
+            unless_gone(leases.delete(name, &DeleteParams::default()).await)?;
+        }
     }
     Ok(())
 }
@@ -176,13 +178,14 @@ async fn remove_named(client: &Client, group: &str, kind: &str, name: &str) -> k
     removed.finish()
 }
 
-/// Probes, Tanks, captchas and passports.
+/// Probes, Tanks, captchas, traffic figures and passports.
 async fn remove_helpers(client: &Client, homes: &[String]) -> kube::Result<()> {
     let mut removed = Tally::default();
     let kinds = [
         ("batch", "Job", "jobs", label::HELPER),
         ("", "Pod", "pods", label::HELPER),
         ("coordination.k8s.io", "Lease", "leases", label::CAPTCHA),
+        ("coordination.k8s.io", "Lease", "leases", label::HELPER),
     ];
     for home in homes {
         for (group, kind, plural, label) in kinds {

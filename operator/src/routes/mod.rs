@@ -15,7 +15,7 @@ pub(crate) use visit::{Right, Visit};
 use std::sync::Arc;
 use std::time::Duration;
 
-use api::{ABOUT, About, Call, MAX_BODY_BYTES};
+use api::{ABOUT, About, Call};
 use axum::Router;
 use axum::body::{Body, HttpBody, to_bytes};
 use axum::extract::rejection::PathRejection;
@@ -31,7 +31,7 @@ use webhooks::Shares;
 
 use self::passport::PassportOffice;
 use crate::controllers::Context;
-use crate::{captcha, plus, tracker};
+use crate::{captcha, plus, search, tracker};
 
 /// Half of the API's requests to the API server, so that strangers cannot take them all.
 const CHECKS_AT_ONCE: usize = 8;
@@ -43,6 +43,7 @@ pub(crate) struct Server {
     pub(crate) client: kube::Client,
     /// One namespace's conditional writes go one at a time, and so meet only the other replicas'.
     pub(crate) turns: Shares<1>,
+    pub(crate) lines: search::proxy::Lines,
     passports: PassportOffice,
     identity_checks: Semaphore,
     /// An account's further calls wait behind its own, with their bodies unread.
@@ -56,6 +57,7 @@ impl Server {
             context,
             client,
             turns: Shares::default(),
+            lines: Default::default(),
             passports,
             identity_checks: Semaphore::new(CHECKS_AT_ONCE),
             accounts: Shares::default(),
@@ -70,6 +72,8 @@ impl Server {
 
     pub(crate) fn router(self: Arc<Self>) -> Router {
         let router = Router::new().route(ABOUT, get(about));
+        let router = with_call(router, search::find);
+        let router = with_call(router, search::proxy::forward);
         let router = with_call(router, plus::calls::redeem);
         let router = with_call(router, captcha::set);
         let router = with_call(router, captcha::mark);
@@ -96,7 +100,7 @@ impl Server {
             false => Err(again(StatusCode::SERVICE_UNAVAILABLE, "this replica has lost the API server")),
         };
         let response = match result {
-            Ok(answer) => json_response(StatusCode::OK, &serde_json::json!(answer)),
+            Ok(answer) => json_response(StatusCode::OK, &answer),
             Err(refusal) => refusal.into_response(),
         };
         let labels = [("route", route.into()), ("code", response.status().as_str().into())];
@@ -105,8 +109,9 @@ impl Server {
     }
 }
 
-fn json_response(code: StatusCode, body: &serde_json::Value) -> Response {
-    (code, [(header::CONTENT_TYPE, "application/json")], body.to_string()).into_response()
+fn json_response(code: StatusCode, body: &impl Serialize) -> Response {
+    let json = serde_json::to_vec(body).map_err(|error| (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()));
+    json.map(|json| (code, [(header::CONTENT_TYPE, "application/json")], json)).into_response()
 }
 
 async fn about(State(server): State<Arc<Server>>, headers: HeaderMap) -> Response {
@@ -139,7 +144,7 @@ where
             let namespace = check_namespace(namespace.map(|name| name.0).unwrap_or_default())?;
             let caller = server.identify(&head.headers).await?;
             let _share = server.accounts.take(&caller.username, 1).await;
-            let call = serde_json::from_slice(&read(body).await?).map_err(|error| {
+            let call = serde_json::from_slice(&read(body, C::MAX_BYTES).await?).map_err(|error| {
                 let cause = format!("the body is malformed: {}", line(&error.to_string(), 200));
                 Refusal::general(StatusCode::BAD_REQUEST, cause, "Correct it, or use `ya`")
             })?;
@@ -163,14 +168,14 @@ fn check_namespace(name: String) -> Result<String, Refusal> {
     }
 }
 
-async fn read(body: Body) -> Result<axum::body::Bytes, Refusal> {
+pub(crate) async fn read(body: Body, limit: usize) -> Result<axum::body::Bytes, Refusal> {
     let too_large = || {
-        let cause = format!("the body is cut short or over {} KiB", MAX_BODY_BYTES >> 10);
+        let cause = format!("the body is cut short or over {} KiB", limit >> 10);
         Refusal::general(StatusCode::PAYLOAD_TOO_LARGE, cause, "Send less, or use `ya`")
     };
-    if body.size_hint().lower() > MAX_BODY_BYTES as u64 {
+    if body.size_hint().lower() > limit as u64 {
         return Err(too_large());
     }
     let late = |_| Refusal::general(StatusCode::REQUEST_TIMEOUT, "the body did not arrive in time", "Try again");
-    timeout(READ_TIMEOUT, to_bytes(body, MAX_BODY_BYTES)).await.map_err(late)?.map_err(|_| too_large())
+    timeout(READ_TIMEOUT, to_bytes(body, limit)).await.map_err(late)?.map_err(|_| too_large())
 }

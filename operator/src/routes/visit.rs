@@ -39,6 +39,10 @@ impl Right {
         Self { verb: "create".into(), group: GROUP.into(), resource: resource.into(), name: None }
     }
 
+    pub(crate) fn core(verb: &str, resource: &str, name: Option<&str>) -> Self {
+        Self { verb: verb.into(), group: String::new(), resource: resource.into(), name: name.map(str::to_owned) }
+    }
+
     pub(super) fn to_know_oneself() -> Self {
         Self { group: "authentication.k8s.io".into(), ..Self::ours("selfsubjectreviews") }
     }

@@ -23,7 +23,7 @@ const READY_WAIT: Duration = Duration::from_secs(10);
 #[command(after_help = "Example:\n  ya -n shop team web-6d4cf56db6-x7k2p Search")]
 pub struct Team {
     /// The pod.
-    #[arg(value_parser = pod_name)]
+    #[arg(value_parser = cluster::pod_name)]
     pod: String,
     /// The team.
     #[arg(value_parser = |text: &str| parse_team(text).map(str::to_owned))]
@@ -35,7 +35,7 @@ pub struct Team {
 #[command(after_help = "Example:\n  ya -n shop refer web-6d4cf56db6-x7k2p")]
 pub struct Refer {
     /// The pod.
-    #[arg(value_parser = pod_name)]
+    #[arg(value_parser = cluster::pod_name)]
     pod: String,
 }
 
@@ -55,10 +55,6 @@ pub struct Progress {
     pub hired: bool,
     pub ready: bool,
     pub waiting: Option<Standing>,
-}
-
-fn pod_name(text: &str) -> Result<String, String> {
-    cluster::name(["pod/", "pods/", "po/"].iter().find_map(|prefix| text.strip_prefix(prefix)).unwrap_or(text))
 }
 
 impl Standing {

@@ -14,9 +14,13 @@ use crate::output::{Report, table};
 use crate::{Result, policy};
 
 /// Show a namespace's services, its quota, its points, its approved tickets, and the pods that are waiting.
-#[derive(Args)]
-#[command(after_help = "Examples:\n  ya -n shop status\n  ya -n shop status -o json")]
-pub struct Status;
+#[derive(Args, Clone)]
+#[command(after_help = "Examples:\n  ya -n shop status\n  ya -n shop status --all-contexts -o json")]
+pub struct Status {
+    /// Ask every context of the kubeconfig.
+    #[arg(long)]
+    pub(crate) all_contexts: bool,
+}
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]

@@ -2,25 +2,27 @@ use serde_json::{Value, json};
 use yanetes_e2e::command::run;
 use yanetes_e2e::install::SYSTEM;
 use yanetes_e2e::namespace::Namespace;
-use yanetes_e2e::objects::{config_map, pod};
-use yanetes_e2e::{eventually_eq, operator};
+use yanetes_e2e::objects::{config_map, pod, service};
+use yanetes_e2e::{eventually, eventually_eq, operator};
 
 use crate::scenario::captcha::{sixth_write, solve};
 use crate::scenario::plus::{balance, simulate};
+use crate::scenario::search::filters;
 use crate::scenario::taxi::{cpu, quota};
 
 /// Promise 3.
 #[test]
-fn points_passes_and_holds_outlive_both_replicas() {
+fn points_passes_holds_and_traffic_outlive_both_replicas() {
     let shop = Namespace::alone("restart");
     let limited = shop.neighbour("restart-captcha");
-    shop.owner.ya("enable taxi tracker --cpu 4").ok();
+    shop.owner.ya("enable search taxi tracker --cpu 4").ok();
     shop.owner.ya("plus on").ok();
     shop.owner.ya("approve DEPLOY-1").ok();
     shop.editor.ya("take DEPLOY-1").ok();
-    shop.editor.create(format!("{}{}", pod("a", "idle"), pod("b", "idle"))).ok();
+    shop.editor.create(format!("{}{}{}", pod("a", "app"), service("a", 8080), pod("b", "idle"))).ok();
     eventually_eq(2, || balance(&shop));
     (0..2).for_each(|_| drop(shop.owner.ya("plus redeem --request-id one 1").ok()));
+    eventually("the pod is an endpoint", || shop.editor.ya("proxy a/").result());
     limited.owner.ya("enable captcha --set captcha.writesPerMinute=5").ok();
     let [editors, owners] = [&limited.editor, &limited.owner].map(|user| solve(&user.ya("captcha -o json").json()));
     limited.editor.ya(&format!("captcha --answer {editors}")).ok();
@@ -28,6 +30,7 @@ fn points_passes_and_holds_outlive_both_replicas() {
     operator::kill();
     shop.owner.ya("plus redeem --request-id one 1").says(&["had already spent"]);
     shop.editor.create(config_map("still-held")).ok();
+    assert_eq!((filters(&shop, "a"), filters(&shop, "b")), (vec![], vec![json!("AGS")]));
     assert_eq!((balance(&shop), quota(&shop)), (json!(1), cpu("4100m")));
     assert_eq!(sixth_write(&limited, "editor"), [Value::Null, Value::Null]);
     limited.owner.ya(&format!("captcha --answer {owners}")).ok();

@@ -42,6 +42,7 @@ impl Projection for Namespace {
                 .filter_map(|key| Some((key, metadata.labels.get(key)?.into())))
                 .collect(),
             terminating: metadata.deletion_timestamp.is_some(),
+            uid: metadata.uid,
             resource_version: metadata.resource_version,
         });
         index.state.write().edit(name, |namespace| {

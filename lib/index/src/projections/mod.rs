@@ -1,13 +1,14 @@
 //! For each watched kind: what is decoded, how it is stored, and whom a change concerns.
 
 mod builtin;
+mod nodes;
 mod ours;
 mod pods;
 mod services;
 
 pub(crate) use builtin::{Lease, Namespace, PriorityClass, Quota};
 pub(crate) use ours::{Approval, Ledger, Passport, Policy};
-pub(crate) use services::{Applicant, Captcha, Shelf};
+pub(crate) use services::{Captcha, Shelf};
 
 use std::collections::HashSet;
 

@@ -5,10 +5,11 @@ use kube::api::ApiResource;
 use rules::hiring::Candidate;
 use rules::lavka::Parcel;
 use rules::pod::Pod;
+use rules::search::Listing;
 use rules::taxi::Rider;
 
 use super::namespaced_keys;
-use crate::state::{Namespace, Probe, State, StoredParcel, StoredPod};
+use crate::state::{Namespace, State, StoredParcel, StoredPod};
 use crate::watch::{Key, Projection};
 use crate::{Change, Index, Kind};
 
@@ -33,10 +34,9 @@ impl Projection for Pod {
         };
         let (joins, held) = summary(new.as_ref());
 
+        let listing = pod.map(Listing::of).map(Arc::new);
         let mut state = index.state.write();
-        if *name == index.installation.namespace {
-            store_probe(index, &mut state, pod_name, pod);
-        }
+        store_listing(index, (name, pod_name), &mut state, listing);
         let leaves = state.edit(name, |namespace| {
             store_earner(index, (name, pod_name), namespace, pod);
             store_parcel(index, (name, pod_name), namespace, pod);
@@ -62,8 +62,7 @@ impl Projection for Pod {
     }
 
     fn keys(state: &State) -> HashSet<Key> {
-        let probes = state.probes.iter().map(|(name, probe)| (probe.namespace.clone(), name.clone()));
-        namespaced_keys(state, |namespace| namespace.pod_names().cloned()).into_iter().chain(probes).collect()
+        namespaced_keys(state, |namespace| namespace.listings.keys().map(ToString::to_string))
     }
 }
 
@@ -91,11 +90,22 @@ fn store_parcel(index: &Index, (name, pod_name): (&String, &String), namespace: 
     namespace.parcels.extend(new.map(|parcel| (pod_name.clone(), parcel)));
 }
 
-fn store_probe(index: &Index, state: &mut State, pod_name: &str, pod: Option<&Pod>) {
-    let pod = pod.filter(|pod| pod_name == rules::node::probe_name(&pod.spec.node_name));
-    let new = pod.map(|pod| Probe { namespace: pod.metadata.namespace.clone(), node: pod.spec.node_name.clone() });
-    if let Some(probe) = state.probes.remove(pod_name).as_ref().or(new.as_ref()) {
-        index.announce(|| Change::Node(probe.node.clone()));
+fn store_listing(index: &Index, (name, pod_name): (&String, &String), state: &mut State, new: Option<Arc<Listing>>) {
+    let old = state.edit(name, |namespace| match &new {
+        Some(new) => namespace.listings.insert(pod_name.as_str().into(), new.clone()),
+        None => namespace.listings.remove(pod_name.as_str()),
+    });
+    let (old, new) = (old.as_deref(), new.as_deref());
+    let burden = |listing: Option<&Listing>| listing.and_then(|listing| Some((listing.node.clone(), listing.load?)));
+    if burden(old) != burden(new) {
+        burden(old).into_iter().for_each(|(node, load)| state.edit_node(&node, |node| node.load = node.load - load));
+        burden(new).into_iter().for_each(|(node, load)| state.edit_node(&node, |node| node.load = node.load + load));
     }
-    state.probes.extend(new.map(|probe| (pod_name.into(), probe)));
+    if old.zip(new).is_some_and(|(old, new)| new.is_ranked_by_scheduler && old.node.is_empty() && !new.node.is_empty())
+    {
+        index.announce(|| Change::Placed(name.clone(), pod_name.clone()));
+    }
+    if *name == index.installation.namespace {
+        new.or(old).into_iter().for_each(|listing| index.announce_probe(pod_name, listing));
+    }
 }

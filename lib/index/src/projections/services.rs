@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use crds::names::{LAVKA_SHELF, annotation, label};
-use k8s_openapi::api::{apps, coordination, core};
+use k8s_openapi::api::{apps, coordination};
 use kube::api::ApiResource;
 use kube::runtime::watcher::Config;
 use serde::Deserialize;
@@ -87,42 +87,5 @@ impl Projection for Captcha {
 
     fn keys(state: &State) -> HashSet<Key> {
         plain_keys(state.captchas.keys())
-    }
-}
-
-#[derive(Clone, Debug, Deserialize)]
-pub(crate) struct Applicant {
-    metadata: Metadata,
-}
-
-impl Projection for Applicant {
-    const KIND: Kind = Kind::Applicants;
-
-    fn resource() -> ApiResource {
-        ApiResource::erase::<core::v1::Node>(&())
-    }
-
-    fn narrow(config: Config) -> Config {
-        config.labels(&format!("{}={}", label::NODE_INTERVIEW, rules::node::PENDING))
-    }
-
-    fn identity(&self) -> (&str, &str, &str) {
-        self.metadata.identity()
-    }
-
-    fn store(index: &Index, (_, name): &Key, object: Option<Self>) {
-        let stored = object.map(|Self { metadata }| state::Applicant {
-            attempt: metadata.annotations.get(annotation::ATTEMPT).unwrap_or_default().into(),
-            uid: metadata.uid,
-        });
-        let applicants = &mut index.state.write().applicants;
-        if applicants.remove(name) != stored {
-            index.announce(|| Change::Node(name.clone()));
-        }
-        applicants.extend(stored.map(|applicant| (name.clone(), applicant)));
-    }
-
-    fn keys(state: &State) -> HashSet<Key> {
-        plain_keys(state.applicants.keys())
     }
 }

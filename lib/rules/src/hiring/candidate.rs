@@ -52,7 +52,6 @@ impl Candidate {
         if !pod.is_active() || !gates.any(|gate| Section::ALL.iter().any(|s| s.gate() == gate.condition_type)) {
             return None;
         }
-        let statuses = pod.status.container_statuses.iter().chain(&pod.status.init_container_statuses);
         let candidate = Self {
             namespace: pod.metadata.namespace.clone(),
             name: pod.metadata.name.clone(),
@@ -60,7 +59,7 @@ impl Candidate {
             record: Record::of(pod),
             address: pod.status.pod_ip.parse().ok().filter(|_| pod.is("ContainersReady")),
             target: Target::of(pod),
-            restarts: statuses.fold(0, |sum, status| sum.saturating_add_signed(status.restart_count)),
+            restarts: pod.restarts(),
             team: pod.metadata.annotation(annotation::TEAM).and_then(|team| parse_team(team).ok()).map(str::to_owned),
             referral: pod.metadata.annotation(annotation::REFERRAL).map(|code| line(code, 64)),
         };

@@ -34,6 +34,11 @@ pub struct Target {
     pub guessed: bool,
 }
 
+/// The text with a leading slash, and fit for a request line.
+pub fn request_path(text: &str) -> String {
+    format!("/{}", utf8_percent_encode(text.strip_prefix('/').unwrap_or(text), NOT_IN_A_PATH))
+}
+
 fn probe(container: &Container) -> Option<(Protocol, &ProbeAction)> {
     let probe = container.readiness_probe.as_ref()?;
     match &probe.http_get {
@@ -103,7 +108,7 @@ impl Target {
         Ok(port.filter(|_| !pod.spec.host_network).map(|port| Self {
             protocol,
             port,
-            path: format!("/{}", utf8_percent_encode(path.strip_prefix('/').unwrap_or(path), NOT_IN_A_PATH)),
+            path: request_path(path),
             headers: headers.to_vec(),
             guessed,
         }))

@@ -17,7 +17,8 @@ use crate::cluster::Cluster;
 use crate::setting::Setting;
 
 /// What `ya enable` and `ya disable` offer, and mean when they name nothing.
-const STANDARD: [Service; 5] = [Service::Hiring, Service::Taxi, Service::Lavka, Service::Tracker, Service::Captcha];
+const STANDARD: [Service; 6] =
+    [Service::Hiring, Service::Search, Service::Taxi, Service::Lavka, Service::Tracker, Service::Captcha];
 
 fn service() -> impl TypedValueParser<Value = Service> {
     let find =

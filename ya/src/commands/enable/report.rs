@@ -56,6 +56,11 @@ fn effect(service: Service, spec: &NamespacePolicySpec, namespace: &str) -> Stri
         (Service::Museum, true) => {
             format!("Museum: nothing can be changed, scaled or deleted until `ya -n {namespace} museum off`.")
         }
+        (Service::Search, true) => {
+            format!(
+                "Search: `ya -n {namespace} get pods` ranks the pods, and `ya -n {namespace} proxy SERVICE/PATH` routes by rank."
+            )
+        }
         (Service::Plus, true) => format!(
             "Plus: each pod that becomes Ready earns a point, worth {} CPU (`ya -n {namespace} plus balance`). New pods get the \
              class ya-plus.",

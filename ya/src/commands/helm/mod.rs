@@ -2,7 +2,6 @@
 
 mod arguments;
 mod elements;
-mod hold;
 mod program;
 mod render;
 
@@ -18,7 +17,7 @@ use self::arguments::Arguments;
 use self::render::{Order, Renderer};
 use crate::cluster::{self, Cluster, Connection};
 use crate::output::{self, Format};
-use crate::{Error, Result};
+use crate::{Error, Result, hold};
 
 /// Helm's commands that change nothing in the cluster. Any other, a plugin's too, runs under the ticket.
 const READERS: &str = "completion create dependency env get help history lint list ls package plugin pull push registry repo \

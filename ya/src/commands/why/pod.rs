@@ -1,7 +1,7 @@
 //! Why one pod is not ready.
 
 use crds::NamespacePolicy;
-use crds::names::{OPERATOR, PREFIX, label};
+use crds::names::{OPERATOR, PREFIX, SCHEDULER_PROFILE, label};
 use crds::policy::Engine;
 use rules::hiring::{Reason, Target};
 use rules::pod::Pod;
@@ -36,7 +36,13 @@ pub(super) fn explain(json: &Value, policy: Option<&NamespacePolicy>) -> Vec<Exp
     if pod.spec.node_name.is_empty() {
         let scheduler =
             pod.condition("PodScheduled").map_or("No scheduler has looked at it.", |condition| &condition.message);
-        return vec![say(format!("It has no node. {scheduler}"), describe())];
+        let unattended = pod.spec.scheduler_name == SCHEDULER_PROFILE && pod.condition("PodScheduled").is_none();
+        let hint = if unattended {
+            " The platform team runs yanetes-1922 with `helm upgrade --set scheduler.enabled=true`."
+        } else {
+            ""
+        };
+        return vec![say(format!("It has no node. {scheduler}{hint}"), describe())];
     }
 
     let mut found = Vec::new();

@@ -1,4 +1,4 @@
-//! Holds a ticket while Helm runs. That is what covers hooks, rollbacks, deletions and Helm's own Secrets.
+//! Holds a ticket while some work is done. That covers writes which can carry no annotation, such as deletions.
 
 use std::time::Duration;
 
@@ -15,13 +15,13 @@ use crate::{Error, Result, output, policy};
 /// Short and renewed, so that a `ya` that is killed leaves the ticket taken for no longer than this.
 const SECONDS: u32 = 180;
 
-pub(super) async fn holding<T>(cluster: &Cluster, ticket: &Ticket, work: impl Future<Output = Result<T>>) -> Result<T> {
+pub(crate) async fn holding<T>(cluster: &Cluster, ticket: &Ticket, work: impl Future<Output = Result<T>>) -> Result<T> {
     // An account that may not read the policy must assume the strictest.
     let tracker =
         policy::load(cluster).await.map(|policy| policy.filter(|p| p.spec.tracker.enabled).map(|p| p.spec.mode));
     let take = async {
         let (superapp, write) = tokio::try_join!(Superapp::find(cluster), some_write(cluster))?;
-        let id = Some(format!("helm-{}", &random_text()?[..12]));
+        let id = Some(format!("run-{}", &random_text()?[..12]));
         let take = Take { ticket: ticket.to_string(), id, seconds: Some(SECONDS), write };
         superapp.call(&take).await.map(|taken| (superapp, take, taken.until))
     };
@@ -31,7 +31,7 @@ pub(super) async fn holding<T>(cluster: &Cluster, ticket: &Ticket, work: impl Fu
             Ok(held) => held,
             Err(error) if error.status().is_some_and(|status| status.reason == SERVICE_OFF) => return work.await,
             Err(error) if matches!(tracker, Ok(Some(Mode::Audit))) => {
-                output::warn(&format!("Audit mode lets Helm run. {error}"));
+                output::warn(&format!("Audit mode lets this go on. {error}"));
                 return work.await;
             }
             Err(error) => return Err(error),
@@ -49,7 +49,7 @@ pub(super) async fn holding<T>(cluster: &Cluster, ticket: &Ticket, work: impl Fu
         match superapp.call(&take).await {
             Ok(taken) => until = taken.until,
             Err(error) if !std::mem::replace(&mut warned, true) => {
-                output::warn(&format!("cannot keep {ticket} for Helm: {error}"))
+                output::warn(&format!("cannot keep holding {ticket}: {error}"))
             }
             Err(_) => {}
         }

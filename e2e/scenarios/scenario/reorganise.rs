@@ -1,0 +1,276 @@
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Stdio};
+
+use serde_json::{Value, json};
+use tempfile::NamedTempFile;
+use yanetes_e2e::command::{Run, run, run_with};
+use yanetes_e2e::namespace::Namespace;
+use yanetes_e2e::objects::{config_map, deployment, service};
+
+const KINDS: &str = "serviceaccounts,secrets,configmaps,services,deployments";
+
+/// A kubeconfig with the contexts `home`, which is the usual cluster, and `away`, which is a second API server.
+struct World(NamedTempFile);
+
+impl World {
+    fn new(more: &[(&str, Value, Value)]) -> Self {
+        let second = std::env::var("YANETES_E2E_SECOND_KUBECONFIG")
+            .expect("YANETES_E2E_SECOND_KUBECONFIG names a second cluster");
+        let read = |flag: &str| {
+            let config = run(&format!("kubectl {flag} config view --raw --minify --flatten -o json")).json();
+            (config["clusters"][0]["cluster"].clone(), config["users"][0]["user"].clone())
+        };
+        let (home, away) = (read(""), read(&format!("--kubeconfig {second}")));
+        let all = [&[("home", home.0, home.1), ("away", away.0, away.1)], more].concat();
+        let each = |make: fn(&(&str, Value, Value)) -> Value| all.iter().map(make).collect::<Value>();
+        let config = json!({
+            "apiVersion": "v1", "kind": "Config", "current-context": "home",
+            "clusters": each(|(name, cluster, _)| json!({"name": name, "cluster": cluster})),
+            "users": each(|(name, _, user)| json!({"name": name, "user": user})),
+            "contexts": each(|(name, ..)| json!({"name": name, "context": {"cluster": name, "user": name}})),
+        });
+        let file = NamedTempFile::new().unwrap();
+        std::fs::write(&file, config.to_string()).unwrap();
+        Self(file)
+    }
+
+    fn flag(&self) -> String {
+        format!("--kubeconfig {}", self.0.path().display())
+    }
+
+    fn away(&self, namespace: &str, line: &str, input: impl ToString) -> Run {
+        run_with(&format!("kubectl {} --context away -n {namespace} {line}", self.flag()), input)
+    }
+
+    /// Each object by its kind and name, without those that a cluster makes for itself.
+    fn holdings(&self, context: &str, namespace: &str) -> serde_json::Map<String, Value> {
+        let list =
+            run(&format!("kubectl {} --context {context} -n {namespace} get {KINDS} -o json", self.flag())).json();
+        let named = list["items"].as_array().unwrap().iter().map(|item| {
+            (format!("{}/{}", item["kind"].as_str().unwrap(), item["metadata"]["name"].as_str().unwrap()), item.clone())
+        });
+        named.filter(|(name, _)| name != "ServiceAccount/default" && name != "ConfigMap/kube-root-ca.crt").collect()
+    }
+
+    /// Starts a sale, and returns once it has said this many times that it has written something.
+    fn sell_until(
+        &self,
+        shop: &Namespace,
+        flags: &str,
+        writes: usize,
+    ) -> (Child, impl Iterator<Item = String> + use<>) {
+        let mut sale = shop.ya_command(&format!("{} sell --to-context away {flags}", self.flag()));
+        let mut child = sale.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut lines = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
+        lines
+            .by_ref()
+            .filter(|line| line.starts_with("copied ") || line.starts_with("deleted "))
+            .take(writes)
+            .for_each(drop);
+        (child, lines)
+    }
+}
+
+fn notes(count: usize) -> String {
+    let note = |number| json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": format!("note-{number:03}")}, "data": {"number": format!("{number}")}});
+    (0..count).map(|number| note(number).to_string()).collect()
+}
+
+/// A business with one of everything, and nothing running.
+fn found(shop: &Namespace) {
+    let mut web = deployment("web", "app");
+    (web["spec"]["replicas"], web["metadata"]["labels"]) = (0.into(), json!({"yanetes.io/market": "intl"}));
+    let (mut open, mut headless) = (service("web", 80), service("web", 80));
+    (open["spec"]["type"], headless["metadata"]["name"], headless["spec"]["clusterIP"]) =
+        ("NodePort".into(), "peers".into(), "None".into());
+    let mut settings = config_map("settings");
+    (settings["data"], settings["binaryData"]) = (json!({"flag": "no", "text": "привет\n"}), json!({"blob": "/wAB"}));
+    let secret = |name: &str, kind: &str| json!({"apiVersion": "v1", "kind": "Secret", "type": kind, "metadata": {"name": name, "annotations": {"kubernetes.io/service-account.name": "robot"}}, "stringData": {"password": "hunter-1922"}});
+    let claim = json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "data"}, "spec": {"storageClassName": "none", "accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}});
+    shop.kubectl("create serviceaccount robot").ok();
+    let secrets = [
+        secret("key", "Opaque"),
+        secret("token", "kubernetes.io/service-account-token"),
+        secret("sh.helm.release.v1.web.v1", "helm.sh/release.v1"),
+    ];
+    shop.create(
+        [web, open, headless, settings, claim].iter().chain(&secrets).map(Value::to_string).collect::<String>(),
+    )
+    .ok();
+    shop.kubectl("rollout status deployment/web").ok();
+}
+
+const GOODS: [&str; 6] =
+    ["ConfigMap/settings", "Deployment/web", "Secret/key", "Service/peers", "Service/web", "ServiceAccount/robot"];
+
+#[test]
+fn a_namespace_is_sold_out_of_tracker_and_back_into_it() {
+    let (shop, world) = (Namespace::new("sell"), World::new(&[]));
+    let (name, sell) = (&shop.namespace, format!("{} sell --to-context away", world.flag()));
+    found(&shop);
+    shop.owner.ya("enable tracker").ok();
+    let before = world.holdings("home", name);
+    shop.ya("sell").refused(&["--to-context"]);
+    shop.ya(&format!("{sell} --dry-run")).says(&[
+        "persistentvolumeclaim/data",
+        "volumes do not move",
+        "secret/token",
+        "Helm's record",
+        "dry run",
+    ]);
+    shop.ya(&format!("{sell} --move")).refused(&["Tracker: to delete"]);
+    shop.ya(&format!("{sell} --move --ticket DEAL-1")).refused(&["DEAL-1 is not approved"]);
+    shop.owner.ya(&sell).refused(&["forbidden"]);
+    world.away(name, &format!("get namespace {name}"), "").refused(&["not found"]);
+
+    shop.owner.ya("approve DEAL-1").ok();
+    let deed = shop.ya(&format!("{sell} --move --ticket DEAL-1"));
+    assert!(!format!("{deed:?}").contains("hunter") && !format!("{deed:?}").contains("aHVudGVy"));
+    deed.says(&["DEED OF SALE", "Mandatory discount: 50%"]);
+    let sold = world.holdings("away", name);
+    assert_eq!(sold.keys().collect::<Vec<_>>(), GOODS);
+    let left = world.holdings("home", name);
+    assert!(
+        left.contains_key("Secret/sh.helm.release.v1.web.v1") && !GOODS.iter().any(|label| left.contains_key(*label))
+    );
+    for (label, copy) in &sold {
+        let fields = |object: &Value| {
+            json!([
+                object["data"],
+                object["binaryData"],
+                object["type"],
+                object["spec"]["template"],
+                object["spec"]["selector"]
+            ])
+        };
+        assert_eq!(fields(copy), fields(&before[label]), "{label}");
+        assert_ne!(copy["metadata"]["uid"], before[label]["metadata"]["uid"]);
+    }
+    assert_eq!(sold["Service/peers"]["spec"]["clusterIP"], "None");
+    assert_ne!(sold["Service/web"]["spec"]["clusterIP"], before["Service/web"]["spec"]["clusterIP"]);
+
+    let buyer = shop.neighbour("sell-buyer");
+    buyer.owner.ya("enable tracker").ok();
+    buyer.owner.ya("approve BUY-1").ok();
+    let back =
+        format!("{} --context away sell --to-context home --to-namespace {} --move", world.flag(), buyer.namespace);
+    shop.ya(&back).refused(&["Tracker: to create"]);
+    assert_eq!(world.holdings("home", &buyer.namespace).len(), 0);
+    shop.ya(&format!("{back} --to-ticket BUY-1")).ok();
+    assert_eq!(
+        (world.holdings("home", &buyer.namespace).keys().collect::<Vec<_>>(), world.holdings("away", name).len()),
+        (sold.keys().collect(), 0)
+    );
+    assert_eq!(
+        buyer.get("deployment web")["spec"]["template"]["metadata"]["annotations"]["yanetes.io/ticket"],
+        "BUY-1"
+    );
+}
+
+#[test]
+fn a_split_keeps_groups_together_and_an_existing_target_stops_it() {
+    let (shop, world) = (Namespace::new("split"), World::new(&[]));
+    found(&shop);
+    let mut local = deployment("local", "idle");
+    (local["spec"]["replicas"], local["metadata"]["labels"]) = (0.into(), json!({"yanetes.io/market": "ru"}));
+    shop.create(local).ok();
+    let (ru, intl) = (format!("{}-ru", shop.namespace), format!("{}-intl", shop.namespace));
+    let split = format!("split --to-context away --to-kubeconfig {}", world.0.path().display());
+
+    world.away(&intl, &format!("create namespace {intl}"), "").ok();
+    world.away(&intl, "create -f -", service("web", 1)).ok();
+    for flags in ["", "--resume"] {
+        shop.ya(&format!("{split} {flags}")).refused(&["nothing was written", &format!("service/web in {intl}")]);
+    }
+    world.away(&ru, &format!("get namespace {ru}"), "").refused(&["not found"]);
+    assert_eq!(world.holdings("away", &intl).len(), 1);
+
+    world.away(&intl, "delete service web", "").ok();
+    shop.ya(&split).says(&["two independent businesses"]);
+    assert_eq!(world.holdings("away", &intl).keys().collect::<Vec<_>>(), GOODS);
+    assert_eq!(
+        world.holdings("away", &ru).keys().collect::<Vec<_>>(),
+        ["ConfigMap/settings", "Deployment/local", "Secret/key", "ServiceAccount/robot"]
+    );
+    assert_eq!(shop.names("deployments"), ["local", "web"]);
+    shop.ya(&split).refused(&["--resume finishes"]);
+    shop.ya(&format!("{} sell --to-context home --move --resume", world.flag())).refused(&["nothing was written"]);
+}
+
+#[test]
+fn a_source_that_changes_during_a_move_is_kept() {
+    let (shop, world) = (Namespace::new("move-race"), World::new(&[]));
+    shop.create(notes(100)).ok();
+    let (mut sale, lines) = world.sell_until(&shop, "--move", 1);
+    run(&format!("kill -STOP {}", sale.id())).ok();
+    let changed = shop.kubectl(r#"patch configmap note-000 -p '{"data": {"number": "new"}}'"#);
+    run(&format!("kill -CONT {}", sale.id())).ok();
+    changed.ok();
+    assert!(lines.last().unwrap().contains("these stay in the source") && !sale.wait().unwrap().success());
+    assert_eq!(world.holdings("home", &shop.namespace).keys().collect::<Vec<_>>(), ["ConfigMap/note-000"]);
+
+    let resume = format!("{} sell --to-context away --move --resume", world.flag());
+    shop.ya(&resume).refused(&["changed since they were copied", "configmap/note-000"]);
+    world.away(&shop.namespace, "delete configmap note-000", "").ok();
+    shop.ya(&resume).ok();
+    let sold = world.holdings("away", &shop.namespace);
+    assert_eq!((sold.len(), &sold["ConfigMap/note-000"]["data"]["number"]), (100, &json!("new")));
+}
+
+#[test]
+fn a_move_that_is_killed_after_each_write_loses_nothing_and_resumes() {
+    let (shop, world) = (Namespace::new("move-kill"), World::new(&[]));
+    found(&shop);
+    shop.create(notes(4)).ok();
+    let before = world.holdings("home", &shop.namespace);
+    let goods = || before.iter().filter(|(label, _)| GOODS.contains(&label.as_str()) || label.contains("note-"));
+    let mut kills = 0;
+    while world.holdings("home", &shop.namespace).keys().any(|left| goods().any(|(label, _)| label == left)) {
+        let (mut sale, _lines) = world.sell_until(&shop, "--move --resume", 1);
+        sale.kill().unwrap();
+        sale.wait().unwrap();
+        kills += 1;
+        let (home, away) = (world.holdings("home", &shop.namespace), world.holdings("away", &shop.namespace));
+        for (label, object) in goods() {
+            assert_eq!(
+                home.get(label).or(away.get(label)).map(|found| &found["data"]),
+                Some(&object["data"]),
+                "{label} after {kills} kills"
+            );
+        }
+        assert!(kills <= 20, "a run made no progress");
+    }
+    assert!(kills >= 5, "{kills}");
+    shop.ya(&format!("{} sell --to-context away --move --resume", world.flag())).ok();
+    assert_eq!(world.holdings("away", &shop.namespace).len(), goods().count());
+}
+
+#[test]
+fn an_unreachable_cluster_is_reported_and_holds_up_no_other() {
+    let shop = Namespace::new("fleet");
+    shop.owner.ya("enable search").ok();
+    // It takes connections and never answers.
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let server =
+        json!({"server": format!("https://{}", silent.local_addr().unwrap()), "insecure-skip-tls-verify": true});
+    let plugin = json!({"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": "sh", "args": ["-c", "exec sleep 30 2>&-"], "interactiveMode": "Never"}});
+    let world = World::new(&[("silent", server.clone(), json!({"token": "none"})), ("stuck", server, plugin)]);
+    let ask = |line: &str, failed: &str| {
+        let run = shop.ya(&format!("{} {line} -o json", world.flag())).fails(&[&format!("gave no result: {failed}")]);
+        serde_json::from_str::<Value>(&run.stdout).unwrap()["contexts"].take()
+    };
+    let clusters = ask("clusters", "silent, stuck");
+    let summary = |each: &Value| {
+        json!([each["result"]["health"], each["result"]["yanetes"].is_string(), each["result"]["services"]])
+    };
+    assert_eq!(
+        [summary(&clusters[0]), summary(&clusters[1])],
+        [json!(["ok", true, ["search"]]), json!(["ok", false, []])]
+    );
+    assert_eq!(
+        ask("status --all-contexts --timeout 8s", "away, silent, stuck")[0]["result"]["services"],
+        json!(["search"])
+    );
+    let found = ask("get pods --all-contexts --timeout 8s", "away, silent, stuck");
+    assert!(found[0]["result"]["wizard"].is_string() && found[1]["error"].as_str().unwrap().contains("not installed"));
+}

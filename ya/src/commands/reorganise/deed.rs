@@ -1,0 +1,104 @@
+//! What a sale or a split reports.
+
+use serde::Serialize;
+
+use super::inventory::LeftBehind;
+use super::transfer::Stage;
+use crate::output::{Report, table};
+
+/// In roubles.
+const PRICE_OF_AN_OBJECT: u64 = 1922;
+const DISCOUNT_PERCENT: u64 = 50;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Deed {
+    pub namespace: String,
+    pub to_context: String,
+    pub items: Vec<Item>,
+    pub left_behind: Vec<LeftBehind>,
+    /// Absent for a split.
+    pub price: Option<Price>,
+    pub dry_run: bool,
+    /// Why the run stopped once it had begun to write.
+    pub error: Option<String>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Item {
+    pub resource: String,
+    pub to_namespace: String,
+    pub result: Stage,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Price {
+    pub valuation: u64,
+    pub discount_percent: u64,
+    pub paid: u64,
+}
+
+impl Price {
+    pub(super) fn of(objects: usize) -> Self {
+        let valuation = objects as u64 * PRICE_OF_AN_OBJECT;
+        Self { valuation, discount_percent: DISCOUNT_PERCENT, paid: valuation * (100 - DISCOUNT_PERCENT) / 100 }
+    }
+}
+
+impl Deed {
+    pub(super) fn schedule(&self) -> String {
+        let row = |item: &Item| {
+            [item.resource.clone(), item.to_namespace.clone(), format!("{:?}", item.result).to_lowercase()]
+        };
+        let mut text = if self.items.is_empty() {
+            "There is nothing to copy.".into()
+        } else {
+            table(Some(["OBJECT", "TO", "RESULT"]), self.items.iter().map(row))
+        };
+        if !self.left_behind.is_empty() {
+            let rows = self.left_behind.iter().map(|left| [left.resource.clone(), left.reason.into()]);
+            text += &format!("\n\n{}", table(Some(["LEFT BEHIND", "WHY"]), rows));
+        }
+        text
+    }
+}
+
+impl Report for Deed {
+    fn text(&self) -> String {
+        let Self { namespace, to_context, .. } = self;
+        let closing = match &self.price {
+            _ if self.dry_run => "This is the plan. Nothing was changed (dry run).".into(),
+            _ if self.failure().is_some() => "The deal is not closed.".into(),
+            Some(Price { valuation, discount_percent, paid }) => format!(
+                "DEED OF SALE\n{namespace} is sold to a consortium in {to_context}. Valuation: {valuation} ₽. Mandatory discount: \
+                 {discount_percent}%. Paid: {paid} ₽.\nVolumes and running processes are not included."
+            ),
+            None => {
+                format!("{namespace} is now two independent businesses in {to_context}. The original is unchanged.")
+            }
+        };
+        format!("{}\n\n{closing}", self.schedule())
+    }
+
+    fn failure(&self) -> Option<String> {
+        let at = |stage| {
+            Some(
+                self.items
+                    .iter()
+                    .filter(|item| item.result == stage)
+                    .map(|item| &*item.resource)
+                    .collect::<Vec<_>>()
+                    .join(", "),
+            )
+            .filter(|list| !list.is_empty())
+        };
+        let causes = [
+            self.error.as_ref().map(|error| format!("{error}\nNothing is lost. Run the command again with --resume.")),
+            at(Stage::Kept).map(|kept| format!("these stay in the source, as they or a Deployment changed meanwhile: {kept}. Run the command again with --resume.")),
+            at(Stage::Outdated).map(|outdated| format!("these have changed since they were copied, so both versions stay: {outdated}. Delete those copies, and run the command again with --resume.")),
+        ];
+        causes.into_iter().flatten().reduce(|all, next| format!("{all}\n{next}"))
+    }
+}

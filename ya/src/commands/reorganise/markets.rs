@@ -1,0 +1,119 @@
+//! Which half of a split each object goes to.
+
+use std::collections::BTreeSet;
+
+use crds::names::label::MARKET;
+use rules::text::{digest, quoted};
+
+use super::asset::{Asset, Kind};
+use crate::{Error, Result};
+
+pub(super) const MARKETS: [&str; 2] = ["ru", "intl"];
+
+fn selects(service: &Asset, deployment: &Asset) -> bool {
+    let Some(selector) = service.declared["spec"]["selector"].as_object().filter(|selector| !selector.is_empty())
+    else {
+        return false;
+    };
+    let labels = deployment.pod_labels();
+    service.kind == Kind::Service
+        && deployment.kind == Kind::Deployment
+        && selector.iter().all(|(key, value)| labels.get(key) == Some(&value))
+}
+
+/// The Services and Deployments that hang together with the one at `start`.
+fn group(assets: &[Asset], start: usize) -> BTreeSet<usize> {
+    let (mut members, mut unvisited) = (BTreeSet::from([start]), vec![start]);
+    while let Some(one) = unvisited.pop().map(|index| &assets[index]) {
+        let linked = assets.iter().enumerate().filter(|(_, other)| selects(one, other) || selects(other, one));
+        unvisited.extend(linked.map(|(index, _)| index).filter(|index| members.insert(*index)));
+    }
+    members
+}
+
+fn labelled(asset: &Asset) -> Result<Option<&'static str>> {
+    let Some(text) = asset.declared["metadata"]["labels"][MARKET].as_str() else { return Ok(None) };
+    let market = MARKETS.into_iter().find(|market| *market == text);
+    market
+        .map(Some)
+        .ok_or_else(|| Error::Input(format!("{}: {MARKET} is {}, and not ru or intl", asset.label(), quoted(text))))
+}
+
+/// The markets of each asset.
+pub(super) fn divide(assets: &[Asset]) -> Result<Vec<Vec<&'static str>>> {
+    let mut markets = vec![Vec::new(); assets.len()];
+    for start in 0..assets.len() {
+        if !markets[start].is_empty() {
+            continue;
+        }
+        let members = group(assets, start);
+        let labels =
+            members.iter().map(|index| Ok(labelled(&assets[*index])?.map(|market| (market, assets[*index].label()))));
+        let labels: Vec<_> = labels.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
+        if let Some((_, other)) = labels.iter().find(|(market, _)| *market != labels[0].0) {
+            return Err(Error::Input(format!(
+                "{} and {other} must stay together, and their labels {MARKET} differ",
+                labels[0].1
+            )));
+        }
+        let deployments = members.iter().map(|index| &assets[*index]).filter(|asset| asset.kind == Kind::Deployment);
+        let chosen = match (labels.first(), deployments.map(|asset| &asset.name).min()) {
+            (Some((market, _)), _) => vec![*market],
+            (None, Some(name)) => vec![MARKETS[usize::from(digest(name).as_bytes()[0] >= b'8')]],
+            (None, None) => MARKETS.into(),
+        };
+        members.iter().for_each(|index| markets[*index].clone_from(&chosen));
+    }
+    Ok(markets)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn asset(kind: Kind, name: &str, market: Option<&str>, labels: Value) -> Asset {
+        let spec = if kind == Kind::Service {
+            json!({"selector": labels})
+        } else {
+            json!({"template": {"metadata": {"labels": labels}}})
+        };
+        Asset::new(
+            kind,
+            json!({"metadata": {"name": name, "labels": market.map(|market| json!({MARKET: market}))}, "spec": spec}),
+            &[],
+        )
+    }
+
+    #[test]
+    fn a_service_stays_with_all_that_it_selects_and_configuration_goes_to_both() {
+        let assets = |canary| {
+            [
+                asset(Kind::ConfigMap, "shared", None, Value::Null),
+                asset(Kind::Secret, "local", Some("ru"), Value::Null),
+                asset(Kind::Service, "external", None, Value::Null),
+                asset(Kind::Service, "all", None, json!({"app": "web"})),
+                asset(Kind::Service, "new", Some("intl"), json!({"track": "canary"})),
+                asset(Kind::Deployment, "web", None, json!({"app": "web"})),
+                asset(Kind::Deployment, "canary", canary, json!({"app": "web", "track": "canary"})),
+            ]
+        };
+        let markets: Vec<String> = divide(&assets(None)).unwrap().iter().map(|markets| markets.join("+")).collect();
+        assert_eq!(markets, ["ru+intl", "ru", "ru+intl", "intl", "intl", "intl", "intl"]);
+        assert!(
+            divide(&assets(Some("ru")))
+                .unwrap_err()
+                .to_string()
+                .contains("service/new and deployment/canary must stay together")
+        );
+        assert!(divide(&assets(Some("eu"))).unwrap_err().to_string().contains("\"eu\", and not ru or intl"));
+    }
+
+    /// The SHA-256 of `web` starts with 4, and that of `a` with c.
+    #[test]
+    fn the_rule_for_the_unlabelled_is_the_documented_one() {
+        let market = |name| divide(&[asset(Kind::Deployment, name, None, Value::Null)]).unwrap().concat();
+        assert_eq!((market("web"), market("a")), (vec!["ru"], vec!["intl"]));
+    }
+}

@@ -1,0 +1,89 @@
+//! Asks every context of the kubeconfig the same question, all at once.
+
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+
+use serde::Serialize;
+
+use crate::cluster::{Cluster, Connection};
+use crate::output::Report;
+use crate::{Error, Result};
+
+const PATIENCE: Duration = Duration::from_secs(10);
+
+#[derive(Serialize)]
+pub struct Everywhere<T> {
+    pub contexts: Vec<InContext<T>>,
+}
+
+#[derive(Serialize)]
+pub struct InContext<T> {
+    pub context: String,
+    pub result: Option<T>,
+    pub error: Option<String>,
+}
+
+/// Each context gets a thread, because a credential plugin blocks the one that runs it. One that does not answer in
+/// time is left behind.
+pub(crate) fn ask_all<T, Ask>(connection: &Connection, ask: Ask) -> Result<Everywhere<T>>
+where
+    T: Send + 'static,
+    Ask: AsyncFnOnce(&Cluster) -> Result<T> + Clone + Send + 'static,
+{
+    let all = connection.kubeconfig()?.into_iter().flat_map(|config| config.contexts).map(|context| context.name);
+    // `--context` narrows the question to one.
+    let names: Vec<String> = connection.context.clone().map_or_else(|| all.collect(), |only| vec![only]);
+    if names.is_empty() {
+        return Err(Error::Kubeconfig("it has no contexts".into()));
+    }
+    let patience = connection.timeout.unwrap_or(PATIENCE);
+    let start = |name: &String| {
+        let (connection, ask) = (Connection { context: Some(name.clone()), ..connection.clone() }, ask.clone());
+        let (sender, receiver) = mpsc::channel();
+        std::thread::spawn(move || {
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Error::input);
+            let answer = runtime.and_then(|runtime| runtime.block_on(async { ask(&connection.open().await?).await }));
+            sender.send(answer.map_err(|error| error.to_string())).is_ok()
+        });
+        receiver
+    };
+    let (receivers, deadline) = (names.iter().map(start).collect::<Vec<_>>(), Instant::now() + patience);
+    let contexts = names.into_iter().zip(receivers).map(|(context, receiver)| {
+        let late = |_| Err(format!("it did not answer within {}", rules::duration::format(patience)));
+        let answer = receiver.recv_timeout(deadline.saturating_duration_since(Instant::now())).unwrap_or_else(late);
+        InContext { context, error: answer.as_ref().err().cloned(), result: answer.ok() }
+    });
+    Ok(Everywhere { contexts: contexts.collect() })
+}
+
+impl<T> Everywhere<T> {
+    pub(crate) fn failed(&self) -> Option<String> {
+        let failed: Vec<&str> =
+            self.contexts.iter().filter(|each| each.error.is_some()).map(|each| &*each.context).collect();
+        (!failed.is_empty()).then(|| format!("these contexts gave no result: {}", failed.join(", ")))
+    }
+}
+
+impl<T: Report> Report for Everywhere<T> {
+    fn text(&self) -> String {
+        let section = |each: &InContext<T>| {
+            let text = each
+                .result
+                .as_ref()
+                .map_or_else(|| format!("error: {}", each.error.as_deref().unwrap_or_default()), T::text);
+            format!("== {} ==\n{}", each.context, text.trim_end())
+        };
+        self.contexts.iter().map(section).collect::<Vec<_>>().join("\n\n")
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        let of = |each: &InContext<T>| {
+            each.result.iter().flat_map(T::warnings).map(|text| format!("{}: {text}", each.context)).collect::<Vec<_>>()
+        };
+        self.contexts.iter().flat_map(of).collect()
+    }
+
+    fn failure(&self) -> Option<String> {
+        self.failed()
+    }
+}
