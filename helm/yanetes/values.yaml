@@ -46,7 +46,7 @@ plus:
   maxBonus: ""
 
 rank:
-  # Another CatBoost model in JSON, of up to 1 MiB: `--set-file rank.model=model.json`. Empty means the built-in one.
+  # Another CatBoost model in JSON: `--set-file rank.model=model.json`. Empty means the built-in one.
   model: ""
 
 scheduler:

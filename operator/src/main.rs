@@ -59,6 +59,7 @@ fn main() -> anyhow::Result<()> {
             Command::Run(options) => run::run(config().await?, namespace?, *options).await,
             Command::AwaitWebhooks => await_webhooks(&config().await?.try_into()?, &namespace?).await,
             Command::CleanUp => clean_up(&config().await?.try_into()?, &namespace?).await,
+            Command::CheckModel { file } => run::read_model(&file).map(drop),
             Command::StandIn => stand_in::serve().await,
         }
     })

@@ -31,6 +31,8 @@ pub(crate) enum Command {
     AwaitWebhooks,
     /// After an uninstall: open gates, and remove our effects. Does nothing while Яnetes is installed.
     CleanUp,
+    /// Fail, with the cause, unless the file is a model that can be used.
+    CheckModel { file: PathBuf },
     /// Answer every request on port 8080. A node's probe pod and Elements run this.
     StandIn,
 }

@@ -42,16 +42,18 @@ impl serve::admin::Health for Health {
     }
 }
 
+pub(crate) fn read_model(file: &std::path::Path) -> anyhow::Result<rank::Model> {
+    let json = std::fs::read(file).context("cannot read the model")?;
+    rank::Model::from_json(&json).context("cannot use the model in the chart's rank.model")
+}
+
 pub(crate) async fn run(config: kube::Config, namespace: String, options: Run) -> anyhow::Result<()> {
     let shutdown = Shutdown::on_signal(options.drain)?;
     let listen = async |port| serve::http::listen(port).await.with_context(|| format!("cannot listen on port {port}"));
     let (webhook_port, admin_port) = (listen(options.webhook_port).await?, listen(options.admin_port).await?);
     let api_port = listen(options.api_port).await?;
     let extender_port = OptionFuture::from(options.extender_port.map(listen)).await.transpose()?;
-    let model = match options.model.as_ref().map(std::fs::read).transpose().context("cannot read the model")? {
-        Some(json) => rank::Model::from_json(&json).context("cannot use the model in the chart's rank.model")?,
-        None => rank::Model::builtin()?,
-    };
+    let model = options.model.as_deref().map_or_else(|| Ok(rank::Model::builtin()?), read_model)?;
     let client_ca = options.client_ca.as_ref().map(std::fs::read).transpose().context("cannot read the client CA")?;
     let tls = Tls::new(client_ca.as_deref()).context("cannot use the client CA")?;
 

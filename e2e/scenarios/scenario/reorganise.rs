@@ -198,6 +198,31 @@ fn a_split_keeps_groups_together_and_an_existing_target_stops_it() {
 }
 
 #[test]
+fn a_move_deletes_nothing_that_what_stays_needs_and_nothing_for_a_dying_target() {
+    let (shop, world) = (Namespace::new("move-needs"), World::new(&[]));
+    let name = &shop.namespace;
+    shop.create(notes(3)).ok();
+    let mut database = deployment("db", "idle");
+    (database["kind"], database["spec"]["replicas"], database["spec"]["serviceName"]) =
+        ("StatefulSet".into(), 0.into(), "db".into());
+    database["spec"]["template"]["spec"]["volumes"] = json!([{"name": "v", "configMap": {"name": "note-000"}}]);
+    let owner = shop.get("configmap note-001")["metadata"]["uid"].take();
+    database["metadata"]["ownerReferences"] =
+        json!([{"apiVersion": "v1", "kind": "ConfigMap", "name": "note-001", "uid": owner}]);
+    shop.create(database).ok();
+    let sell = format!("{} sell --to-context away", world.flag());
+
+    shop.ya(&format!("{sell} --to-namespace {name}-doomed")).ok();
+    world.away(name, &format!("delete namespace {name}-doomed --wait=false"), "").ok();
+    shop.ya(&format!("{sell} --to-namespace {name}-doomed --move --resume")).refused(&["is being"]);
+    assert_eq!(world.holdings("home", name).len(), 3);
+
+    shop.ya(&format!("{sell} --move")).says(&["db stays, and uses it", "db would be deleted with it"]);
+    assert_eq!(world.holdings("home", name).keys().collect::<Vec<_>>(), ["ConfigMap/note-000", "ConfigMap/note-001"]);
+    assert_eq!(world.holdings("away", name).len(), 3);
+}
+
+#[test]
 fn a_source_that_changes_during_a_move_is_kept() {
     let (shop, world) = (Namespace::new("move-race"), World::new(&[]));
     shop.create(notes(100)).ok();

@@ -1,7 +1,3 @@
-{{- if .Values.scheduler.enabled }}
-{{- $values := .Values.scheduler }}
-{{- $selector := dict "app.kubernetes.io/name" "yanetes-scheduler" "app.kubernetes.io/part-of" "yanetes" }}
-{{- $account := dict "kind" "ServiceAccount" "name" "yanetes-scheduler" "namespace" .Release.Namespace }}
 {{- define "yanetes.schedulerConfiguration" -}}
 apiVersion: kubescheduler.config.k8s.io/v1
 kind: KubeSchedulerConfiguration
@@ -21,6 +17,11 @@ extenders:
     enableHTTPS: true
     tlsConfig: {caFile: /etc/tls/tls.crt, certFile: /etc/tls/tls.crt, keyFile: /etc/tls/tls.key}
 {{- end }}
+
+{{- if .Values.scheduler.enabled }}
+{{- $values := .Values.scheduler }}
+{{- $selector := dict "app.kubernetes.io/name" "yanetes-scheduler" "app.kubernetes.io/part-of" "yanetes" }}
+{{- $account := dict "kind" "ServiceAccount" "name" "yanetes-scheduler" "namespace" .Release.Namespace }}
 apiVersion: v1
 kind: ServiceAccount
 metadata:

@@ -224,6 +224,7 @@ impl State {
             && namespace.approvals.is_empty()
             && namespace.ledger.is_none()
             && namespace.listings.is_empty()
+            && namespace.pods.is_empty()
         {
             self.namespaces.remove(name);
         }

@@ -102,6 +102,7 @@ pub struct Amounts {
 #[serde(default, rename_all = "camelCase")]
 pub struct Status {
     pub phase: String,
+    pub reason: String,
     #[serde(rename = "podIP")]
     pub pod_ip: String,
     pub conditions: Vec<Condition>,
@@ -151,11 +152,18 @@ struct Waiting {
 struct Start {
     #[serde(deserialize_with = "time_if_any")]
     started_at: Option<Timestamp>,
+    reason: String,
 }
 
 impl ContainerStatus {
     pub fn waits_for(&self) -> Option<&str> {
         self.state.waiting.as_ref().map(|waiting| waiting.reason.as_str()).filter(|reason| !reason.is_empty())
+    }
+
+    /// What it waits for, or what it died of.
+    pub fn trouble(&self) -> Option<&str> {
+        let end = self.state.terminated.as_ref().map(|end| end.reason.as_str());
+        self.waits_for().or(end.filter(|reason| !matches!(*reason, "" | "Completed")))
     }
 
     /// The earliest start that the status still tells of. A start that failed is given as the epoch.

@@ -17,10 +17,10 @@ const UNSTATED: [Millicores; 2] = [Millicores(100), Millicores((200 << 20) * 100
 pub struct Load([u64; 2]);
 
 impl Load {
-    /// No pod counts for more than 4 TiB or 4 million CPUs, so that the sum over a node's pods is exact.
+    /// Every pod counts for something, and none for more than 4 TiB or 4 million CPUs, so that the sum over a node's pods is exact.
     pub fn of(pod: &Pod) -> Self {
         let (cpu, memory) = (pod.request(Amounts::cpu, UNSTATED[0]), pod.request(Amounts::memory, UNSTATED[1]));
-        Self([cpu.0, memory.0 / 1000 / 1024].map(|amount| amount.min(u32::MAX.into())))
+        Self([cpu.0, memory.0 / 1000 / 1024].map(|amount| amount.clamp(1, u32::MAX.into())))
     }
 }
 
@@ -69,7 +69,8 @@ pub struct Site {
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub struct Standing {
     pub score: f64,
-    free: f32,
+    /// Below zero on a node that is more than full, so that such nodes do not tie.
+    free: f64,
 }
 
 impl Site {
@@ -102,7 +103,7 @@ impl Site {
         };
         Standing {
             score: model.score(&signals, &self.words),
-            free: free_cpu.unwrap_or(0.0) + free_memory.unwrap_or(0.0),
+            free: (0..2).map(|n| 1.0 - load.0[n] as f64 / self.room.0[n].max(1) as f64).sum(),
         }
     }
 }
@@ -124,11 +125,11 @@ mod tests {
         let mut nodes = ["a", "b", "c"].map(|name| (site(name), Load::default(), 0));
         let each = Load::of(&pod(json!({"spec": {"containers": [{}]}})));
         assert_eq!(nodes[0].0.free(each), [Some(0.975), Some(1.0 - 200.0 / 8192.0)]);
-        for _ in 0..60 {
+        for _ in 0..300 {
             let standing = |(site, load, _): &(Site, Load, i32)| site.standing(&model, *load);
             let best = nodes.iter_mut().max_by(|a, b| standing(a).partial_cmp(&standing(b)).unwrap()).unwrap();
             (best.1, best.2) = (best.1 + each, best.2 + 1);
         }
-        assert!(nodes.iter().all(|(.., pods)| (15..=25).contains(pods)), "{nodes:?}");
+        assert!(nodes.iter().all(|(.., pods)| (90..=110).contains(pods)), "{nodes:?}");
     }
 }

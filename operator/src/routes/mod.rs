@@ -23,9 +23,10 @@ use axum::extract::{Path, Request, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
+use futures::{StreamExt, TryStreamExt};
 use rules::text::{line, quoted};
 use serde::Serialize;
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
 use webhooks::Shares;
 
@@ -140,19 +141,38 @@ where
                               namespace: Result<Path<String>, PathRejection>,
                               request: Request| {
         let (head, body) = request.into_parts();
+        let mut share = None;
         let call = async {
             let namespace = check_namespace(namespace.map(|name| name.0).unwrap_or_default())?;
             let caller = server.identify(&head.headers).await?;
-            let _share = server.accounts.take(&caller.username, 1).await;
+            share = server.accounts.take(&caller.username, 1).await;
             let call = serde_json::from_slice(&read(body, C::MAX_BYTES).await?).map_err(|error| {
                 let cause = format!("the body is malformed: {}", line(&error.to_string(), 200));
                 Refusal::general(StatusCode::BAD_REQUEST, cause, "Correct it, or use `ya`")
             })?;
             Box::pin(handle(Visit { server: server.clone(), caller, namespace }, call)).await
         };
-        server.answer(C::ROUTE, call).await
+        let response = server.answer(C::ROUTE, call).await;
+        response.map(|body| holding(share, body))
     };
     router.route(&C::path("{namespace}"), post(handler))
+}
+
+/// Keeps the account's share until the answer has been read, so that a caller who reads none pins a few at most.
+fn holding(share: Option<OwnedSemaphorePermit>, body: Body) -> Body {
+    const PIECE: usize = 32 * 1024;
+    if body.size_hint().lower() <= PIECE as u64 {
+        return body;
+    }
+    let pieces = body.into_data_stream().map_ok(|all| {
+        let starts = (0..all.len()).step_by(PIECE);
+        futures::stream::iter(
+            starts.map(move |start| Ok::<_, axum::Error>(all.slice(start..all.len().min(start + PIECE)))),
+        )
+    });
+    Body::from_stream(pieces.try_flatten().inspect(move |_| {
+        let _held = &share;
+    }))
 }
 
 /// The name goes into URLs and labels.

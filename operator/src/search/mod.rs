@@ -113,7 +113,11 @@ pub(crate) async fn find(visit: Visit, Search { query, pod }: Search) -> Result<
 
 /// What somebody who searches most likely wants to know, in one line.
 fn wizard(namespace: &str, listings: &[(Arc<str>, Arc<Listing>)]) -> String {
-    let live = || listings.iter().filter(|(_, listing)| !matches!(&*listing.status, "Completed" | "Terminating"));
+    let live = || {
+        listings
+            .iter()
+            .filter(|(_, listing)| !matches!(&*listing.status, "Completed" | "Terminating") && !listing.has_failed)
+    };
     let count = |test: fn(&Listing) -> bool| live().filter(|(_, listing)| test(listing)).count();
     let mut facts = vec![format!("{} of {} pods in {namespace} are ready", count(|pod| pod.ready), live().count())];
     let troubles = [

@@ -29,6 +29,8 @@ use crate::dial::{self, Failure};
 use crate::routes::{Refusal, Right, Visit};
 
 const PATIENCE: Duration = Duration::from_secs(30);
+/// Short, so that a request that was sent is not cut off by the limit on the whole call.
+const QUEUE: Duration = Duration::from_secs(5);
 
 /// Bounds the answers that are held in memory. One namespace's slow pods can take a quarter.
 pub(crate) struct Lines {
@@ -77,7 +79,11 @@ pub(crate) async fn forward(visit: Visit, call: Forward) -> Result<Forwarded, Re
     let request = request(call)?;
 
     let lines = &visit.server.lines;
-    let _room = (lines.shares.take(namespace, 1).await, lines.all.acquire().await);
+    let room = async { (lines.shares.take(namespace, 1).await, lines.all.acquire().await) };
+    let _room = timeout(QUEUE, room).await.map_err(|_| {
+        let cause = "the proxy is busy, so nothing was sent";
+        Refusal::of(Service::Search, StatusCode::TOO_MANY_REQUESTS, cause, "Run `ya proxy` again")
+    })?;
     let (ranker, mut backends) = (Ranker::new(&visit).await?, backends(&visit, name, port).await?);
     let weights: Vec<f64> = backends.iter().map(|backend| ranker.rank(&backend.listing, None).weight()).collect();
     let Backend { pod, listing, address } = backends.swap_remove(choose(&weights, fastrand::f64()));
@@ -87,10 +93,15 @@ pub(crate) async fn forward(visit: Visit, call: Forward) -> Result<Forwarded, Re
         body.extend(data);
         body.len() <= MAX_RETURNED_BYTES
     };
-    let late = |_| Err(Failure::Theirs(format!("it took over {} s", PATIENCE.as_secs())));
+    let late = |_| Err(Failure::Theirs(format!("it had the request, and took over {} s", PATIENCE.as_secs())));
     let answer = timeout(PATIENCE, dial::exchange(address, with_tls, request, keep)).await.unwrap_or_else(late);
     let latency = started.elapsed();
-    let outcome = answer.as_ref().ok().map(|(head, _)| (head.status.as_u16(), latency));
+    let broke_off = |complete: bool| !complete && body.len() <= MAX_RETURNED_BYTES;
+    let outcome = answer
+        .as_ref()
+        .ok()
+        .filter(|(_, complete)| !broke_off(*complete))
+        .map(|(head, _)| (head.status.as_u16(), latency));
     let recorded = !matches!(answer, Err(Failure::Ours)) && record(&visit, &listing.uid, outcome).await;
     let (head, complete) = answer.map_err(|failure| {
         let cause =
@@ -146,7 +157,7 @@ async fn backends(visit: &Visit, name: &str, port: &str) -> Result<Vec<Backend>,
         cluster::untyped::<core::v1::Service>(client, Some(namespace)),
         cluster::untyped::<discovery::v1::EndpointSlice>(client, Some(namespace)),
     );
-    let its_slices = ListParams::default().labels(&format!("kubernetes.io/service-name={name}")).limit(100);
+    let its_slices = ListParams::default().labels(&format!("kubernetes.io/service-name={name}")).limit(5);
     let service = services
         .get_opt(name)
         .await?
@@ -169,7 +180,16 @@ async fn backends(visit: &Visit, name: &str, port: &str) -> Result<Vec<Backend>,
     })?;
 
     let mut backends = Vec::new();
-    for slice in slices.list(&its_slices).await? {
+    // A few at a time, since a large service's slices are many megabytes.
+    let (mut page, mut unread) = (Some(its_slices), Vec::new());
+    loop {
+        if let Some(asked) = page.take_if(|_| unread.is_empty()) {
+            let list = slices.list(&asked).await?;
+            page = list.metadata.continue_.filter(|token| !token.is_empty()).map(|token| asked.continue_token(&token));
+            unread = list.items;
+            continue;
+        }
+        let Some(slice) = unread.pop() else { break };
         let same = |port: &Value| {
             is_tcp(port) && port["name"].as_str().unwrap_or_default() == chosen["name"].as_str().unwrap_or_default()
         };

@@ -104,11 +104,8 @@ fn a_burst_spreads_and_a_broken_model_never_replaces_a_good_one() {
     assert!(before != 0.1922 && relevance() == 0.1922);
 
     model["oblivious_trees"][0]["leaf_values"] = json!([1]);
-    run(&format!("helm upgrade {} {}", install::release(), supply(&model))).ok();
-    eventually_eq(true, || {
-        run(&format!("kubectl -n {SYSTEM} logs -l app.kubernetes.io/name=superapp --ignore-errors"))
-            .stdout
-            .contains("cannot use the model")
-    });
+    run(&format!("helm upgrade {} {}", install::release(), supply(&model))).refused(&["yanetes-model-check"]);
+    run(&format!("kubectl -n {SYSTEM} logs job/yanetes-model-check")).says(&["cannot use the model", "leaf"]);
+    run(&format!("kubectl -n {SYSTEM} delete job,configmap yanetes-model-check --ignore-not-found")).ok();
     assert_eq!(relevance(), 0.1922);
 }

@@ -11,7 +11,7 @@ use crate::pod::Pod;
 use crate::scheduler::Load;
 use crate::text::line;
 
-const MAX_TEXT: usize = 1024;
+const MAX_TEXT: usize = 4096;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Listing {
@@ -30,6 +30,7 @@ pub struct Listing {
     pub restarts: u32,
     pub ready: bool,
     pub deleting: bool,
+    pub has_failed: bool,
     pub sponsored: bool,
     pub is_ranked_by_scheduler: bool,
     pub(super) labels: u32,
@@ -61,6 +62,7 @@ impl Listing {
             .map(count),
             restarts: pod.restarts(),
             ready: pod.is("Ready"),
+            has_failed: status.phase == "Failed",
             deleting: metadata.deletion_timestamp.is_some(),
             sponsored: metadata.annotation(annotation::SPONSORED) == Some("true"),
             is_ranked_by_scheduler: pod.spec.scheduler_name == SCHEDULER_PROFILE,
@@ -75,10 +77,11 @@ impl Listing {
 fn word(pod: &Pod) -> &str {
     let status = &pod.status;
     let mut containers = status.init_container_statuses.iter().chain(&status.container_statuses);
-    match (status.phase.as_str(), containers.find_map(|container| container.waits_for())) {
+    match (status.phase.as_str(), containers.find_map(|container| container.trouble())) {
         _ if pod.metadata.deletion_timestamp.is_some() => "Terminating",
         ("Succeeded", _) => "Completed",
-        ("Pending" | "Running", Some(reason)) => reason,
+        _ if !status.reason.is_empty() => &status.reason,
+        (_, Some(reason)) => reason,
         ("Running", None) if Candidate::of(pod).is_some_and(|candidate| candidate.is_held()) => "NotHired",
         (phase, _) => phase,
     }

@@ -55,6 +55,8 @@ struct Sentence {
     names: Vec<String>,
     team: Option<String>,
     unknown: Vec<String>,
+    /// It may be answered, and must change nothing.
+    is_tentative: bool,
 }
 
 /// What was not understood, and the example of the nearest command.
@@ -67,27 +69,43 @@ pub(super) struct Unclear {
 fn read(text: &str) -> Sentence {
     let text = text.replace("и\u{306}", "й").replace("е\u{308}", "ё");
     let words = text.split(|c: char| c.is_whitespace() || ",;!?…—«»\"()".contains(c));
-    let mut words = words.map(|word| word.trim_matches(|c: char| !c.is_alphanumeric())).filter(|word| !word.is_empty());
-    let mut sentence = Sentence::default();
+    let mut words = words.filter(|word| word.contains(char::is_alphanumeric));
+    let (mut sentence, mut previous) =
+        (Sentence { is_tentative: text.contains('?'), ..Sentence::default() }, String::new());
     for _ in 0..MAX_WORDS {
-        let Some(word) = words.next() else { return sentence };
+        let Some(word) = words.next().map(|word| word.trim_matches(|c: char| !c.is_alphanumeric())) else {
+            return sentence;
+        };
         let plain = word.to_lowercase().replace('ё', "е");
         match sense(plain.trim_end_matches("-ка")) {
-            Some(Filler) => {}
-            Some(Team) => {
+            // A change would outlast the day.
+            Some(Filler) => sentence.is_tentative |= plain == "сегодня",
+            Some(Team) if matches!(&*previous, "в" | "во") => {
                 sentence.senses.insert(Team);
-                sentence.unknown.extend(std::mem::replace(&mut sentence.team, words.next().map(str::to_owned)));
+                let name = words.next().map(|name| name.trim_end_matches(['.', ':']));
+                // A Russian word in lower case is more likely «пожалуйста» or «нельзя» than a name.
+                let is_name = |name: &&str| {
+                    !name.starts_with(|c: char| !c.is_ascii() && c.is_lowercase())
+                        || text.contains(&format!("«{name}»"))
+                };
+                sentence.unknown.extend(std::mem::replace(&mut sentence.team, name.filter(is_name).map(str::to_owned)));
             }
+            Some(Team) => sentence.senses.extend([Team, Not]),
             Some(sense) => drop(sentence.senses.insert(sense)),
             None if word.is_ascii() => sentence.names.push(word.into()),
-            None => sentence.unknown.push(plain),
+            None => sentence.unknown.push(plain.clone()),
         }
+        previous = plain;
     }
     sentence.unknown.push("…".into());
     sentence
 }
 
 impl Rule {
+    fn changes(&self) -> bool {
+        [Take, Approve, On, Off].iter().any(|sense| self.knows(sense))
+    }
+
     fn knows(&self, sense: &Sense) -> bool {
         self.needs.iter().any(|any| any.contains(sense)) || self.allows.contains(sense)
     }
@@ -99,11 +117,14 @@ impl Rule {
 
 /// The command's own words, and then its arguments.
 pub(super) fn understand(text: &str) -> Result<(&'static str, Vec<String>), Unclear> {
-    let Sentence { mut senses, mut names, team, unknown } = read(text);
+    let Sentence { mut senses, mut names, team, unknown, is_tentative } = read(text);
     let has_team = team.is_some();
     names.extend(team);
     let fits = |rule: &&Rule| {
-        rule.unmet(&senses) == 0 && senses.iter().all(|sense| rule.knows(sense)) && rule.names.contains(&names.len())
+        rule.unmet(&senses) == 0
+            && senses.iter().all(|sense| rule.knows(sense))
+            && rule.names.contains(&names.len())
+            && !(is_tentative && rule.changes())
     };
     if let Some(rule) = RULES.iter().find(fits).filter(|_| unknown.is_empty() && has_team == senses.contains(&Team)) {
         return Ok((rule.command, names));
@@ -138,6 +159,22 @@ mod tests {
             ("какие пропки", "какие сейчас пробки"),
         ] {
             assert_eq!(understand(text).unwrap_err().suggestion, suggestion);
+        }
+    }
+
+    #[test]
+    fn a_doubtful_change_is_not_made_and_a_teams_name_is_kept_whole() {
+        for text in [
+            "возьми web из команды Search",
+            "возьми web в команду, пожалуйста",
+            "взять web в команду нельзя",
+            "Выключить музей?",
+            "выключи музей на сегодня",
+        ] {
+            assert!(understand(text).is_err(), "{text}");
+        }
+        for (said, team) in [("C++.", "C++"), (".NET", ".NET"), ("«поиск»", "поиск")] {
+            assert_eq!(understand(&format!("возьми web в команду {said}")).unwrap().1, ["web", team]);
         }
     }
 

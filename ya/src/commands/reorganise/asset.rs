@@ -30,6 +30,9 @@ pub(super) struct Asset {
     pub(super) resource_version: String,
     /// Without what the source cluster and our own admission added.
     pub(super) declared: Value,
+    pub(super) controller: Option<String>,
+    /// Why a move copies it and does not delete it.
+    pub(super) anchor: Option<String>,
 }
 
 impl Kind {
@@ -106,7 +109,12 @@ impl Asset {
             }
             Kind::Secret | Kind::ConfigMap => {}
         }
-        Self { kind, name: text("name"), uid: text("uid"), resource_version: text("resourceVersion"), declared: object }
+        let mut owners = metadata["ownerReferences"].as_array().into_iter().flatten();
+        let controller = owners
+            .find(|owner| owner["controller"] == true)
+            .and_then(|owner| Some(format!("{}/{}", owner["kind"].as_str()?.to_lowercase(), owner["name"].as_str()?)));
+        let (name, uid, resource_version) = (text("name"), text("uid"), text("resourceVersion"));
+        Self { kind, name, uid, resource_version, declared: object, controller, anchor: None }
     }
 
     pub(super) fn label(&self) -> String {

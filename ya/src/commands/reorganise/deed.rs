@@ -30,6 +30,8 @@ pub struct Item {
     pub resource: String,
     pub to_namespace: String,
     pub result: Stage,
+    /// Why a move does not delete its source.
+    pub stays_because: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -50,7 +52,9 @@ impl Price {
 impl Deed {
     pub(super) fn schedule(&self) -> String {
         let row = |item: &Item| {
-            [item.resource.clone(), item.to_namespace.clone(), format!("{:?}", item.result).to_lowercase()]
+            let stays = item.stays_because.as_ref().map(|why| format!(", and the source stays: {why}"));
+            let result = format!("{:?}", item.result).to_lowercase() + &stays.unwrap_or_default();
+            [item.resource.clone(), item.to_namespace.clone(), result]
         };
         let mut text = if self.items.is_empty() {
             "There is nothing to copy.".into()
@@ -95,8 +99,8 @@ impl Report for Deed {
             .filter(|list| !list.is_empty())
         };
         let causes = [
-            self.error.as_ref().map(|error| format!("{error}\nNothing is lost. Run the command again with --resume.")),
-            at(Stage::Kept).map(|kept| format!("these stay in the source, as they or a Deployment changed meanwhile: {kept}. Run the command again with --resume.")),
+            self.error.as_ref().map(|error| format!("{error}\nNothing is lost. When that is put right, run the command again with --resume.")),
+            at(Stage::Kept).map(|kept| format!("these stay in the source, as they or something that goes with them changed meanwhile: {kept}. Run the command again with --resume.")),
             at(Stage::Outdated).map(|outdated| format!("these have changed since they were copied, so both versions stay: {outdated}. Delete those copies, and run the command again with --resume.")),
         ];
         causes.into_iter().flatten().reduce(|all, next| format!("{all}\n{next}"))

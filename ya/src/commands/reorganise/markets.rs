@@ -6,6 +6,7 @@ use crds::names::label::MARKET;
 use rules::text::{digest, quoted};
 
 use super::asset::{Asset, Kind};
+use super::needs;
 use crate::{Error, Result};
 
 pub(super) const MARKETS: [&str; 2] = ["ru", "intl"];
@@ -64,6 +65,13 @@ pub(super) fn divide(assets: &[Asset]) -> Result<Vec<Vec<&'static str>>> {
         };
         members.iter().for_each(|index| markets[*index].clone_from(&chosen));
     }
+    // Whatever its label, configuration goes wherever it is needed. ServiceAccounts come first, and pass the need on.
+    for (index, asset) in assets.iter().enumerate().filter(|(_, asset)| asset.kind < Kind::Service) {
+        let is_elsewhere = |other: usize| markets[other].iter().any(|market| !markets[index].contains(market));
+        if (0..assets.len()).any(|other| is_elsewhere(other) && needs::uses(&assets[other].declared, asset)) {
+            markets[index] = MARKETS.into();
+        }
+    }
     Ok(markets)
 }
 
@@ -108,6 +116,14 @@ mod tests {
                 .contains("service/new and deployment/canary must stay together")
         );
         assert!(divide(&assets(Some("eu"))).unwrap_err().to_string().contains("\"eu\", and not ru or intl"));
+    }
+
+    #[test]
+    fn labelled_configuration_also_goes_where_it_is_used() {
+        let mut assets =
+            [asset(Kind::Secret, "key", Some("ru"), Value::Null), asset(Kind::Deployment, "a", None, Value::Null)];
+        assets[1].declared["spec"]["template"]["spec"] = json!({"volumes": [{"secret": {"secretName": "key"}}]});
+        assert_eq!(divide(&assets).unwrap(), [vec!["ru", "intl"], vec!["intl"]]);
     }
 
     /// The SHA-256 of `web` starts with 4, and that of `a` with c.

@@ -8,6 +8,7 @@ mod asset;
 mod deed;
 mod inventory;
 mod markets;
+mod needs;
 mod transfer;
 
 pub use deed::Deed;
@@ -68,10 +69,17 @@ pub struct Split {
     terms: Terms,
 }
 
+struct Plan {
+    namespaces: Vec<String>,
+    /// Which of them each asset goes to.
+    routes: Vec<Vec<String>>,
+}
+
 impl Sell {
     pub async fn run(self, connection: &Connection) -> Result<Deed> {
         let plan = |namespace: &str, assets: &[Asset]| {
-            Ok(vec![vec![self.to_namespace.clone().unwrap_or(namespace.into())]; assets.len()])
+            let namespaces = vec![self.to_namespace.clone().unwrap_or(namespace.into())];
+            Ok(Plan { routes: vec![namespaces.clone(); assets.len()], namespaces })
         };
         let deed = self.terms.carry_out(connection, plan, self.moves).await?;
         Ok(Deed { price: Some(Price::of(deed.items.len())), ..deed })
@@ -85,18 +93,18 @@ impl Split {
                 return Err(Error::Input(format!("{namespace}-intl would be longer than a namespace's name may be")));
             }
             let names = |markets: Vec<&str>| markets.iter().map(|market| format!("{namespace}-{market}")).collect();
-            Ok(markets::divide(assets)?.into_iter().map(names).collect())
+            let routes = markets::divide(assets)?.into_iter().map(names).collect();
+            Ok(Plan { namespaces: names(markets::MARKETS.into()), routes })
         };
         self.terms.carry_out(connection, plan, false).await
     }
 }
 
 impl Terms {
-    /// `plan` gives the target namespaces of each asset.
     async fn carry_out(
         &self,
         connection: &Connection,
-        plan: impl Fn(&str, &[Asset]) -> Result<Vec<Vec<String>>>,
+        plan: impl Fn(&str, &[Asset]) -> Result<Plan>,
         moves: bool,
     ) -> Result<Deed> {
         let kubeconfig = self.to_kubeconfig.clone().or(connection.kubeconfig.clone());
@@ -109,12 +117,18 @@ impl Terms {
         }
         let (source, target) = (connection.open().await?, there.open().await?);
         let (assets, left_behind) = inventory::take(&source).await?;
-        let routes = assets.iter().zip(plan(&source.namespace, &assets)?);
-        let shipments = routes.flat_map(|(asset, namespaces)| {
+        let Plan { namespaces, routes } = plan(&source.namespace, &assets)?;
+        let shipments = assets.iter().zip(routes).flat_map(|(asset, namespaces)| {
             namespaces.into_iter().map(move |namespace| Shipment { asset, namespace, stage: Stage::Planned })
         });
         let ticket = self.to_ticket.as_ref().or(self.ticket.as_ref());
-        let mut transfer = Transfer { source: &source, target: &target, ticket, shipments: shipments.collect() };
+        let mut transfer = Transfer {
+            source: &source,
+            target: &target,
+            ticket,
+            namespaces: namespaces.into_iter().collect(),
+            shipments: shipments.collect(),
+        };
 
         transfer.check_names(self.resume).await?;
         let missing = transfer.make_namespaces(true).await?;
@@ -122,7 +136,7 @@ impl Terms {
         let mut deed = Deed {
             namespace: source.namespace.clone(),
             to_context: self.to_context.clone(),
-            items: items(&transfer),
+            items: items(&transfer, moves),
             left_behind,
             price: None,
             dry_run: self.dry_run,
@@ -136,7 +150,7 @@ impl Terms {
             output::say(&format!("The plan:\n{}\n", deed.schedule()));
             deed.error =
                 self.held(&source, moves, write(&mut transfer, moves)).await?.err().map(|error| error.to_string());
-            deed.items = items(&transfer);
+            deed.items = items(&transfer, moves);
         }
         Ok(deed)
     }
@@ -167,11 +181,12 @@ async fn write(transfer: &mut Transfer<'_>, moves: bool) -> Result<Result<()>> {
     Ok(steps.await)
 }
 
-fn items(transfer: &Transfer<'_>) -> Vec<Item> {
+fn items(transfer: &Transfer<'_>, moves: bool) -> Vec<Item> {
     let item = |each: &Shipment<'_>| Item {
         resource: each.asset.label(),
         to_namespace: each.namespace.clone(),
         result: each.stage,
+        stays_because: each.asset.anchor.clone().filter(|_| moves),
     };
     transfer.shipments.iter().map(item).collect()
 }

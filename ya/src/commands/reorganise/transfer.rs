@@ -29,7 +29,7 @@ pub enum Stage {
     /// An earlier run copied it, and the source has changed since.
     Outdated,
     Moved,
-    /// Copied, and not deleted, because the source or a Deployment that may need it has changed.
+    /// Copied, and not deleted, because the source or something that goes with it has changed.
     Kept,
 }
 
@@ -37,6 +37,7 @@ pub(super) struct Transfer<'a> {
     pub(super) source: &'a Cluster,
     pub(super) target: &'a Cluster,
     pub(super) ticket: Option<&'a Ticket>,
+    pub(super) namespaces: BTreeSet<String>,
     pub(super) shipments: Vec<Shipment<'a>>,
 }
 
@@ -47,14 +48,9 @@ impl Shipment<'_> {
 }
 
 impl Transfer<'_> {
-    fn namespaces(&self) -> BTreeSet<String> {
-        self.shipments.iter().map(|shipment| shipment.namespace.clone()).collect()
-    }
-
     async fn in_target(&self) -> Result<HashMap<(String, String), Value>> {
         let mut found = HashMap::new();
-        for (namespace, kind) in self.namespaces().iter().flat_map(|namespace| Kind::ALL.map(|kind| (namespace, kind)))
-        {
+        for (namespace, kind) in self.namespaces.iter().flat_map(|namespace| Kind::ALL.map(|kind| (namespace, kind))) {
             let key = |object: &Value| {
                 (namespace.clone(), kind.label(object["metadata"]["name"].as_str().unwrap_or_default()))
             };
@@ -95,7 +91,7 @@ impl Transfer<'_> {
             ours.get_metadata(&self.source.namespace).await.map(|found| found.labels().clone()).unwrap_or_default();
         labels.retain(|key, _| key.starts_with("pod-security.kubernetes.io/"));
         let mut made = BTreeSet::new();
-        for name in self.namespaces() {
+        for name in self.namespaces.clone() {
             match theirs.get_metadata_opt(&name).await {
                 Ok(None) => {
                     let namespace = serde_json::from_value(json!({"metadata": {"name": name, "labels": labels}}))
@@ -133,6 +129,18 @@ impl Transfer<'_> {
 
     pub(super) async fn read_back(&self) -> Result<()> {
         let copies = self.in_target().await?;
+        // The objects of a namespace that is being deleted look whole for a while.
+        for name in &self.namespaces {
+            match Api::<Namespace>::all(self.target.client.clone()).get_metadata(name).await {
+                Ok(namespace) if namespace.metadata.deletion_timestamp.is_some() => {
+                    return Err(Error::Input(format!(
+                        "nothing was deleted, because the target {name} is being deleted"
+                    )));
+                }
+                Err(error) if error::code(&error) != Some(403) => return Err(error.into()),
+                _ => {}
+            }
+        }
         for Shipment { asset, namespace, .. } in self.shipments.iter().filter(|each| each.stage == Stage::Copied) {
             let copy = copies
                 .get(&(namespace.clone(), asset.label()))
@@ -155,16 +163,17 @@ impl Transfer<'_> {
     }
 
     /// Deletes each source that is still as we read it. Deployments go first, and if one stays, so does all else: its
-    /// pods would break without their configuration.
+    /// pods would break without their configuration. While a copy is outdated, the target is not ready to take over.
     pub(super) async fn delete_sources(&mut self, dry_run: bool) -> Result<()> {
         let mut workload_stays = false;
-        for shipment in self.shipments.iter_mut().rev() {
+        let is_stale = self.shipments.iter().any(|each| each.stage == Stage::Outdated);
+        for shipment in self.shipments.iter_mut().rev().filter(|each| each.asset.anchor.is_none()) {
             let Asset { kind, name, uid, resource_version, .. } = shipment.asset;
             let unchanged = Preconditions { uid: Some(uid.clone()), resource_version: Some(resource_version.clone()) };
             let params = DeleteParams { dry_run, ..DeleteParams::background().preconditions(unchanged) };
             let stage = match shipment.stage {
                 Stage::Outdated => Stage::Outdated,
-                _ if workload_stays && *kind != Kind::Deployment => Stage::Kept,
+                _ if is_stale || (workload_stays && *kind != Kind::Deployment) => Stage::Kept,
                 _ => match api(self.source, &self.source.namespace, *kind).delete(name, &params).await {
                     Err(error) if error::code(&error) == Some(409) => Stage::Kept,
                     Err(error) if error::code(&error) != Some(404) => return Err(shipment.fault(&error)),
