@@ -113,7 +113,11 @@ pub(crate) fn run(results: &mut Results, rounds: usize) -> Result<()> {
         }
     }
     let (answered, expected) = (reviews() - before, (2 * (PODS * (rounds + 1) + conflicts[0])) as f64);
-    ensure!(answered == expected, "superapp answered {answered} reviews, and not {expected}");
+    // A few more are the operator's own dry runs, and writes that the API server retried.
+    ensure!(
+        (expected..expected * 1.01).contains(&answered),
+        "superapp answered {answered} reviews, and not {expected}"
+    );
     run_with("kubectl delete -f -", ticket_policy(&policy)).ok();
 
     results.add(

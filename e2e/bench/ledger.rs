@@ -3,10 +3,11 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use kube::api::{DeleteParams, GetParams, ListParams};
+use futures::{StreamExt, TryStreamExt};
+use kube::api::{DeleteParams, GetParams};
 use kube::core::Request;
 use serde_json::Value;
-use yanetes_e2e::client::Client;
+use yanetes_e2e::client::{CLIENTS, Client};
 use yanetes_e2e::namespace::Namespace;
 use yanetes_e2e::operator;
 
@@ -46,8 +47,14 @@ pub(crate) fn run(results: &mut Results) -> Result<()> {
     for first in (0..PODS).step_by(WAVE) {
         let wave = simulator.simulate_pods(&shop.namespace, first..first + WAVE);
         runtime.block_on(async { tokio::try_join!(wave, await_points(first + WAVE)) })?;
-        runtime
-            .block_on(client.request_text(pods.delete_collection(&DeleteParams::default(), &ListParams::default())?))?;
+        // The API server deletes a collection one object at a time.
+        let delete = async |number: usize| {
+            client.request_text(pods.delete(&format!("p{number}"), &DeleteParams::default())?).await?;
+            anyhow::Ok(())
+        };
+        runtime.block_on(
+            futures::stream::iter(first..first + WAVE).map(delete).buffer_unordered(CLIENTS).try_collect::<()>(),
+        )?;
         eprintln!("ledger: {} pods in {:.0?}", first + WAVE, started.elapsed());
     }
     operator::kill();
