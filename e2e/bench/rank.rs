@@ -1,13 +1,19 @@
 //! The evaluator against CatBoost's own `predict`.
 
-use anyhow::{Context, Result};
-use yanetes_e2e::command::run as command;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
 
 use crate::results::{Results, Samples, Target};
 
 pub(crate) fn run(results: &mut Results, rounds: usize) -> Result<()> {
     let program = std::env::current_exe()?.with_file_name("rank");
-    let times = command(&format!("model/build bench {} {rounds}", program.display())).json();
+    // Not run as the scenarios' commands are, which get an empty cache: CatBoost is in the user's own.
+    let mut bench = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../model/build"));
+    let output = bench.arg("bench").arg(program).arg(rounds.to_string()).output()?;
+    ensure!(output.status.success(), "model/build failed: {}", String::from_utf8_lossy(&output.stderr));
+    let times: Value = serde_json::from_slice(&output.stdout)?;
     for (key, what) in [("one", "one vector"), ("many", "10,000 vectors")] {
         let samples =
             |who: &str| serde_json::from_value(times[key][who].clone()).map(Samples).context("the times are missing");

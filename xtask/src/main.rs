@@ -112,6 +112,8 @@ fn run() -> Result<()> {
         Task::Bench { arguments } => {
             let cluster = Cluster::choose(&sh, TEST)?;
             let build = Build::run(&sh, Profile::Release)?;
+            // Nothing can be installed from inside the lab.
+            cmd!(sh, "model/build tools").run()?;
             // It would spend both cores on marking simulated nodes NotReady.
             sh.set_var("LAB_CONTROLLER_FLAGS", "--controllers=*,-node-lifecycle-controller");
             cluster.anew(|| {
