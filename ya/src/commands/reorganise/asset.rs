@@ -1,7 +1,5 @@
 //! What can be carried to another cluster, and what is left of it on the way.
 
-use std::collections::BTreeMap;
-
 use crds::names::annotation::{ORIGIN, TICKET};
 use kube::api::{ApiResource, GroupVersionKind};
 use rules::text::digest;
@@ -134,8 +132,12 @@ impl Asset {
         unequal.map(|field| format!(".{field}")).or_else(|| lacks(&self.declared, copy))
     }
 
-    pub(super) fn pod_labels(&self) -> BTreeMap<&String, &Value> {
-        self.declared["spec"]["template"]["metadata"]["labels"].as_object().into_iter().flatten().collect()
+    /// Whether this is a Service that selects the pod, or the workload's pods.
+    pub(super) fn selects(&self, workload: &Value) -> bool {
+        let selector = self.declared["spec"]["selector"].as_object().filter(|selector| !selector.is_empty());
+        let labels = &workload.pointer("/spec/template").unwrap_or(workload)["metadata"]["labels"];
+        self.kind == Kind::Service
+            && selector.is_some_and(|selector| selector.iter().all(|(key, value)| labels[key] == *value))
     }
 }
 

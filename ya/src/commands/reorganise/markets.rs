@@ -12,14 +12,7 @@ use crate::{Error, Result};
 pub(super) const MARKETS: [&str; 2] = ["ru", "intl"];
 
 fn selects(service: &Asset, deployment: &Asset) -> bool {
-    let Some(selector) = service.declared["spec"]["selector"].as_object().filter(|selector| !selector.is_empty())
-    else {
-        return false;
-    };
-    let labels = deployment.pod_labels();
-    service.kind == Kind::Service
-        && deployment.kind == Kind::Deployment
-        && selector.iter().all(|(key, value)| labels.get(key) == Some(&value))
+    deployment.kind == Kind::Deployment && service.selects(&deployment.declared)
 }
 
 /// The Services and Deployments that hang together with the one at `start`.

@@ -6,10 +6,7 @@ use super::asset::{Asset, Kind};
 
 /// Whether a workload or a ServiceAccount names the asset, or is selected by it.
 pub(super) fn uses(user: &Value, asset: &Asset) -> bool {
-    let selector = asset.declared["spec"]["selector"].as_object().filter(|selector| !selector.is_empty());
-    let labels = &user.pointer("/spec/template").unwrap_or(user)["metadata"]["labels"];
-    let selects = selector.is_some_and(|selector| selector.iter().all(|(key, value)| labels[key] == *value));
-    (asset.kind == Kind::Service && selects && user["kind"] != "ServiceAccount") || names(user, "", asset)
+    (asset.selects(user) && user["kind"] != "ServiceAccount") || names(user, "", asset)
 }
 
 fn names(value: &Value, parent: &str, asset: &Asset) -> bool {
