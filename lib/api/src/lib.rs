@@ -3,6 +3,7 @@
 //!
 //! A refusal is a Kubernetes `Status`.
 
+pub mod meter;
 mod search;
 
 pub use search::{Forward, Forwarded, Found, Hit, MAX_FORWARDED_BYTES, MAX_RETURNED_BYTES, Penalty, Search, Traffic};

@@ -1,0 +1,129 @@
+//! Anomalies, the forecast, and budgets.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Place, Question};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct AskAnomalies {
+    pub filter: Place,
+}
+
+impl Question for AskAnomalies {
+    const ROUTE: &str = "anomalies";
+    type Answer = Anomalies;
+
+    fn namespace(&self) -> Option<&str> {
+        self.filter.namespace.as_deref()
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Anomalies {
+    /// The one with the most at stake first.
+    pub anomalies: Vec<Anomaly>,
+    pub omitted: usize,
+    /// How many workloads were looked at, and how many more have too little history to say.
+    pub examined: usize,
+    pub too_new: usize,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Anomaly {
+    pub kind: AnomalyKind,
+    pub place: Place,
+    pub since: Option<Timestamp>,
+    /// What is at stake.
+    pub rv: f64,
+    /// A sentence with the figures.
+    pub evidence: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum AnomalyKind {
+    MemoryGrowth,
+    Step,
+    Outlier,
+    Overrequested,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct AskForecast {
+    pub filter: Place,
+}
+
+impl Question for AskForecast {
+    const ROUTE: &str = "forecast";
+    type Answer = Forecast;
+
+    fn namespace(&self) -> Option<&str> {
+        self.filter.namespace.as_deref()
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Forecast {
+    /// The next one, as in `2027Q1`.
+    pub quarter: String,
+    pub units: Vec<UnitForecast>,
+    /// Whether the caller sees only some namespaces or one cluster.
+    pub partial: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct UnitForecast {
+    pub unit: String,
+    pub history_days: usize,
+    /// Both are absent where there is not enough history.
+    pub requested: Option<Estimate>,
+    pub used: Option<Estimate>,
+}
+
+/// A quarter's mean RV.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Estimate {
+    pub rv: f64,
+    pub low: f64,
+    pub high: f64,
+    /// The mean relative error of the same method on the history: 0.05 is 5%.
+    pub backtest_error: Option<f64>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct AskBudgets {
+    /// The default is the present one.
+    pub quarter: Option<String>,
+}
+
+impl Question for AskBudgets {
+    const ROUTE: &str = "budgets";
+    type Answer = Budgets;
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Budgets {
+    pub quarter: String,
+    pub units: Vec<UnitBudget>,
+    /// Why there are none to show, where the caller may not see totals or the meter has no cluster.
+    pub withheld: Option<String>,
+}
+
+/// In RV.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct UnitBudget {
+    pub unit: String,
+    /// The sums of the unit's requests in those states.
+    pub approved: f64,
+    pub pending: f64,
+    /// The mean that its pods have requested so far in the quarter.
+    pub used: Option<f64>,
+    /// What that mean will be at the quarter's end.
+    pub forecast: Option<f64>,
+}

@@ -1,0 +1,1 @@
+//! The meter's web page. Internal to the project.

@@ -1,0 +1,1 @@
+//! The four steps that choose requests and limits. Internal to the project.

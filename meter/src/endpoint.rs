@@ -1,0 +1,96 @@
+//! A server that the meter calls: its address, its certificate and our credentials for it.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use serde::Deserialize;
+use ureq::Agent;
+use ureq::tls::{PemItem, RootCerts, TlsConfig};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot read {}: {}", .0.display(), .1)]
+    File(PathBuf, std::io::Error),
+    #[error("{0}")]
+    Invalid(String),
+}
+
+/// Secrets are in files, which are read for each request, so that they can be rotated.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct Access {
+    pub token_file: Option<PathBuf>,
+    pub username: Option<String>,
+    pub password_file: Option<PathBuf>,
+    /// PEM certificates to trust, in place of the public authorities.
+    pub ca_file: Option<PathBuf>,
+    pub insecure_skip_verify: bool,
+}
+
+/// A secret as an editor saves it: a byte order mark and line ends are no part of it.
+pub fn read_secret(file: &Path) -> Result<String, Error> {
+    let text = std::fs::read_to_string(file).map_err(|error| Error::File(file.into(), error))?;
+    Ok(text.trim_start_matches('\u{feff}').trim_matches(['\r', '\n']).to_owned())
+}
+
+impl Access {
+    /// A client that follows no redirect, and leaves an answer's status to its caller. The timeout is a whole call's.
+    pub fn agent(&self, timeout: Duration) -> Result<Agent, Error> {
+        let roots = self.ca_file.as_deref().map_or(Ok(RootCerts::WebPki), roots)?;
+        let tls = TlsConfig::builder()
+            .unversioned_rustls_crypto_provider(serve::tls::provider())
+            .root_certs(roots)
+            .disable_verification(self.insecure_skip_verify);
+        let config = Agent::config_builder()
+            .tls_config(tls.build())
+            .proxy(None)
+            .max_redirects(0)
+            .http_status_as_error(false)
+            .timeout_connect(Some(CONNECT_TIMEOUT))
+            .timeout_global(Some(timeout))
+            .user_agent(concat!("yanetes-meter/", env!("CARGO_PKG_VERSION")));
+        Ok(config.build().into())
+    }
+
+    /// The value of the `Authorization` header, if there is one to send.
+    pub fn authorization(&self) -> Result<Option<String>, Error> {
+        match (&self.token_file, &self.username, &self.password_file) {
+            (None, None, None) => Ok(None),
+            (Some(file), None, None) => Ok(Some(format!("Bearer {}", read_secret(file)?.trim()))),
+            (None, Some(user), file) => {
+                let password = file.as_deref().map(read_secret).transpose()?.unwrap_or_default();
+                Ok(Some(format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}")))))
+            }
+            _ => Err(Error::Invalid("give either tokenFile, or username and passwordFile".into())),
+        }
+    }
+}
+
+fn roots(file: &Path) -> Result<RootCerts, Error> {
+    let pem = read_secret(file)?;
+    let certificates: Vec<_> = ureq::tls::parse_pem(pem.as_bytes())
+        .filter_map(|item| if let Ok(PemItem::Certificate(certificate)) = item { Some(certificate) } else { None })
+        .collect();
+    match certificates.is_empty() {
+        true => Err(Error::Invalid(format!("{} holds no PEM certificate", file.display()))),
+        false => Ok(RootCerts::new_with_certs(&certificates)),
+    }
+}
+
+/// The URL without a final slash. Credentials in it would reach the logs, so they are refused.
+pub fn base_url(url: &str) -> Result<String, Error> {
+    let invalid = |cause: &str| Error::Invalid(format!("the URL {cause}"));
+    let parsed: ureq::http::Uri = url.trim().parse().map_err(|error| invalid(&format!("is malformed: {error}")))?;
+    match (parsed.scheme_str(), parsed.authority()) {
+        (_, Some(authority)) if authority.as_str().contains('@') => {
+            Err(invalid("holds credentials; give them as access.username and access.passwordFile"))
+        }
+        _ if parsed.query().is_some() => Err(invalid("has a query")),
+        (Some("http" | "https"), Some(_)) => Ok(url.trim().trim_end_matches('/').to_owned()),
+        _ => Err(invalid("must start with http:// or https://")),
+    }
+}

@@ -1,0 +1,1 @@
+//! Publishes figures for sizing.

@@ -1,0 +1,96 @@
+//! Turns sums into means, so that a gap never counts as a zero.
+//!
+//! A cluster's mean over the minutes that were measured stands for its gaps too. Before its first minute, and after its
+//! last if it has no source any more, it did not exist, and that time does count as zero.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use api::meter::Gap;
+
+use crate::row::Amount;
+use crate::store::{Coverage, Totals};
+use crate::time::Period;
+
+pub struct Calendar {
+    /// The period that was asked for, without the time before any cluster was measured and after all were.
+    pub period: Period,
+    clusters: BTreeMap<String, Coverage>,
+}
+
+/// Means over a window of time. What is not known is absent.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Means {
+    pub used: Option<Amount>,
+    pub requested: Option<Amount>,
+    pub pods: f64,
+    pub containers: f64,
+}
+
+impl Calendar {
+    pub fn new(asked: Period, mut clusters: Vec<Coverage>, collected: &BTreeSet<String>) -> Self {
+        let from = clusters.iter().map(|one| one.life.from).min().unwrap_or(asked.from);
+        let to = clusters.iter().map(|one| one.life.to).max().unwrap_or(asked.from);
+        for one in clusters.iter_mut().filter(|one| collected.contains(&one.cluster)) {
+            one.life.to = to;
+        }
+        let clusters = clusters.into_iter().map(|one| (one.cluster.clone(), one)).collect();
+        Self { period: asked.within(Period { from, to }), clusters }
+    }
+
+    pub fn clusters(&self) -> impl Iterator<Item = &Coverage> {
+        self.clusters.values()
+    }
+
+    /// How many of the window's minutes the cluster was measured in.
+    pub fn measured(&self, cluster: &str, window: Period) -> i64 {
+        let runs = self.clusters.get(cluster).map_or(&[][..], |one| &one.runs);
+        let runs = runs[runs.partition_point(|run| run.to <= window.from)..].iter();
+        runs.take_while(|run| run.from < window.to).map(|run| run.within(window).minutes()).sum()
+    }
+
+    /// The part of the window, from 0 to 1, in which the cluster existed.
+    pub fn existed(&self, cluster: &str, window: Period) -> f64 {
+        let window = window.within(self.period);
+        let minutes = self.clusters.get(cluster).map_or(0, |one| one.life.within(window).minutes());
+        minutes as f64 / window.minutes().max(1) as f64
+    }
+
+    /// The means of one cluster's sums over a window, which is the whole period or one step of it.
+    pub fn means(&self, cluster: &str, window: Period, totals: &Totals) -> Means {
+        let per_second = self.existed(cluster, window) / (60 * self.measured(cluster, window).max(1)) as f64;
+        // Containers that ran unmeasured, as on a node whose kubelet was away, count like their siblings.
+        let mean = |sum: Amount, known: f64| (known > 0.0).then(|| sum.times(per_second * totals.seconds / known));
+        Means {
+            used: mean(totals.used, totals.used_seconds),
+            requested: mean(totals.requested, totals.requested_seconds),
+            pods: totals.pod_seconds * per_second,
+            containers: totals.seconds * per_second,
+        }
+    }
+
+    /// The latest first.
+    pub fn gaps(&self) -> Vec<Gap> {
+        let mut gaps = Vec::new();
+        for Coverage { cluster, life, runs, .. } in self.clusters() {
+            let life = life.within(self.period);
+            let starts = std::iter::once(life.from).chain(runs.iter().map(|run| run.to));
+            let ends = runs.iter().map(|run| run.from).chain([life.to]);
+            let between = starts.zip(ends).filter(|(from, to)| from < to);
+            gaps.extend(between.map(|(from, to)| Gap { cluster: cluster.clone(), from: from.start(), to: to.start() }));
+        }
+        gaps.sort_by_key(|gap| std::cmp::Reverse(gap.from));
+        gaps
+    }
+}
+
+impl std::ops::AddAssign for Means {
+    fn add_assign(&mut self, other: Self) {
+        for (sum, more) in [(&mut self.used, other.used), (&mut self.requested, other.requested)] {
+            if let Some(more) = more {
+                *sum.get_or_insert_default() += more;
+            }
+        }
+        self.pods += other.pods;
+        self.containers += other.containers;
+    }
+}

@@ -1,0 +1,21 @@
+//! Where rows come from. A cluster has one source.
+
+pub mod health;
+
+use std::collections::BTreeMap;
+
+use crate::row::UNASSIGNED;
+
+/// The configuration's map from a namespace's name, or a prefix that ends in `*`, to its unit.
+#[derive(Clone, Debug, Default, serde::Deserialize)]
+pub struct Units(pub BTreeMap<String, String>);
+
+impl Units {
+    /// The namespace's label wins, then its name in the map, then the longest prefix.
+    pub fn of<'a>(&'a self, namespace: &str, label: Option<&'a str>) -> &'a str {
+        let is_prefix = |key: &str| key.strip_suffix('*').is_some_and(|prefix| namespace.starts_with(prefix));
+        let by_prefix = || self.0.iter().filter(|(key, _)| is_prefix(key)).max_by_key(|(key, _)| key.len());
+        let mapped = || self.0.get(namespace).or_else(|| Some(by_prefix()?.1)).map(String::as_str);
+        label.filter(|label| !label.is_empty()).or_else(mapped).unwrap_or(UNASSIGNED)
+    }
+}

@@ -1,0 +1,114 @@
+//! Keeps minute rows and their rollups. Both stores pass one contract suite.
+
+use std::ops::AddAssign;
+
+use api::meter::{Dimension, Place, Profile, Step};
+
+use crate::row::{Amount, Batch};
+use crate::time::{Minute, Period};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The question or the batch is at fault.
+    #[error("{0}")]
+    Refused(String),
+    #[error("{0}")]
+    Failed(String),
+}
+
+/// Which rows count.
+#[derive(Clone, Debug)]
+pub struct Selection {
+    pub period: Period,
+    pub filter: Place,
+    /// Only these. An empty list selects nothing.
+    pub namespaces: Option<Vec<String>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Query {
+    pub selection: Selection,
+    /// Each at most once.
+    pub by: Vec<Dimension>,
+    pub step: Option<Step>,
+}
+
+/// Sums over rows. An amount here is in core-seconds and byte-seconds.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Totals {
+    /// For how long containers ran, and pods.
+    pub seconds: f64,
+    pub pod_seconds: f64,
+    /// For how much of `seconds` the use is known, and the requests.
+    pub used_seconds: f64,
+    pub requested_seconds: f64,
+    pub used: Amount,
+    pub requested: Amount,
+    pub sent: f64,
+    pub received: f64,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Group {
+    /// The names in the query's `by`.
+    pub place: Place,
+    /// The start of the step, even where the period starts later. Absent without a step.
+    pub time: Option<Minute>,
+    pub totals: Totals,
+}
+
+/// When a cluster was measured.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Coverage {
+    /// The latest that it had.
+    pub environment: String,
+    pub cluster: String,
+    /// From its first measured minute to its last, whatever the period.
+    pub life: Period,
+    /// The unbroken runs of measured minutes within the period, in order.
+    pub runs: Vec<Period>,
+    /// The mean over those of the minutes that have one.
+    pub allocatable: Option<Amount>,
+}
+
+pub trait Store: Send + Sync {
+    /// Replaces all that is kept of the cluster in the batch's measured minutes, rollups included. Other minutes stay
+    /// as they are. Writing a batch again, after a crash at any point or long after, changes no total.
+    fn write(&self, batch: &Batch) -> Result<()>;
+
+    /// The end of what has been collected from a cluster's source without a break.
+    fn watermark(&self, cluster: &str) -> Result<Option<Minute>>;
+    fn set_watermark(&self, cluster: &str, watermark: Minute) -> Result<()>;
+
+    /// The query's period, widened to whole hours or days where nothing finer is kept. It refuses a step that is finer
+    /// than what is kept.
+    fn answerable(&self, query: &Query) -> Result<Period>;
+
+    /// Visits the groups of a query whose period is answerable, in the byte order of the names in `by` and then in the
+    /// order of time. It holds only a few at once.
+    fn totals(&self, query: &Query, visit: &mut dyn FnMut(Group)) -> Result<()>;
+
+    /// For each cluster that was ever measured, in the order of their names.
+    fn coverage(&self, period: Period) -> Result<Vec<Coverage>>;
+
+    /// Visits them in the order of namespace, workload, container and cluster. It reads minute rows alone.
+    fn profiles(&self, selection: &Selection, visit: &mut dyn FnMut(Profile)) -> Result<()>;
+
+    /// Deletes what is past its retention.
+    fn expire(&self, now: Minute) -> Result<()>;
+}
+
+impl AddAssign for Totals {
+    fn add_assign(&mut self, other: Self) {
+        self.seconds += other.seconds;
+        self.pod_seconds += other.pod_seconds;
+        self.used_seconds += other.used_seconds;
+        self.requested_seconds += other.requested_seconds;
+        self.used += other.used;
+        self.requested += other.requested;
+        self.sent += other.sent;
+        self.received += other.received;
+    }
+}
