@@ -4,6 +4,7 @@ pub mod calendar;
 pub mod usage;
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use api::meter::{Place, Scope};
 
@@ -16,9 +17,7 @@ use crate::time::{Minute, Period};
 pub struct View<'a> {
     pub store: &'a dyn Store,
     pub scope: &'a Scope,
-    /// The cluster whose RBAC the scope comes from.
     pub home: &'a str,
-    /// The clusters that have a source. The time since such a cluster's last minute is a gap, and not its end.
     pub collected: &'a BTreeSet<String>,
     pub now: Minute,
 }
@@ -49,5 +48,20 @@ impl View<'_> {
         let mut clusters = self.store.coverage(period)?;
         clusters.retain(|one| self.sees(&one.cluster) && is(&filter.cluster, &one.cluster));
         Ok(Calendar::new(period, clusters, self.collected))
+    }
+}
+
+/// A store, and what is needed to read it rightly.
+pub struct Meter {
+    pub store: Arc<dyn Store>,
+    /// The cluster whose RBAC a scope comes from.
+    pub home: String,
+    /// The clusters that have a source. The time since such a cluster's last minute is a gap, and not its end.
+    pub collected: BTreeSet<String>,
+}
+
+impl Meter {
+    pub fn view<'a>(&'a self, scope: &'a Scope) -> View<'a> {
+        View { store: &*self.store, scope, home: &self.home, collected: &self.collected, now: Minute::now() }
     }
 }
