@@ -6,8 +6,8 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::cluster::{Cluster, Connection};
 use crate::commands::{
-    alice, apply, captcha, check, clusters, delete, doctor, enable, helm, hiring, lavka, logs, nih, node, plus,
-    product, proxy, release, reorganise, search, status, take, taxi, tracker, uninstall, why,
+    alice, apply, budget, captcha, check, clusters, dashboard, delete, deploy, doctor, enable, helm, hiring, lavka, logs, nih, node, plus,
+    product, proxy, release, reorganise, search, size, status, take, taxi, tracker, uninstall, usage, why,
 };
 use crate::output::{self, Format};
 use crate::{Error, Result, contexts};
@@ -55,6 +55,12 @@ enum Command {
     Product(product::Product),
     Rebrand(product::Rebrand),
     Release(release::Release),
+    Usage(usage::Usage),
+    Dashboard(dashboard::Dashboard),
+    Budget(budget::Budget),
+    Size(size::Size),
+    Sizing(size::SwitchSizing),
+    Deploy(deploy::Deploy),
     Sell(reorganise::Sell),
     Split(reorganise::Split),
     Clusters(clusters::Clusters),
@@ -76,7 +82,11 @@ enum Command {
 impl Cli {
     /// Runs the command and prints its report. Returns the status to exit with.
     pub async fn run(self) -> Result<ExitCode> {
-        let (cluster, format) = (self.connection.open(), self.output);
+        let (cluster, format) = (self.connection.open(), self.output.filter(|format| !matches!(format, Format::Table)));
+        // It is refused before the command changes anything.
+        if matches!(format, Some(Format::Csv)) && !matches!(self.command, Command::Usage(_)) {
+            return Err(output::no_csv());
+        }
         match self.command {
             Command::Enable(command) => output::print(&command.run(&cluster.await?).await?, format),
             Command::Disable(command) => output::print(&command.run(&cluster.await?).await?, format),
@@ -114,8 +124,14 @@ impl Cli {
             Command::Lavka(command) => output::print(&command.run(&cluster.await?).await?, format),
             Command::Captcha(command) => output::print(&command.run(&cluster.await?).await?, format),
             Command::Release(command) => output::print(&command.run(&cluster.await?).await?, format),
+            Command::Usage(command) => output::print(&command.run(&self.connection).await?, format),
+            Command::Dashboard(command) => command.run(&self.connection).await.map(|()| ExitCode::SUCCESS),
+            Command::Budget(command) => output::print(&command.run(&cluster.await?).await?, format),
             Command::Logs(command) => command.run(&self.connection).await.map(|()| ExitCode::SUCCESS),
             Command::Helm(command) => command.run(self.connection.clone(), format).await,
+            Command::Size(command) => output::print(&command.run(&self.connection).await?, format),
+            Command::Sizing(command) => output::print(&command.run(&cluster.await?).await?, format),
+            Command::Deploy(command) => output::print(&command.run(&self.connection)?, format),
             Command::Sell(command) => output::print(&command.run(&self.connection).await?, format),
             Command::Split(command) => output::print(&command.run(&self.connection).await?, format),
             Command::Clusters(command) => output::print(&command.run(&self.connection)?, format),

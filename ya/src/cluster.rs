@@ -95,6 +95,8 @@ impl Connection {
         config.default_retry = false;
         config.connect_timeout = Some(timeout.clamp(LEAST_PATIENCE, Duration::from_secs(10)));
         config.read_timeout = patience.map(|patience| patience.max(LEAST_PATIENCE));
+        // The time that a connection has been idle must not count against its next answer.
+        config.reset_reader_on_write = true;
         if self.user.is_some() {
             config.auth_info.impersonate.clone_from(&self.user);
             config.auth_info.impersonate_groups = Some(self.groups.clone());

@@ -6,6 +6,7 @@
 //!
 //! A command that changes something returns once the change is in force.
 
+mod app;
 mod cli;
 pub mod cluster;
 pub mod commands;
@@ -16,6 +17,7 @@ mod forecast;
 mod hold;
 mod lookahead;
 pub mod manifest;
+mod meter;
 pub mod output;
 mod ownership;
 mod passport;

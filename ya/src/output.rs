@@ -4,7 +4,7 @@ use std::io::{ErrorKind, IsTerminal, Write};
 use std::process::ExitCode;
 
 use clap::ValueEnum;
-use comfy_table::{Table, presets};
+use comfy_table::{Row, Table, presets};
 use serde::Serialize;
 
 use crate::{Error, Result};
@@ -13,11 +13,20 @@ use crate::{Error, Result};
 pub enum Format {
     Json,
     Yaml,
+    /// The default.
+    Table,
+    /// Only for `ya usage`.
+    Csv,
 }
 
 pub trait Report: Serialize {
     /// The report for a person.
     fn text(&self) -> String;
+
+    /// The report for a spreadsheet, if it has that form.
+    fn csv(&self) -> Result<String> {
+        Err(no_csv())
+    }
 
     fn warnings(&self) -> Vec<String> {
         Vec::new()
@@ -29,10 +38,15 @@ pub trait Report: Serialize {
     }
 }
 
+pub(crate) fn no_csv() -> Error {
+    Error::input("only `ya usage` prints CSV. Use -o json.")
+}
+
 /// Returns the status that the report calls for.
 pub fn print(report: &impl Report, format: Option<Format>) -> Result<ExitCode> {
     write(&match format {
-        None => printable(&report.text()),
+        None | Some(Format::Table) => printable(&report.text()),
+        Some(Format::Csv) => report.csv()?,
         Some(Format::Json) => serde_json::to_string_pretty(report).map_err(|error| Error::Output(error.to_string()))?,
         Some(Format::Yaml) => yaml(report)?,
     })?;
@@ -85,8 +99,13 @@ fn printable(text: &str) -> String {
 
 /// Columns as kubectl lays them out.
 pub(crate) fn table<const N: usize>(header: Option<[&str; N]>, rows: impl IntoIterator<Item = [String; N]>) -> String {
+    columns(header.map(|header| header.map(String::from)).into_iter().chain(rows))
+}
+
+/// The same, where the number of columns is not fixed.
+pub(crate) fn columns(rows: impl IntoIterator<Item = impl Into<Row>>) -> String {
     let mut table = Table::new();
-    table.load_style(presets::NOTHING).add_rows(header).add_rows(rows);
+    table.load_style(presets::NOTHING).add_rows(rows);
     table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 3)));
     table.trim_fmt()
 }

@@ -1,6 +1,5 @@
 //! Calls `superapp`'s API through the API server's service proxy.
 
-use std::cell::RefCell;
 use std::time::Duration;
 
 use api::{ABOUT, About, Call, PASSPORT_HEADER, Write};
@@ -10,6 +9,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+use tokio::sync::Mutex;
 
 use crate::cluster::Cluster;
 use crate::passport::Wallet;
@@ -19,11 +19,12 @@ const ATTEMPTS: u32 = 8;
 /// How the proxy says that the call reached no replica, so that sending it again is safe.
 const NOT_DELIVERED: [&str; 2] = ["no endpoints available for service", "error trying to reach service: dial "];
 
-pub(crate) struct Superapp<'a> {
-    cluster: &'a Cluster,
+pub(crate) struct Superapp {
+    cluster: Cluster,
     proxy: String,
     wallet: Wallet,
-    secret: RefCell<Option<String>>,
+    /// Locked while it is renewed, so that calls at the same time share one passport.
+    secret: Mutex<Option<String>>,
 }
 
 /// The namespace that the operator runs in.
@@ -68,11 +69,11 @@ fn write_under(rule: &ResourceRule) -> Option<Write> {
     writes.into_iter().find(Write::is_write)
 }
 
-impl<'a> Superapp<'a> {
-    pub(crate) async fn find(cluster: &'a Cluster) -> Result<Self> {
+impl Superapp {
+    pub(crate) async fn find(cluster: &Cluster) -> Result<Self> {
         let (home, wallet) = tokio::try_join!(home(cluster), Wallet::open(cluster))?;
         let proxy = format!("/api/v1/namespaces/{home}/services/https:{API_SERVICE}:api/proxy");
-        Ok(Self { cluster, proxy, secret: RefCell::new(wallet.kept()), wallet })
+        Ok(Self { cluster: cluster.clone(), proxy, secret: Mutex::new(wallet.kept()), wallet })
     }
 
     pub(crate) async fn about(&self) -> Result<About> {
@@ -83,15 +84,19 @@ impl<'a> Superapp<'a> {
         self.send(http::Method::POST, &C::path(&self.cluster.namespace), json!(call).to_string()).await
     }
 
-    async fn send<T: DeserializeOwned>(&self, method: http::Method, path: &str, body: String) -> Result<T> {
+    async fn secret(&self) -> Result<String> {
+        let mut kept = self.secret.lock().await;
+        let secret = if let Some(secret) = kept.take() { secret } else { self.wallet.renew(&self.cluster).await? };
+        Ok(kept.insert(secret).clone())
+    }
+
+    pub(crate) async fn send<T: DeserializeOwned>(&self, method: http::Method, path: &str, body: String) -> Result<T> {
         let mut retries = 0..ATTEMPTS - 1;
         loop {
-            let kept = self.secret.borrow().clone();
-            let secret = if let Some(secret) = kept { secret } else { self.wallet.renew(self.cluster).await? };
+            let secret = self.secret().await?;
             let request = http::Request::builder().method(&method).uri(format!("{}{path}", self.proxy));
             let request =
                 request.header(PASSPORT_HEADER, &secret).header(http::header::CONTENT_TYPE, "application/json");
-            self.secret.replace(Some(secret));
             let error =
                 match self.cluster.client.request(request.body(body.clone().into()).map_err(Error::input)?).await {
                     Ok(answer) => return Ok(answer),
@@ -101,7 +106,7 @@ impl<'a> Superapp<'a> {
                 error.status().is_some_and(|status| NOT_DELIVERED.iter().any(|text| status.message.starts_with(text)));
             // The passport may have been pruned, or be older than the replica that got it.
             if error.is(401) {
-                self.secret.take();
+                self.secret.lock().await.take_if(|kept| *kept == secret);
             }
             match retries.next().filter(|_| undelivered || error.is(401)) {
                 Some(retry) => tokio::time::sleep(Duration::from_millis(250) * retry).await,

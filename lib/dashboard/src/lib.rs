@@ -1,1 +1,47 @@
 //! The meter's web page. Internal to the project.
+//!
+//! ```text
+//! page/ in a browser -> POST v1/meter/ROUTE -> Guard -> a meter that runs alone, or `ya dashboard` and then superapp
+//! ```
+//!
+//! The files hold no figures, so they are served to anybody. The questions are what is guarded.
+
+mod guard;
+
+pub use guard::{Guard, is_loopback};
+
+use axum::Router;
+use axum::http::header;
+use axum::routing::get;
+
+/// Nothing but our own files may load or run, and no script may turn text into markup.
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
+    base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'";
+
+macro_rules! files {
+    ($($kind:literal: $($name:literal)*;)*) => {
+        [$($((concat!("/", $name), concat!($kind, "; charset=utf-8"), include_str!(concat!("../page/", $name))),)*)*]
+    };
+}
+
+/// Each file's path, type and text.
+const FILES: &[(&str, &str, &str)] = &files! {
+    "text/html": "index.html";
+    "text/css": "page.css" "figures.css";
+    "image/svg+xml": "icon.svg";
+    "text/javascript": "main.js" "ask.js" "place.js" "dom.js" "format.js" "chart.js" "usage.js" "reports.js";
+};
+
+/// Serves the page at `/`. Its links are relative, so a proxy may put it under any path that ends in a slash.
+pub fn page() -> Router {
+    FILES.iter().fold(Router::new(), |router, &(path, kind, text)| {
+        let headers = [
+            (header::CONTENT_TYPE, kind),
+            (header::CONTENT_SECURITY_POLICY, POLICY),
+            (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+            (header::REFERRER_POLICY, "same-origin"),
+            (header::CACHE_CONTROL, "no-cache"),
+        ];
+        router.route(if path == "/index.html" { "/" } else { path }, get(async move || (headers, text)))
+    })
+}

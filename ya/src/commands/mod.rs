@@ -2,10 +2,13 @@
 
 pub mod alice;
 pub mod apply;
+pub mod budget;
 pub mod captcha;
 pub mod check;
 pub mod clusters;
+pub mod dashboard;
 pub mod delete;
+pub mod deploy;
 pub mod doctor;
 pub mod enable;
 pub mod helm;
@@ -20,9 +23,11 @@ pub mod proxy;
 pub mod release;
 pub mod reorganise;
 pub mod search;
+pub mod size;
 pub mod status;
 pub mod take;
 pub mod taxi;
 pub mod tracker;
 pub mod uninstall;
+pub mod usage;
 pub mod why;

@@ -1,0 +1,85 @@
+// Shows the report that the address names, or why it cannot.
+
+import { ask, hasToken, keepToken, redeem, storage } from './ask.js';
+import { html, note, state } from './dom.js';
+import { capital } from './format.js';
+import { filter, here, link, linkTo } from './place.js';
+import { anomalies, budgets, forecast, sources, summary } from './reports.js';
+import { usage } from './usage.js';
+
+const VIEWS = new Map(Object.entries({ usage, anomalies, forecast, budgets, sources }));
+const THEMES = ['auto', 'light', 'dark'];
+const [main, views, health, theme] = ['main', '#views', '#health', '#theme'].map((name) => document.querySelector(name));
+let showing;
+
+function signIn() {
+  const field = html('input', { type: 'password', required: '', pattern: '[ -~]+', autocomplete: 'off', 'aria-label': 'Token' });
+  const submit = (event) => {
+    event.preventDefault();
+    keepToken(field.value.trim());
+    show();
+  };
+  return state('sign-in', hasToken() ? 'That is not the token' : 'Your pass, please',
+    note('This meter wants the token in its --token-file. It is kept until you close this tab.'),
+    html('form', { submit }, field, html('button', {}, 'Enter')));
+}
+
+function failure(error) {
+  if (error.code === 401 && error.reason !== 'LinkNeeded') return signIn();
+  return state('error', 'The meter could not be read', note(error.message),
+    html('p', {}, html('button', { type: 'button', click: show }, 'Try again'), html('a', { href: '#' }, 'Start over')));
+}
+
+async function showHealth(signal) {
+  // The report itself says why the meter does not answer.
+  const answer = await ask('sources', {}, signal).catch(() => undefined);
+  if (signal.aborted) return;
+  Object.assign(health, { hidden: !answer, href: link({ view: 'sources' }) });
+  if (answer) health.replaceChildren(summary(answer.sources));
+}
+
+async function report(view, signal) {
+  const { once } = here();
+  if (once) {
+    await redeem(once);
+    history.replaceState(null, '', link({ once: undefined }));
+  }
+  const tab = (name) => html('a', {
+    href: linkTo(filter(), { view: name === 'usage' ? undefined : name }), 'aria-current': name === view && 'page',
+  }, capital(name));
+  views.replaceChildren(...[...VIEWS.keys()].map(tab));
+  const [content] = await Promise.all([VIEWS.get(view)((route, question) => ask(route, question, signal)), showHealth(signal)]);
+  return content;
+}
+
+async function show() {
+  showing?.abort();
+  showing = new AbortController();
+  const { signal } = showing;
+  const view = VIEWS.has(here().view) ? here().view : 'usage';
+  const [focused, isFirst] = [document.activeElement?.id, !main.querySelector('h1')];
+  main.ariaBusy = 'true';
+  if (isFirst) main.replaceChildren(state('loading', 'Reading the meter…', note('Your question is very important to us.')));
+  const content = await report(view, signal).catch(failure);
+  if (signal.aborted) return;
+  main.replaceChildren(...[content].flat(Infinity).filter(Boolean));
+  main.ariaBusy = 'false';
+  document.title = [...Object.values(filter()).slice(-1), capital(view), 'Яnetes Meter'].join(' · ');
+  // A control that is still there keeps the keyboard. After a move, reading starts again at the heading.
+  const next = main.querySelector('.sign-in input') ?? (focused && document.getElementById(focused));
+  (next || (!isFirst && main.querySelector('h1')) || undefined)?.focus();
+}
+
+function wear(name) {
+  document.documentElement.dataset.theme = name;
+  theme.textContent = `Theme: ${name}`;
+}
+
+const kept = storage('localStorage');
+wear(THEMES.includes(kept.theme) ? kept.theme : THEMES[0]);
+theme.addEventListener('click', () => {
+  kept.theme = THEMES[(THEMES.indexOf(document.documentElement.dataset.theme) + 1) % THEMES.length];
+  wear(kept.theme);
+});
+addEventListener('hashchange', show);
+show();

@@ -1,0 +1,80 @@
+// Where the reader is. All of it is in the address, so Back, Reload and a pasted link work.
+
+import { choices, html } from './dom.js';
+import { DAY, HOUR, iso } from './format.js';
+
+/** The order of the drill-down. */
+export const PATH = ['unit', 'cluster', 'namespace', 'workload', 'pod', 'container'];
+const NAMES = ['environment', ...PATH];
+const PERIODS = new Map([
+  ['3h', 3 * HOUR], ['24h', DAY], ['7d', 7 * DAY], ['30d', 30 * DAY], ['90d', 90 * DAY], ['180d', 180 * DAY],
+  ['1y', 365 * DAY],
+]);
+const USUAL_PERIOD = '180d';
+
+export const here = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+
+const only = (place, names) =>
+  Object.fromEntries(names.filter((name) => place[name] !== undefined).map((name) => [name, place[name]]));
+
+export const filter = (place = here()) => only(place, NAMES);
+
+/** The address of this place with some changes. `undefined` removes a setting. */
+export function link(changes) {
+  const place = { ...here(), ...changes };
+  return `#${new URLSearchParams(only(place, Object.keys(place)))}`;
+}
+
+/** The address of a report on exactly these names, over the same period. */
+export function linkTo(names, changes = {}) {
+  const cleared = Object.fromEntries([...NAMES, 'by', 'all', 'quarter'].map((name) => [name, undefined]));
+  return link({ ...cleared, ...names, ...changes });
+}
+
+/** What the lines are: as chosen, or else the level under the deepest name. */
+export function level(place = here()) {
+  const deepest = PATH.findLastIndex((name) => place[name] !== undefined);
+  return NAMES.includes(place.by) ? place.by : PATH[Math.min(deepest + 1, PATH.length - 1)];
+}
+
+export const lastly = (period) => ({ period, from: undefined, to: undefined });
+
+/** The `from` and `to` of a question. A chosen last day is included. */
+export function period() {
+  const { period: name, from, to } = here();
+  if (from || to) {
+    const [start, end] = [Date.parse(from), Date.parse(to) + DAY];
+    if (!(start < end)) throw new RangeError('The period needs two dates, with the earlier one first.');
+    return { from: iso(start), to: iso(end) };
+  }
+  const length = PERIODS.get(name) ?? PERIODS.get(USUAL_PERIOD);
+  const start = Date.now() - length;
+  // Old pods are kept by the day, so only whole days give the same period at every level.
+  return { from: iso(length >= 7 * DAY ? Math.ceil(start / DAY) * DAY : start) };
+}
+
+export function periods(answer) {
+  const { period: name, from, to } = here();
+  const chosen = from || to ? undefined : PERIODS.has(name) ? name : USUAL_PERIOD;
+  const field = (label, value) => html('input', { type: 'date', required: '', 'aria-label': label, value });
+  const first = field('First day', from ?? answer.from.slice(0, 10));
+  const last = field('Last day', to ?? iso(Date.parse(answer.to) - 1).slice(0, 10));
+  const submit = (event) => {
+    event.preventDefault();
+    location.hash = link({ period: undefined, from: first.value, to: last.value });
+  };
+  return html('div', { class: 'periods' },
+    choices('Period', [...PERIODS.keys()].map((each) => [each, link(lastly(each)), each === chosen])),
+    html('form', { submit }, first, '–', last, html('button', { id: 'dates' }, 'Show')));
+}
+
+/** The page's heading: the way down to here, with a link to each level above. */
+export function trail(root) {
+  const names = filter();
+  const levels = NAMES.filter((name) => name in names && !(name === 'environment' && 'cluster' in names));
+  const above = (name, depth) => html('a', { href: linkTo(only(names, levels.slice(0, depth))) }, name);
+  const steps = [root, ...levels.map((name) => names[name])];
+  return html('div', { class: 'trail' },
+    html('nav', { 'aria-label': 'Levels above' }, steps.slice(0, -1).map(above), levels.at(-1)),
+    html('h1', { tabindex: '-1' }, steps.at(-1)));
+}
