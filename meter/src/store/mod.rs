@@ -1,9 +1,18 @@
 //! Keeps minute rows and their rollups. Both stores pass one contract suite.
 
+mod batch;
+pub mod clickhouse;
+mod config;
+mod coverage;
+pub mod embedded;
+mod plan;
+mod sums;
+
 use std::ops::AddAssign;
 
 use api::meter::{Dimension, Place, Profile, Step};
 
+pub use self::config::{Config, Retention};
 use crate::row::{Amount, Batch};
 use crate::time::{Minute, Period};
 
@@ -76,6 +85,8 @@ pub struct Coverage {
 pub trait Store: Send + Sync {
     /// Replaces all that is kept of the cluster in the batch's measured minutes, rollups included. Other minutes stay
     /// as they are. Writing a batch again, after a crash at any point or long after, changes no total.
+    ///
+    /// Where minute rows have expired, it fills gaps in the rollups and leaves a minute that was measured as it is.
     fn write(&self, batch: &Batch) -> Result<()>;
 
     /// The end of what has been collected from a cluster's source without a break.
@@ -110,5 +121,13 @@ impl AddAssign for Totals {
         self.requested += other.requested;
         self.sent += other.sent;
         self.received += other.received;
+    }
+}
+
+impl Error {
+    fn newer_schema(found: usize, known: usize) -> Self {
+        Self::Failed(format!(
+            "its schema has version {found}, and this meter knows only up to {known}; run a newer meter, or restore a backup"
+        ))
     }
 }
