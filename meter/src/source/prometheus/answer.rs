@@ -1,0 +1,170 @@
+//! Reads an answer of `/api/v1/query` one series at a time, as a large cluster's is hundreds of megabytes.
+
+use std::fmt;
+use std::io::{BufReader, Read};
+
+use rules::text::line;
+use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+
+use super::Error;
+use super::track::Sample;
+
+/// A larger one is an exporter's fault. The store would refuse its batch, and the collector would stop there for ever.
+const MAX_VALUE: f64 = 1e17;
+const MAX_CAUSE: usize = 400;
+
+/// Those that the meter reads. One that is absent is empty.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Labels {
+    pub namespace: String,
+    pub pod: String,
+    pub container: String,
+    pub node: String,
+    pub interface: String,
+    pub resource: String,
+    pub host_network: String,
+    pub owner_kind: String,
+    pub owner_name: String,
+    pub owner_is_controller: String,
+    pub replicaset: String,
+    pub job_name: String,
+    #[serde(rename = "label_yanetes_io_unit")]
+    pub unit: String,
+    // Without `honor_labels`, the scraper puts the exporter's own names in the first four, and moves the series' here.
+    exported_namespace: Option<String>,
+    exported_pod: Option<String>,
+    exported_container: Option<String>,
+    exported_node: Option<String>,
+}
+
+impl Labels {
+    fn honour(&mut self) {
+        for (name, exported) in [
+            (&mut self.namespace, &mut self.exported_namespace),
+            (&mut self.pod, &mut self.exported_pod),
+            (&mut self.container, &mut self.exported_container),
+            (&mut self.node, &mut self.exported_node),
+        ] {
+            if let Some(exported) = exported.take() {
+                *name = exported;
+            }
+        }
+    }
+}
+
+/// Takes a series: its labels, and one or more samples in the order of time.
+pub(super) type Visit<'a> = dyn FnMut(&Labels, &[Sample]) + 'a;
+
+pub(super) fn read(body: impl Read, visit: &mut Visit) -> Result<(), Error> {
+    let mut answer = Answer { visit, has_result: false, warnings: Vec::new() };
+    let mut json = serde_json::Deserializer::from_reader(BufReader::with_capacity(64 << 10, body));
+    let parsed = (&mut answer).deserialize(&mut json).and_then(|()| json.end());
+    parsed.map_err(|error| Error::Broken(line(&error.to_string(), MAX_CAUSE)))?;
+    match answer.warnings.pop() {
+        Some(warning) => Err(Error::Partial(line(&warning, MAX_CAUSE))),
+        None if answer.has_result => Ok(()),
+        None => Err(Error::Broken("it has no result".into())),
+    }
+}
+
+/// Visits the answer, its `data`, and the list in that.
+struct Answer<'a, 'b> {
+    visit: &'a mut Visit<'b>,
+    has_result: bool,
+    warnings: Vec<String>,
+}
+
+impl<'de> DeserializeSeed<'de> for &mut Answer<'_, '_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for &mut Answer<'_, '_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("an answer of the Prometheus API")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
+        while let Some(key) = map.next_key::<String>()? {
+            match key.as_str() {
+                "data" | "result" => map.next_value_seed(&mut *self)?,
+                "warnings" => self.warnings.extend(map.next_value::<Option<Vec<String>>>()?.into_iter().flatten()),
+                "isPartial" => self.warnings.extend(map.next_value::<bool>()?.then(|| "a storage node is away".into())),
+                _ => map.next_value::<IgnoredAny>().map(|_| ())?,
+            }
+        }
+        Ok(())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<(), A::Error> {
+        #[derive(Deserialize)]
+        struct Series {
+            metric: Labels,
+            values: Vec<(f64, Number)>,
+        }
+        while let Some(Series { mut metric, values }) = list.next_element()? {
+            let mut samples: Vec<_> = values.into_iter().map(|(time, Number(value))| Sample { time, value }).collect();
+            // VictoriaMetrics gives staleness markers as NaN, and keeps samples that share a time.
+            samples.retain(|sample| (0.0..MAX_VALUE).contains(&sample.value));
+            samples.sort_by(|a, b| a.time.total_cmp(&b.time).then(a.value.total_cmp(&b.value)));
+            samples.dedup_by_key(|sample| sample.time);
+            metric.honour();
+            if !samples.is_empty() {
+                (self.visit)(&metric, &samples);
+            }
+        }
+        self.has_result = true;
+        Ok(())
+    }
+}
+
+struct Number(f64);
+
+impl<'de> Deserialize<'de> for Number {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map(Self).map_err(de::Error::custom)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn series(text: &str) -> Result<Vec<String>, String> {
+        let mut seen = Vec::new();
+        let mut visit = |labels: &Labels, samples: &[Sample]| {
+            seen.extend(samples.iter().map(|sample| format!("{} {} {}", labels.pod, sample.time, sample.value)));
+        };
+        read(text.as_bytes(), &mut visit).map_err(|error| error.to_string())?;
+        Ok(seen)
+    }
+
+    #[test]
+    fn markers_and_repeated_samples_are_left_out() {
+        let text = r#"{"status": "success", "data": {"resultType": "matrix", "result": [
+            {"metric": {"pod": "exporter", "exported_pod": "web"}, "values": [[1.5, "2"], [1.5, "2"], [3, "NaN"]]},
+            {"metric": {"pod": "gone"}, "values": [[1, "NaN"]]}]}}"#;
+        assert_eq!(series(text).unwrap(), ["web 1.5 2"]);
+    }
+
+    #[test]
+    fn an_answer_that_is_not_whole_is_an_error() {
+        for (text, cause) in [
+            (r#"{"isPartial": true, "data": {"result": []}}"#, "a storage node is away"),
+            (r#"{"data": {"result": []}, "warnings": ["remote read failed"]}"#, "remote read failed"),
+            (r#"{"data": {"result": [{"metric": {}, "values": []},"#, "EOF"),
+            (r#"{"status": "success"}"#, "no result"),
+            ("<html>Sign in</html>", "cannot be read"),
+        ] {
+            let error = series(text).unwrap_err();
+            assert!(error.contains(cause), "{error}");
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! One source's settings.
+
+use std::collections::BTreeMap;
+
+use rules::text::quoted;
+use serde::Deserialize;
+
+use crate::endpoint::Access;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Config {
+    pub cluster: String,
+    pub environment: String,
+    /// What comes before `/api/v1/query`, with the tenant's path if there is one.
+    pub url: String,
+    #[serde(default)]
+    pub access: Access,
+    /// The labels that tell this cluster's series from others' in the same server.
+    #[serde(default)]
+    pub labels: BTreeMap<String, String>,
+    /// Nothing is known of the time between two samples that are further apart.
+    #[serde(default = "seconds::<120>")]
+    pub max_sample_gap_seconds: u32,
+    /// How long a sample may take to reach the server.
+    #[serde(default = "seconds::<30>")]
+    pub delay_seconds: u32,
+    /// For one query and its answer.
+    #[serde(default = "seconds::<120>")]
+    pub timeout_seconds: u32,
+}
+
+fn seconds<const N: u32>() -> u32 {
+    N
+}
+
+impl Config {
+    pub(super) fn check(&self) -> Result<(), String> {
+        for (name, value, range) in [
+            ("maxSampleGapSeconds", self.max_sample_gap_seconds, 10..=600),
+            ("delaySeconds", self.delay_seconds, 0..=3600),
+            ("timeoutSeconds", self.timeout_seconds, 1..=3600),
+        ] {
+            if !range.contains(&value) {
+                return Err(format!("{name} is {value}, and must be from {} to {}", range.start(), range.end()));
+            }
+        }
+        let is_name = |name: &str| {
+            name.starts_with(|c: char| !c.is_ascii_digit())
+                && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+        };
+        match self.labels.keys().find(|name| !is_name(name)) {
+            Some(name) => {
+                Err(format!("{} is not a label's name: it takes letters, digits and underscores", quoted(name)))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// In PromQL, whose strings take JSON's escapes.
+    pub(super) fn matchers(&self) -> Vec<String> {
+        self.labels.iter().map(|(name, value)| format!("{name}={}", serde_json::Value::from(value.as_str()))).collect()
+    }
+}

@@ -1,0 +1,147 @@
+//! Turns a survey into a batch.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::facts::Pulse;
+use super::objects::{Container, Kills, Namespace, Pod, Resources};
+use super::survey::{Survey, UNIT_MEMORY};
+use super::track::{Seconds, Track, WHOLE_MINUTE, Window};
+use super::{Config, Reading, workload};
+use crate::row::{Amount, Batch, Measured, Row, Series, Traffic};
+use crate::source::Units;
+use crate::time::Minute;
+
+/// A minute that was measured.
+#[derive(Clone, Copy)]
+struct Slot {
+    /// Within the window.
+    number: u8,
+    minute: Minute,
+    /// Whether any container had requests. If none had, the metric is taken to be missing.
+    has_requests: bool,
+}
+
+struct Tally<'a> {
+    window: Window,
+    slots: Vec<Slot>,
+    kube_state: Pulse,
+    units: &'a Units,
+    rows: Vec<Row>,
+}
+
+pub(super) fn reading(survey: Survey, config: &Config, units: &Units) -> Reading {
+    let Survey { window, namespaces, allocatable: nodes, cadvisor, kube_state, requests, .. } = survey;
+    let newest = cadvisor.times().chain(kube_state.times()).max();
+    let slot = |number: u8| {
+        let minute = window.period.from + i64::from(number);
+        let has_requests = requests.beat_within(minute.0 * 60 - window.reach, minute.0 * 60 + 60 + window.reach);
+        Slot { number, minute, has_requests }
+    };
+    let is_measured = cadvisor.minutes().into_iter().zip(kube_state.minutes()).map(|(one, other)| one || other);
+    let slots = (0..=u8::MAX).zip(is_measured).filter(|(_, is_measured)| *is_measured).map(|(number, _)| slot(number));
+    let mut tally = Tally { window, slots: slots.collect(), kube_state, units, rows: Vec::new() };
+    // Each pod is freed as its rows are made.
+    for (name, mut namespace) in namespaces {
+        for (pod_name, pod) in std::mem::take(&mut namespace.pods) {
+            tally.pod((&name, &namespace), (&pod_name, &pod));
+        }
+    }
+    let measured = |slot: &Slot| Measured { minute: slot.minute, allocatable: allocatable(&nodes, slot.number) };
+    Reading {
+        batch: Batch {
+            environment: config.environment.clone(),
+            cluster: config.cluster.clone(),
+            period: window.period,
+            measured: tally.slots.iter().map(measured).collect(),
+            rows: tally.rows,
+        },
+        settled: newest.map(|newest| Minute((newest - window.reach / 2).div_euclid(60))),
+    }
+}
+
+fn allocatable(nodes: &BTreeMap<Box<str>, Resources>, minute: u8) -> Option<Amount> {
+    let mean = |track: fn(&Resources) -> &Track| {
+        let seconds = nodes.values().fold(0, |all, node| all | track(node).seconds(minute));
+        (seconds == WHOLE_MINUTE).then(|| nodes.values().map(|node| track(node).integral(minute)).sum::<f64>() / 60.0)
+    };
+    Some(Amount { cores: mean(|node| &node.cores)?, bytes: mean(|node| &node.bytes)? })
+}
+
+impl Tally<'_> {
+    fn pod(&mut self, (namespace_name, namespace): (&str, &Namespace), (name, pod): (&str, &Pod)) {
+        let reach = self.window.reach;
+        let kills: Vec<_> =
+            pod.containers.iter().map(|(_, container)| self.kills(container.kills.as_deref())).collect();
+        let mut latest: Vec<Option<Arc<Series>>> = vec![None; pod.containers.len()];
+        for &slot in &self.slots {
+            let start = slot.minute.0 * 60;
+            let ran = |((_, container), kills): (&(_, Container), &Vec<i64>)| {
+                let kill = kills.iter().map(|time| time - start).filter(|second| (0..60).contains(second)).min();
+                let limit = kill.and_then(|second| container.kills.as_ref()?.limit.mean(slot.number, 1 << second));
+                match (container.running.seconds(slot.number), kill.zip(limit)) {
+                    // One that is killed as it starts is in no sample, and sizing most needs to hear of it.
+                    (0, Some((second, _))) => (1 << second, limit),
+                    (seconds, _) => (seconds, limit),
+                }
+            };
+            let ran: Vec<(Seconds, Option<f64>)> = pod.containers.iter().zip(&kills).map(ran).collect();
+            let all = ran.iter().fold(0, |all, (seconds, _)| all | seconds);
+            if all == 0 {
+                continue;
+            }
+            let time = start as f64 + f64::from(all.trailing_zeros() + all.ilog2() + 1) / 2.0;
+            let label = namespace.unit.near(start as f64 + 30.0, UNIT_MEMORY, reach);
+            let unit = self.units.of(namespace_name, label.map(String::as_str));
+            let owner = pod.owner.near(time, reach, reach);
+            let top = owner.and_then(|owner| namespace.owners.get(owner)?.near(time, reach, reach));
+            let (workload, place) = (workload::name(name, owner, top), pod.node.near(time, reach, reach));
+            let longest = ran.iter().map(|(seconds, _)| seconds.count_ones()).max();
+            let bytes = |interfaces: &[(Box<str>, Track)]| match place {
+                // What it shows is the node's traffic.
+                Some((_, true)) => 0.0,
+                _ => interfaces.iter().fold(0.0, |sum, (_, track)| sum + track.integral(slot.number)),
+            };
+            let mut traffic = Some(Traffic { sent: bytes(&pod.sent), received: bytes(&pod.received) });
+
+            for (((container_name, container), (seconds, killed_at)), latest) in
+                pod.containers.iter().zip(ran).zip(&mut latest)
+            {
+                if seconds == 0 {
+                    continue;
+                }
+                let node = place.map(|(node, _)| node).or_else(|| container.node.near(time, reach, reach));
+                let node = node.map_or("", |node| node);
+                latest.take_if(|series| series.unit != unit || series.workload != workload || series.node != node);
+                let series = latest.get_or_insert_with(|| {
+                    let names = [unit, namespace_name, workload, name, container_name, node];
+                    let [unit, namespace, workload, pod, container, node] = names.map(str::to_owned);
+                    Arc::new(Series { unit, namespace, workload, pod, container, node })
+                });
+                let mean = |track: &Track| track.mean(slot.number, seconds);
+                let (used, requested) =
+                    (&container.used, [&container.requested.cores, &container.requested.bytes].map(mean));
+                let is_known = requested != [None; 2] || (slot.has_requests && mean(&container.listed).is_some());
+                let [cores, bytes] = requested.map(Option::unwrap_or_default);
+                self.rows.push(Row {
+                    minute: slot.minute,
+                    series: series.clone(),
+                    seconds: seconds.count_ones() as u8,
+                    used: mean(&used.cores).zip(mean(&used.bytes)).map(|(cores, bytes)| Amount { cores, bytes }),
+                    requested: is_known.then_some(Amount { cores, bytes }),
+                    pod: traffic.take_if(|_| Some(seconds.count_ones()) == longest),
+                    killed_at,
+                });
+            }
+        }
+    }
+
+    /// The seconds at which kills were first seen.
+    fn kills(&self, kills: Option<&Kills>) -> Vec<i64> {
+        let Some(Kills { latest, restarts, .. }) = kills else { return Vec::new() };
+        // After an outage of kube-state-metrics, every old kill seems to be new.
+        let is_news = |time: &f64| self.kube_state.beat_within(*time as i64 - self.window.reach, *time as i64);
+        let repeats = restarts.iter().copied().filter(|&time| latest.near(time, 0, 0).is_some());
+        latest.onsets().filter(is_news).chain(repeats).map(|time| time as i64).collect()
+    }
+}

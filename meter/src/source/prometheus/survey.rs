@@ -1,0 +1,224 @@
+//! Asks for each metric of a window in turn, and keeps what its series say of each container.
+
+use std::collections::BTreeMap;
+
+use super::Error;
+use super::answer::Labels;
+use super::client::{ALLOCATABLE, Client, Selector};
+use super::facts::Pulse;
+use super::objects::{Container, Namespace, Pod, Resources, entry};
+use super::track::{Sample, Span, Window};
+use super::workload::Owner;
+
+/// What bounds our memory. A window of one minute may hold more.
+pub(super) const MAX_CONTAINER_MINUTES: i64 = 150_000;
+/// For how many seconds a namespace keeps its unit while kube-state-metrics is away.
+pub(super) const UNIT_MEMORY: i64 = 3600;
+
+/// cAdvisor also has a series for each pod's cgroup and pause container, and may have one for each CPU.
+const CONTAINERS: &str = r#"container!="",container!="POD",pod!="""#;
+const CONTAINERS_ON_ALL_CPUS: &str = r#"container!="",container!="POD",pod!="",cpu=~"total|""#;
+const CPU_AND_MEMORY: &str = r#"resource=~"cpu|memory""#;
+
+pub(super) struct Survey {
+    pub window: Window,
+    pub namespaces: BTreeMap<Box<str>, Namespace>,
+    pub containers: i64,
+    pub allocatable: BTreeMap<Box<str>, Resources>,
+    pub cadvisor: Pulse,
+    pub kube_state: Pulse,
+    pub requests: Pulse,
+}
+
+/// Keeps those of the samples' values, which are times, that can bear on the window.
+fn add_times(times: &mut Vec<f64>, window: Window, samples: &[Sample]) {
+    for sample in samples {
+        if sample.value >= (window.start() - window.reach) as f64 && !times.contains(&sample.value) {
+            times.push(sample.value);
+        }
+    }
+}
+
+impl Survey {
+    pub(super) fn take(client: &Client, window: Window) -> Result<Self, Error> {
+        let mut survey = Self {
+            window,
+            namespaces: BTreeMap::new(),
+            containers: 0,
+            allocatable: BTreeMap::new(),
+            cadvisor: Pulse::new(window),
+            kube_state: Pulse::new(window),
+            requests: Pulse::new(window),
+        };
+        survey.running(client)?;
+        if survey.containers > 0 {
+            survey.names(client)?;
+            survey.amounts(client)?;
+            survey.kills(client)?;
+        }
+        Ok(survey)
+    }
+
+    fn is_too_large(&self) -> bool {
+        self.window.period.minutes() > 1 && self.containers * self.window.period.minutes() > MAX_CONTAINER_MINUTES
+    }
+
+    fn ask(
+        &mut self,
+        client: &Client,
+        (metric, matchers): (&str, &str),
+        mut visit: impl FnMut(&mut Self, &Labels, &[Sample]) -> Option<()>,
+    ) -> Result<(), Error> {
+        let before = if metric == "kube_namespace_labels" { UNIT_MEMORY } else { self.window.reach };
+        client.series(Selector { metric, matchers, window: self.window, before }, &mut |labels, samples| {
+            if !self.is_too_large() {
+                visit(self, labels, samples);
+            }
+        })?;
+        if self.is_too_large() { Err(Error::Limit("the window has too many containers".into())) } else { Ok(()) }
+    }
+
+    fn pod(&mut self, labels: &Labels) -> Option<&mut Pod> {
+        self.namespaces.get_mut(&*labels.namespace)?.pods.get_mut(&*labels.pod)
+    }
+
+    fn container(&mut self, labels: &Labels) -> Option<&mut Container> {
+        self.pod(labels)?.containers.iter_mut().find(|(name, _)| **name == *labels.container).map(|(_, found)| found)
+    }
+
+    /// Makes the container if it is new. Its pod's completions come with it.
+    fn meet(&mut self, labels: &Labels) -> Option<(&mut Container, &[f64])> {
+        if [&labels.namespace, &labels.pod, &labels.container].iter().any(|name| name.is_empty()) {
+            return None;
+        }
+        self.containers += i64::from(self.container(labels).is_none());
+        let namespace = self.namespaces.entry(labels.namespace.as_str().into()).or_default();
+        let pod = namespace.pods.entry(labels.pod.as_str().into()).or_default();
+        Some((entry(&mut pod.containers, &labels.container), &pod.completions))
+    }
+
+    /// A container ran when either exporter shows that it did.
+    fn running(&mut self, client: &Client) -> Result<(), Error> {
+        let window = self.window;
+        self.ask(client, ("kube_pod_container_state_started", ""), |survey, labels, samples| {
+            survey.meet(labels).map(|(container, _)| add_times(&mut container.starts, window, samples))
+        })?;
+        self.ask(client, ("kube_pod_completion_time", ""), |survey, labels, samples| {
+            survey.pod(labels).map(|pod| add_times(&mut pod.completions, window, samples))
+        })?;
+        for metric in ["kube_pod_container_status_running", "kube_pod_init_container_status_running"] {
+            self.ask(client, (metric, ""), |survey, labels, samples| {
+                survey.kube_state.add(samples);
+                let (container, completions) = survey.meet(labels)?;
+                container.listed.add_gauge(window, samples);
+                container.running.add(window, running(window, samples, &container.starts, completions));
+                Some(())
+            })?;
+        }
+        self.ask(client, ("container_cpu_usage_seconds_total", CONTAINERS_ON_ALL_CPUS), |survey, labels, samples| {
+            survey.cadvisor.add(samples);
+            let (container, _) = survey.meet(labels)?;
+            container.running.add_presence(window, samples);
+            container.used.cores.add_counter(window, samples, &container.starts);
+            (!labels.node.is_empty()).then(|| container.node.add(window, samples, &labels.node.as_str().into()))
+        })
+    }
+
+    fn names(&mut self, client: &Client) -> Result<(), Error> {
+        let window = self.window;
+        self.ask(client, ("kube_namespace_labels", ""), |survey, labels, samples| {
+            survey
+                .namespaces
+                .get_mut(&*labels.namespace)
+                .map(|namespace| namespace.unit.add(window, samples, &labels.unit))
+        })?;
+        self.ask(client, ("kube_pod_info", r#"node!="""#), |survey, labels, samples| {
+            let place = (labels.node.as_str().into(), labels.host_network == "true");
+            survey.pod(labels).map(|pod| pod.node.add(window, samples, &place))
+        })?;
+        self.ask(client, ("kube_pod_owner", ""), |survey, labels, samples| {
+            let owner = Owner::of(labels);
+            survey.pod(labels)?.owner.add(window, samples, &owner);
+            survey.namespaces.get_mut(&*labels.namespace)?.owners.entry(owner).or_default();
+            Some(())
+        })?;
+        for metric in ["kube_replicaset_owner", "kube_job_owner"] {
+            self.ask(client, (metric, ""), |survey, labels, samples| {
+                let owned = match metric {
+                    "kube_job_owner" => Owner::Job(labels.job_name.as_str().into()),
+                    _ => Owner::ReplicaSet(labels.replicaset.as_str().into()),
+                };
+                let owners = &mut survey.namespaces.get_mut(&*labels.namespace)?.owners;
+                owners.get_mut(&owned).map(|owner| owner.add(window, samples, &Owner::of(labels)))
+            })?;
+        }
+        Ok(())
+    }
+
+    fn amounts(&mut self, client: &Client) -> Result<(), Error> {
+        let window = self.window;
+        self.ask(client, ("container_memory_working_set_bytes", CONTAINERS), |survey, labels, samples| {
+            survey.container(labels).map(|container| container.used.bytes.add_gauge(window, samples))
+        })?;
+        for metric in ["kube_pod_container_resource_requests", "kube_pod_init_container_resource_requests"] {
+            self.ask(client, (metric, CPU_AND_MEMORY), |survey, labels, samples| {
+                survey.requests.add(samples);
+                survey.container(labels).map(|container| container.requested.add(window, labels, samples))
+            })?;
+        }
+        for (metric, is_sent) in
+            [("container_network_transmit_bytes_total", true), ("container_network_receive_bytes_total", false)]
+        {
+            self.ask(client, (metric, r#"pod!="",interface!="lo""#), |survey, labels, samples| {
+                // Such a pod has a series for each of the node's interfaces, which may be hundreds.
+                let pod = survey.pod(labels).filter(|pod| !pod.node.is_always(|(_, host_network)| *host_network))?;
+                let interfaces = if is_sent { &mut pod.sent } else { &mut pod.received };
+                entry(interfaces, &labels.interface).add_counter(window, samples, &[]);
+                Some(())
+            })?;
+        }
+        self.ask(client, (ALLOCATABLE, CPU_AND_MEMORY), |survey, labels, samples| {
+            survey.allocatable.entry(labels.node.as_str().into()).or_default().add(window, labels, samples);
+            Some(())
+        })
+    }
+
+    fn kills(&mut self, client: &Client) -> Result<(), Error> {
+        let (window, mut has_any) = (self.window, false);
+        for metric in
+            ["kube_pod_container_status_terminated_reason", "kube_pod_container_status_last_terminated_reason"]
+        {
+            self.ask(client, (metric, r#"reason="OOMKilled""#), |survey, labels, samples| {
+                let samples: Vec<_> = samples.iter().copied().filter(|sample| sample.value > 0.0).collect();
+                let container = survey.container(labels).filter(|_| !samples.is_empty())?;
+                container.kills.get_or_insert_default().latest.add(window, &samples, &());
+                has_any = true;
+                Some(())
+            })?;
+        }
+        if !has_any {
+            return Ok(());
+        }
+        self.ask(client, ("kube_pod_container_status_restarts_total", ""), |survey, labels, samples| {
+            let rises =
+                window.runs(samples).flat_map(|run| run.windows(2)).filter(|pair| pair[1].value > pair[0].value);
+            survey.container(labels)?.kills.as_mut().map(|kills| kills.restarts.extend(rises.map(|pair| pair[1].time)))
+        })?;
+        self.ask(client, ("kube_pod_container_resource_limits", r#"resource="memory""#), |survey, labels, samples| {
+            survey.container(labels)?.kills.as_mut().map(|kills| kills.limit.add_gauge(window, samples))
+        })
+    }
+}
+
+/// When a container ran, by samples of 1 and 0. Its starts and completions place the ends, even between two zeros.
+fn running(window: Window, samples: &[Sample], starts: &[f64], completions: &[f64]) -> Vec<Span> {
+    let span = |before: Option<&Sample>, sample: &Sample| {
+        let from = before.filter(|before| before.value > 0.0).map(|before| before.time);
+        let from = from.or_else(|| window.latest(starts, sample.time))?;
+        let completed =
+            || completions.iter().copied().filter(|end| (from..=sample.time).contains(end)).min_by(f64::total_cmp);
+        Some(Span { from, to: if sample.value > 0.0 { sample.time } else { completed()? }, value: 1.0 })
+    };
+    let pairs = window.runs(samples).flat_map(|run| [None].into_iter().chain(run.iter().map(Some)).zip(run));
+    pairs.filter_map(|(before, sample)| span(before, sample)).collect()
+}
