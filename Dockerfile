@@ -2,9 +2,9 @@
 FROM rust:1.95-bookworm AS build
 WORKDIR /source
 COPY . .
-RUN cargo build --locked --release --package superapp --package ya \
+RUN cargo build --locked --release --package superapp --package ya --package yanetes-meter \
     && mkdir /programs \
-    && cp target/*/release/superapp target/*/release/ya target/*/release/keeper /programs/
+    && cp target/*/release/superapp target/*/release/ya target/*/release/keeper target/*/release/meter /programs/
 
 FROM scratch
 COPY --from=build /programs/ /

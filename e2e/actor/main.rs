@@ -1,6 +1,7 @@
 //! Plays the parts that scenarios need inside a cluster: an application, its client, and other people's webhooks.
 
 mod app;
+mod burn;
 mod load;
 mod webhook;
 
@@ -21,6 +22,11 @@ enum Part {
     Chatter {
         #[arg(long, default_value = "main")]
         name: String,
+    },
+    /// Use this much until stopped.
+    Burn {
+        millicores: u32,
+        mebibytes: usize,
     },
     /// Finish at once.
     Finish,
@@ -44,6 +50,10 @@ async fn main() -> Result<()> {
             std::io::stdout().write_all(&[name.as_bytes(), b" speaks\n\xff\x00\x1b[31m\r\n\n\tlast\n"].concat())?;
             shutdown.stopping.cancelled().await;
             println!("goodbye");
+        }
+        Part::Burn { millicores, mebibytes } => {
+            std::thread::spawn(move || burn::burn(millicores, mebibytes));
+            shutdown.stopping.cancelled().await;
         }
         Part::Finish => {}
         Part::Fetch { address, path } => {

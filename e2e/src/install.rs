@@ -14,6 +14,8 @@ pub const SYSTEM: &str = "yanetes-system";
 static TURNS: RwLock<()> = RwLock::new(());
 /// Whether somebody who had the cluster alone may have left the installation other than standard.
 static DISTURBED: AtomicBool = AtomicBool::new(true);
+/// Benchmarks clear this, since the meter would share their cores.
+pub static WITH_METER: AtomicBool = AtomicBool::new(true);
 
 /// Most scenarios share the cluster. One that disturbs the installation has it alone.
 pub enum Turn {
@@ -31,8 +33,13 @@ pub fn image(name: &str) -> (String, String) {
 pub fn release() -> String {
     let (repository, tag) = image("yanetes");
     let id = std::env::var("YANETES_E2E_IMAGE_ID").unwrap_or_default();
+    let meter = format!(
+        "meter.enabled={},meter.kubelets.insecureSkipVerify=true,meter.volume.enabled=false,meter.unitMetrics=true",
+        WITH_METER.load(Ordering::SeqCst)
+    );
+    let sizing = "sizing.minHistoryMinutes=1,sizing.presets.swift.small.cpu.request=70";
     format!(
-        "yanetes helm/yanetes -n {SYSTEM} --set image.repository={repository},scheduler.enabled=true,scheduler.replicas=1 --set-string image.tag={tag},podAnnotations.image={id},hiring.tank.image={}:{tag}",
+        "yanetes helm/yanetes -n {SYSTEM} --set {meter},{sizing},image.repository={repository},scheduler.enabled=true,scheduler.replicas=1 --set-string image.tag={tag},podAnnotations.image={id},hiring.tank.image={}:{tag}",
         image("tank").0
     )
 }

@@ -27,6 +27,14 @@ pub fn parked_pod(name: &str, cpu: &str) -> Value {
     pod
 }
 
+/// A pod that uses this much, and requests twice that.
+pub fn burner(name: &str, millicores: u32, mib: u32) -> Value {
+    let mut pod = pod(name, &format!("burn {millicores} {mib}"));
+    let requests = json!({"cpu": format!("{}m", 2 * millicores), "memory": format!("{}Mi", 2 * mib)});
+    pod["spec"]["containers"][0]["resources"] = json!({"requests": requests});
+    pod
+}
+
 fn template(name: &str, arguments: &str) -> Value {
     json!({"metadata": {"labels": {"app": name}}, "spec": pod(name, arguments)["spec"]})
 }

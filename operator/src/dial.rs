@@ -14,6 +14,7 @@ use http_body_util::{BodyExt, Full};
 use hyper::body::Bytes;
 use hyper_util::rt::TokioIo;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{ClientConfig, DigitallySignedStruct, SignatureScheme};
 use serve::tls::provider;
@@ -49,16 +50,31 @@ pub(crate) async fn connect(address: SocketAddr) -> Result<TcpStream, Failure> {
 pub(crate) async fn exchange(
     address: SocketAddr,
     with_tls: bool,
+    request: Request<Full<Bytes>>,
+    take: impl FnMut(&[u8]) -> bool,
+) -> Result<(Parts, bool), Failure> {
+    let tls = with_tls.then(|| TLS.as_ref().ok_or(Failure::Ours)).transpose()?;
+    exchange_over(address, tls, request, take).await
+}
+
+/// For a pod whose certificate we know.
+pub(crate) fn trusting(pem: &[u8]) -> Option<TlsConnector> {
+    let mut roots = rustls::RootCertStore::empty();
+    roots.add(CertificateDer::from_pem_slice(pem).ok()?).ok()?;
+    let builder = ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions().ok()?;
+    Some(Arc::new(builder.with_root_certificates(roots).with_no_client_auth()).into())
+}
+
+pub(crate) async fn exchange_over(
+    address: SocketAddr,
+    tls: Option<&TlsConnector>,
     mut request: Request<Full<Bytes>>,
     take: impl FnMut(&[u8]) -> bool,
 ) -> Result<(Parts, bool), Failure> {
     request.headers_mut().entry(HOST).or_insert(HeaderValue::try_from(address.to_string()).map_err(theirs)?);
     request.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
     let stream = connect(address).await?;
-    if !with_tls {
-        return converse(stream, request, take).await;
-    }
-    let tls = TLS.as_ref().ok_or(Failure::Ours)?;
+    let Some(tls) = tls else { return converse(stream, request, take).await };
     let stream = Box::pin(tls.connect(ServerName::from(address.ip()), stream)).await.map_err(theirs)?;
     converse(Box::new(stream), request, take).await
 }

@@ -17,7 +17,7 @@ use xshell::Shell;
 
 use crate::build::Build;
 
-pub(crate) const PRODUCT: Image = Image { name: "yanetes", programs: &["superapp", "ya", "keeper"] };
+pub(crate) const PRODUCT: Image = Image { name: "yanetes", programs: &["superapp", "ya", "keeper", "meter"] };
 /// The pods and webhooks that the scenarios, the benchmarks and the demo play with.
 pub(crate) const ACTOR: Image = Image { name: "actor", programs: &["actor"] };
 

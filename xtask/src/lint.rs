@@ -8,6 +8,7 @@ use crate::tools;
 
 const SCRIPTS: &[&str] = &[
     "e2e/screenshot",
+    "meter/servers",
     "model/build",
     ".ci/run",
     "e2e/demo",
@@ -20,6 +21,7 @@ const SCRIPTS: &[&str] = &[
 /// Values that reach the parts of the templates that the defaults leave out.
 const OTHER_VALUES: &str = "certificate.certManager.enabled=true,webhook.hostNetwork=true,log.json=true,taxi.maxBase=8,\
                             webhook.clientCA=-----BEGIN CERTIFICATE-----,priorityClassName=own,startupCheck=false,\
+                            meter.enabled=true,meter.secrets={key},meter.kubelets.ca=-----BEGIN CERTIFICATE-----,\
                             scheduler.enabled=true,rank.model=x,plus.maxBonus=2,hiring.tank.image=tank:1,image.pullSecrets[0].name=key";
 
 pub(crate) fn all(sh: &Shell) -> Result<()> {
@@ -31,5 +33,6 @@ pub(crate) fn all(sh: &Shell) -> Result<()> {
     cmd!(sh, "shellcheck").args(SCRIPTS).run()?;
     cmd!(sh, "tank/build lint").run()?;
     cmd!(sh, "model/build lint").run()?;
+    cmd!(sh, "meter/servers lint").run()?;
     Ok(cargo(sh).args(["clippy", "--locked", "--workspace", "--all-targets", "--", "--deny", "warnings"]).run()?)
 }

@@ -114,6 +114,7 @@ fn run() -> Result<()> {
             let build = Build::run(&sh, Profile::Release)?;
             // Nothing can be installed from inside the lab.
             cmd!(sh, "model/build tools").run()?;
+            cmd!(sh, "meter/servers chdb").ignore_stdout().run()?;
             // It would spend both cores on marking simulated nodes NotReady.
             sh.set_var("LAB_CONTROLLER_FLAGS", "--controllers=*,-node-lifecycle-controller");
             cluster.anew(|| {

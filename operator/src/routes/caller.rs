@@ -39,7 +39,7 @@ impl Server {
         caller.ok_or_else(|| unknown("the API server does not accept the token"))
     }
 
-    pub(super) async fn allows(&self, caller: &Caller, namespace: Option<&str>, right: &Right) -> kube::Result<bool> {
+    pub(crate) async fn allows(&self, caller: &Caller, namespace: Option<&str>, right: &Right) -> kube::Result<bool> {
         let (resource, subresource) = right.resource.split_once('/').unwrap_or((&right.resource, ""));
         let spec = json!({
             "user": caller.username, "uid": caller.uid, "groups": caller.groups, "extra": caller.extra,

@@ -9,12 +9,16 @@ mod passport;
 mod refusal;
 mod visit;
 
+pub(crate) use caller::Caller;
 pub(crate) use refusal::Refusal;
 pub(crate) use visit::{Right, Visit};
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use api::meter::{
+    AskAnomalies, AskBudgets, AskForecast, AskProfiles, AskSources, AskUsage, MAX_QUESTION_BYTES, Question,
+};
 use api::{ABOUT, About, Call};
 use axum::Router;
 use axum::body::{Body, HttpBody, to_bytes};
@@ -26,13 +30,14 @@ use axum::routing::{get, post};
 use futures::{StreamExt, TryStreamExt};
 use rules::text::{line, quoted};
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
 use webhooks::Shares;
 
 use self::passport::PassportOffice;
 use crate::controllers::Context;
-use crate::{captcha, plus, search, tracker};
+use crate::{captcha, meter, plus, search, tracker};
 
 /// Half of the API's requests to the API server, so that strangers cannot take them all.
 const CHECKS_AT_ONCE: usize = 8;
@@ -45,6 +50,7 @@ pub(crate) struct Server {
     /// One namespace's conditional writes go one at a time, and so meet only the other replicas'.
     pub(crate) turns: Shares<1>,
     pub(crate) lines: search::proxy::Lines,
+    pub(crate) meter: meter::Window,
     passports: PassportOffice,
     identity_checks: Semaphore,
     /// An account's further calls wait behind its own, with their bodies unread.
@@ -59,6 +65,7 @@ impl Server {
             client,
             turns: Shares::default(),
             lines: Default::default(),
+            meter: Default::default(),
             passports,
             identity_checks: Semaphore::new(CHECKS_AT_ONCE),
             accounts: Shares::default(),
@@ -81,6 +88,15 @@ impl Server {
         let router = with_call(router, tracker::calls::take);
         let router = with_call(router, tracker::calls::release);
         let router = with_call(router, tracker::calls::incident);
+        let questions = [
+            with_question::<AskUsage>,
+            with_question::<AskAnomalies>,
+            with_question::<AskForecast>,
+            with_question::<AskBudgets>,
+            with_question::<AskProfiles>,
+            with_question::<AskSources>,
+        ];
+        let router = questions.into_iter().fold(router, |router, with| with(router));
         let missing = |code, cause| {
             async move || {
                 Refusal::general(code, cause, "Check that `ya` and the chart are of one release, with `ya doctor`")
@@ -93,17 +109,14 @@ impl Server {
     }
 
     /// Runs a call within the limits, and counts it.
-    async fn answer<T: Serialize>(&self, route: &str, call: impl Future<Output = Result<T, Refusal>>) -> Response {
+    async fn answer(&self, route: &str, call: impl Future<Output = Result<Response, Refusal>>) -> Response {
         let again = |code, cause| Refusal::general(code, cause, "Try again, and run `ya doctor` if it goes on");
         let late = |_| Err(again(StatusCode::GATEWAY_TIMEOUT, "the call took too long"));
         let result = match self.context.index.is_fresh() {
             true => timeout(CALL_TIMEOUT, call).await.unwrap_or_else(late),
             false => Err(again(StatusCode::SERVICE_UNAVAILABLE, "this replica has lost the API server")),
         };
-        let response = match result {
-            Ok(answer) => json_response(StatusCode::OK, &answer),
-            Err(refusal) => refusal.into_response(),
-        };
+        let response = result.into_response();
         let labels = [("route", route.into()), ("code", response.status().as_str().into())];
         self.context.metrics.calls.get_or_create(&labels).inc();
         response
@@ -127,7 +140,8 @@ async fn about(State(server): State<Arc<Server>>, headers: HeaderMap) -> Respons
         }
         let installation = server.context.index.installation();
         let (image, private_image) = (installation.image.clone(), !installation.pull_secrets.is_empty());
-        Ok(About { account: caller.username, version: env!("CARGO_PKG_VERSION").into(), image, private_image })
+        let about = About { account: caller.username, version: env!("CARGO_PKG_VERSION").into(), image, private_image };
+        Ok(json_response(StatusCode::OK, &about))
     };
     server.answer("about", call).await
 }
@@ -146,16 +160,37 @@ where
             let namespace = check_namespace(namespace.map(|name| name.0).unwrap_or_default())?;
             let caller = server.identify(&head.headers).await?;
             share = server.accounts.take(&caller.username, 1).await;
-            let call = serde_json::from_slice(&read(body, C::MAX_BYTES).await?).map_err(|error| {
-                let cause = format!("the body is malformed: {}", line(&error.to_string(), 200));
-                Refusal::general(StatusCode::BAD_REQUEST, cause, "Correct it, or use `ya`")
-            })?;
-            Box::pin(handle(Visit { server: server.clone(), caller, namespace }, call)).await
+            let call = parse(body, C::MAX_BYTES).await?;
+            let answer = Box::pin(handle(Visit { server: server.clone(), caller, namespace }, call)).await?;
+            Ok(json_response(StatusCode::OK, &answer))
         };
         let response = server.answer(C::ROUTE, call).await;
         response.map(|body| holding(share, body))
     };
     router.route(&C::path("{namespace}"), post(handler))
+}
+
+fn with_question<Q: Question>(router: Router<Arc<Server>>) -> Router<Arc<Server>> {
+    let handler = async |State(server): State<Arc<Server>>, request: Request| {
+        let (head, body) = request.into_parts();
+        let mut share = None;
+        let call = async {
+            let caller = server.identify(&head.headers).await?;
+            // An answer may be large, so an account has two under way at most.
+            share = server.accounts.take(&caller.username, 3).await;
+            Box::pin(meter::ask::<Q>(&server, &caller, parse(body, MAX_QUESTION_BYTES).await?)).await
+        };
+        let response = server.answer(&format!("meter/{}", Q::ROUTE), call).await;
+        response.map(|body| holding(share, body))
+    };
+    router.route(&format!("{}{}", api::meter::PREFIX, Q::ROUTE), post(handler))
+}
+
+async fn parse<T: DeserializeOwned>(body: Body, limit: usize) -> Result<T, Refusal> {
+    serde_json::from_slice(&read(body, limit).await?).map_err(|error| {
+        let cause = format!("the body is malformed: {}", line(&error.to_string(), 200));
+        Refusal::general(StatusCode::BAD_REQUEST, cause, "Correct it, or use `ya`")
+    })
 }
 
 /// Keeps the account's share until the answer has been read, so that a caller who reads none pins a few at most.
@@ -176,7 +211,7 @@ fn holding(share: Option<OwnedSemaphorePermit>, body: Body) -> Body {
 }
 
 /// The name goes into URLs and labels.
-fn check_namespace(name: String) -> Result<String, Refusal> {
+pub(crate) fn check_namespace(name: String) -> Result<String, Refusal> {
     let fits = |b: u8| b.is_ascii_lowercase() || b.is_ascii_digit() || b == b'-';
     match (1..=63).contains(&name.len()) && name.bytes().all(fits) {
         true => Ok(name),

@@ -20,6 +20,11 @@ impl Refusal {
         Self { code, reason: None, message: format!("{service}: {cause}. {fix}.") }
     }
 
+    pub(crate) fn off(service: impl Display, place: &str, fix: &str) -> Self {
+        let refusal = Self::of(service, StatusCode::CONFLICT, format!("it is off in {place}"), fix);
+        Self { reason: Some(api::SERVICE_OFF), ..refusal }
+    }
+
     pub(super) fn general(code: StatusCode, cause: impl Display, fix: &str) -> Self {
         Self::of("Яnetes", code, cause, fix)
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use api::{SERVICE_OFF, Write};
+use api::Write;
 use axum::http::StatusCode;
 use crds::names::GROUP;
 use crds::policy::Service;
@@ -41,6 +41,10 @@ impl Right {
 
     pub(crate) fn core(verb: &str, resource: &str, name: Option<&str>) -> Self {
         Self { verb: verb.into(), group: String::new(), resource: resource.into(), name: name.map(str::to_owned) }
+    }
+
+    pub(crate) fn with_verb(self, verb: &str) -> Self {
+        Self { verb: verb.into(), ..self }
     }
 
     pub(super) fn to_know_oneself() -> Self {
@@ -84,9 +88,7 @@ impl Visit {
     pub(crate) fn off(&self, service: Service) -> Refusal {
         let command = if service == Service::Plus { "plus on".into() } else { format!("enable {}", service.key()) };
         let fix = format!("An owner runs `ya -n {} {command}`", self.namespace);
-        let mut refusal = Refusal::of(service, StatusCode::CONFLICT, format!("it is off in {}", self.namespace), &fix);
-        refusal.reason = Some(SERVICE_OFF);
-        refusal
+        Refusal::off(service, &self.namespace, &fix)
     }
 
     /// Returns whether the condition came to hold in time.

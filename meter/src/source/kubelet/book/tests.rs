@@ -1,0 +1,187 @@
+use jiff::Timestamp;
+use serde_json::{Value, from_value, json};
+
+use super::*;
+
+/// The start of a minute. The tests count seconds from it.
+const T: i64 = 1_800_000_000;
+const MIB: f64 = 1048576.0;
+
+fn at(seconds: i64) -> String {
+    Timestamp::from_second(T + seconds).unwrap().to_string()
+}
+
+fn book() -> Book {
+    let mut book = Book::new(Units::default(), T);
+    [Kind::Pods, Kind::Nodes, Kind::Namespaces].into_iter().for_each(|kind| book.set_current(kind, true, T));
+    book
+}
+
+fn running(start: i64) -> Value {
+    json!({"running": {"startedAt": at(start)}})
+}
+
+fn ended(start: i64, end: i64, reason: &str) -> Value {
+    json!({"terminated": {"startedAt": at(start), "finishedAt": at(end), "reason": reason}})
+}
+
+fn manifest(state: Value) -> Value {
+    let resources = json!({"requests": {"cpu": "500m", "memory": "1Gi"}, "limits": {"memory": "2Gi"}});
+    json!({
+        "metadata": {"name": "web", "namespace": "shop"},
+        "spec": {"nodeName": "n", "containers": [{"name": "main", "resources": resources}]},
+        "status": {"containerStatuses": [{"name": "main", "state": state}]},
+    })
+}
+
+fn apply(book: &mut Book, pod: Value, now: i64) {
+    book.pods(Event::Apply(from_value(pod).unwrap()), T + now);
+}
+
+/// A container that has used a quarter of a core and sent 10 bytes a second since it started, as seen 7 s earlier.
+fn summary(started: i64, now: i64) -> Summary {
+    let (time, age) = (at(now - 7), (now - 7 - started).max(0));
+    let container = json!({
+        "name": "main", "startTime": at(started),
+        "cpu": {"time": time, "usageCoreNanoSeconds": age * 250_000_000}, "memory": {"workingSetBytes": 100 << 20},
+    });
+    let network = json!({"time": time, "txBytes": age * 10, "rxBytes": 0});
+    let pod = json!({"podRef": {"namespace": "shop", "name": "web"}, "startTime": at(started), "containers": [container], "network": network});
+    from_value(json!({"pods": [pod]})).unwrap()
+}
+
+fn poll(book: &mut Book, started: i64, times: &[i64]) {
+    times.iter().for_each(|now| book.observe("n", &summary(started, *now), T + now));
+}
+
+fn rows(book: &mut Book) -> Vec<Row> {
+    book.close(T + 3600).unwrap().expect("the minute was measured").1
+}
+
+fn assert_quarter_core(row: &Row) {
+    let used = row.used.unwrap();
+    assert!((used.cores - 0.25).abs() < 1e-9 && (used.bytes - 100.0 * MIB).abs() < 1e-3, "{used:?}");
+}
+
+#[test]
+fn a_minute_has_the_rate_of_the_counters_and_not_their_total() {
+    let mut book = book();
+    apply(&mut book, manifest(running(-9000)), 0);
+    poll(&mut book, -9000, &[0, 30, 30, 60]);
+    assert!(book.close(T + 60).is_none(), "the kubelet has not yet seen the end of the minute");
+    poll(&mut book, -9000, &[90]);
+    let [row] = &rows(&mut book)[..] else { panic!() };
+    assert_quarter_core(row);
+    assert_eq!((row.seconds, row.requested), (60, Some(Amount { cores: 0.5, bytes: 1024.0 * MIB })));
+    assert_eq!(row.pod.unwrap().sent.round(), 600.0);
+    assert_eq!((&*row.series.unit, &*row.series.workload, &*row.series.node), ("unassigned", "web", "n"));
+}
+
+#[test]
+fn a_restart_resets_the_counter_and_records_the_limit_that_killed() {
+    let mut book = book();
+    apply(&mut book, manifest(running(-9000)), 0);
+    poll(&mut book, -9000, &[0, 15]);
+    let mut restarted = manifest(running(30));
+    restarted["status"]["containerStatuses"][0]["lastState"] = ended(-9000, 20, "OOMKilled");
+    apply(&mut book, restarted, 31);
+    poll(&mut book, 30, &[60, 90, 120, 150]);
+    let first = &rows(&mut book)[0];
+    assert_quarter_core(first);
+    assert_eq!((first.seconds, first.killed_at), (50, Some(2048.0 * MIB)));
+    assert_eq!(rows(&mut book)[0].killed_at, None);
+}
+
+#[test]
+fn only_running_time_is_charged() {
+    let mut book = book();
+    let mut finished = manifest(ended(5, 8, "Completed"));
+    finished["status"]["phase"] = "Succeeded".into();
+    apply(&mut book, finished.clone(), 9);
+    for now in [0, 60] {
+        book.observe("n", &Summary::default(), T + now);
+    }
+    let first = rows(&mut book);
+    assert_eq!((first.len(), first[0].seconds, first[0].used), (1, 3, None));
+    apply(&mut book, finished, 100);
+    assert_eq!(rows(&mut book), []);
+    assert!(book.accounts.is_empty());
+}
+
+#[test]
+fn a_reused_name_is_one_row_with_both_lives() {
+    let mut book = book();
+    apply(&mut book, manifest(running(-9000)), 0);
+    book.pods(Event::Delete(from_value(manifest(running(-9000))).unwrap()), T + 10);
+    apply(&mut book, manifest(running(40)), 41);
+    poll(&mut book, 40, &[55, 90]);
+    let [row] = &rows(&mut book)[..] else { panic!() };
+    assert_eq!(row.seconds, 30);
+    assert_quarter_core(row);
+}
+
+#[test]
+fn a_minute_without_a_kubelet_or_without_the_api_server_is_a_gap() {
+    let mut book = book();
+    apply(&mut book, manifest(running(-9000)), 0);
+    poll(&mut book, -9000, &[60, 90, 120, 150, 180, 210]);
+    book.set_current(Kind::Pods, false, T + 100);
+    book.pods(Event::Init, T + 160);
+    book.pods(Event::InitDone, T + 160);
+    let closed = [(); 4].map(|()| book.close(T + 3600).unwrap().map(|(_, rows)| rows.first().map(|row| row.seconds)));
+    assert_eq!(closed, [None, Some(Some(40)), None, Some(None)]);
+}
+
+#[test]
+fn another_nodes_word_and_the_hosts_traffic_do_not_count() {
+    let mut book = book();
+    let mut pod = manifest(running(-9000));
+    pod["spec"]["hostNetwork"] = true.into();
+    apply(&mut book, pod, 0);
+    [0, 30].iter().for_each(|now| book.observe("other", &summary(-9000, *now), T + now));
+    poll(&mut book, -9000, &[90, 120, 150]);
+    assert_eq!(rows(&mut book)[0].used, None);
+    assert_eq!(rows(&mut book)[0].pod.unwrap().sent, 0.0);
+}
+
+#[test]
+fn a_row_has_the_unit_of_its_time_even_once_the_namespace_is_gone() {
+    let mut book = book();
+    apply(&mut book, manifest(running(-9000)), 0);
+    poll(&mut book, -9000, &[0, 60]);
+    let shop = |unit| from_value(json!({"metadata": {"name": "shop", "labels": {label::UNIT: unit}}})).unwrap();
+    book.namespaces(Event::Apply(shop("taxi")), T);
+    assert_eq!(rows(&mut book)[0].series.unit, "taxi");
+    book.pods(Event::Delete(from_value(manifest(running(-9000))).unwrap()), T + 100);
+    book.namespaces(Event::Delete(shop("market")), T + 100);
+    assert_eq!(rows(&mut book)[0].series.unit, "market");
+    assert!(book.labels.is_empty());
+}
+
+#[test]
+fn what_a_pod_requests_as_a_whole_is_charged_once() {
+    let mut book = book();
+    let mut pod = manifest(running(-9000));
+    pod["spec"]["resources"] = json!({"requests": {"cpu": "2"}});
+    pod["status"]["initContainerStatuses"] = json!([{"name": "sidecar", "state": running(-9000)}]);
+    apply(&mut book, pod, 0);
+    poll(&mut book, -9000, &[0]);
+    let charged: Vec<_> = rows(&mut book).iter().map(|row| (row.requested.unwrap().cores, row.pod.is_some())).collect();
+    assert_eq!(charged, [(2.0, true), (0.0, false)]);
+}
+
+#[test]
+fn a_workload_is_the_top_controller() {
+    for (kind, owner, pod, workload) in [
+        ("ReplicaSet", "web-5d4f", "web-5d4f-x", "web"),
+        ("ReplicaSet", "by-hand", "by-hand-x", "by-hand"),
+        ("Job", "import-29970000", "import-29970000-x", "import"),
+        ("Job", "migrate-2", "migrate-2-x", "migrate-2"),
+        ("StatefulSet", "db", "db-0", "db"),
+        ("Node", "node-1", "etcd-node-1", "etcd"),
+    ] {
+        let owner = json!({"apiVersion": "v1", "kind": kind, "name": owner, "uid": "u", "controller": true});
+        let metadata = json!({"name": pod, "labels": {"pod-template-hash": "5d4f"}, "ownerReferences": [owner]});
+        assert_eq!(from_value::<Pod>(json!({"metadata": metadata})).unwrap().workload(), workload);
+    }
+}

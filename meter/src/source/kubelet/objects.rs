@@ -1,0 +1,217 @@
+//! The parts of pods, nodes and namespaces that the meter reads.
+
+use std::collections::BTreeMap;
+use std::net::{IpAddr, SocketAddr};
+
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1 as core;
+use kube::api::ObjectMeta;
+use kube::{Resource, ResourceExt};
+use rules::quantity::Millicores;
+use serde::Deserialize;
+
+use crate::row::Amount;
+
+#[derive(Clone, Debug, Deserialize, Resource)]
+#[resource(inherit = core::Pod)]
+pub(super) struct Pod {
+    pub(super) metadata: ObjectMeta,
+    #[serde(default)]
+    pub(super) spec: PodSpec,
+    #[serde(default)]
+    pub(super) status: PodStatus,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct PodSpec {
+    pub(super) node_name: String,
+    pub(super) host_network: bool,
+    containers: Vec<Container>,
+    init_containers: Vec<Container>,
+    resources: Resources,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+struct Container {
+    name: String,
+    #[serde(default)]
+    resources: Resources,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct Resources {
+    requests: Quantities,
+    limits: Quantities,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct Quantities {
+    cpu: String,
+    memory: String,
+}
+
+impl Quantities {
+    fn amount(&self) -> Amount {
+        let number = |text: &str| text.parse::<Millicores>().map_or(0.0, |thousandths| thousandths.0 as f64 / 1000.0);
+        Amount { cores: number(&self.cpu), bytes: number(&self.memory) }
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct PodStatus {
+    phase: String,
+    container_statuses: Vec<ContainerStatus>,
+    init_container_statuses: Vec<ContainerStatus>,
+    ephemeral_container_statuses: Vec<ContainerStatus>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ContainerStatus {
+    name: String,
+    state: State,
+    last_state: State,
+    /// What is in force, which lags behind the spec while a pod is resized.
+    resources: Option<Resources>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct State {
+    running: Option<Span>,
+    terminated: Option<Span>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Span {
+    started_at: Option<Timestamp>,
+    finished_at: Option<Timestamp>,
+    reason: String,
+}
+
+/// One life of a container, in seconds since 1970.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Run {
+    pub(super) start: i64,
+    pub(super) end: Option<i64>,
+    pub(super) out_of_memory: bool,
+}
+
+/// What a pod's object says of one of its containers.
+pub(super) struct Declared<'a> {
+    pub(super) name: &'a str,
+    pub(super) requested: Amount,
+    pub(super) memory_limit: f64,
+    /// The earlier one first.
+    pub(super) runs: Vec<Run>,
+}
+
+impl ContainerStatus {
+    fn runs(&self) -> Vec<Run> {
+        let spans = [&self.last_state.terminated, &self.state.terminated, &self.state.running];
+        let run = |span: &Span| {
+            // A container that could not be started is given the start of 1970.
+            let start = Some(span.started_at?.as_second()).filter(|start| *start > 0)?;
+            let end = span.finished_at.map(|end| end.as_second().max(start + 1));
+            Some(Run { start, end, out_of_memory: span.reason == "OOMKilled" })
+        };
+        spans.into_iter().flatten().filter_map(run).collect()
+    }
+}
+
+impl Pod {
+    pub(super) fn has_finished(&self) -> bool {
+        matches!(self.status.phase.as_str(), "Succeeded" | "Failed")
+    }
+
+    pub(super) fn containers(&self) -> Vec<Declared<'_>> {
+        let Self { spec, status, .. } = self;
+        let statuses =
+            [&status.container_statuses, &status.init_container_statuses, &status.ephemeral_container_statuses];
+        let none = Resources::default();
+        let declare = |status| {
+            let status: &ContainerStatus = status;
+            let wanted = spec.containers.iter().chain(&spec.init_containers).find(|one| one.name == status.name);
+            let resources = status.resources.as_ref().or(wanted.map(|one| &one.resources)).unwrap_or(&none);
+            let (requested, memory_limit) = (resources.requests.amount(), resources.limits.amount().bytes);
+            Declared { name: &status.name, requested, memory_limit, runs: status.runs() }
+        };
+        let mut containers: Vec<_> = statuses.into_iter().flatten().map(declare).collect();
+
+        // What the pod as a whole requests beyond its containers stands at the first of them.
+        let mut spare = spec.resources.requests.amount();
+        for running in containers.iter().filter(|one| one.runs.iter().any(|run| run.end.is_none())) {
+            spare += running.requested.times(-1.0);
+        }
+        if let Some(first) = containers.first_mut() {
+            first.requested += Amount { cores: spare.cores.max(0.0), bytes: spare.bytes.max(0.0) };
+        }
+        containers
+    }
+
+    pub(super) fn workload(&self) -> String {
+        let name = self.name_any();
+        let Some(owner) = self.owner_references().iter().find(|owner| owner.controller == Some(true)) else {
+            return name;
+        };
+        let without = |name: &str, suffix: &str| Some(name.strip_suffix(suffix)?.strip_suffix('-')?.to_owned());
+        let top = match owner.kind.as_str() {
+            "Node" => without(&name, &owner.name).or(Some(name.clone())),
+            "ReplicaSet" => ["pod-template-hash", "rollouts-pod-template-hash"]
+                .into_iter()
+                .find_map(|key| without(&owner.name, self.labels().get(key)?)),
+            // A CronJob ends its Jobs' names with the minutes since 1970.
+            "Job" => owner.name.rsplit_once('-').and_then(|(cron, minutes)| {
+                (minutes.len() == 8 && minutes.bytes().all(|b| b.is_ascii_digit())).then(|| cron.to_owned())
+            }),
+            _ => None,
+        };
+        top.unwrap_or_else(|| owner.name.clone())
+    }
+}
+
+#[derive(Clone, Debug, Deserialize, Resource)]
+#[resource(inherit = core::Node)]
+pub(super) struct Node {
+    metadata: ObjectMeta,
+    #[serde(default)]
+    status: NodeStatus,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct NodeStatus {
+    allocatable: Quantities,
+    addresses: Vec<BTreeMap<String, String>>,
+    daemon_endpoints: serde_json::Value,
+}
+
+impl Node {
+    pub(super) fn allocatable(&self) -> Amount {
+        self.status.allocatable.amount()
+    }
+
+    pub(super) fn kubelet(&self) -> Option<SocketAddr> {
+        let of_type = |wanted: &str| {
+            let mut addresses = self.status.addresses.iter();
+            addresses
+                .find(|one| one.get("type").is_some_and(|kind| kind == wanted))?
+                .get("address")?
+                .parse::<IpAddr>()
+                .ok()
+        };
+        let port = self.status.daemon_endpoints["kubeletEndpoint"]["Port"].as_u64()?.try_into().ok()?;
+        Some(SocketAddr::new(of_type("InternalIP").or_else(|| of_type("ExternalIP"))?, port))
+    }
+}
+
+#[derive(Clone, Debug, Deserialize, Resource)]
+#[resource(inherit = core::Namespace)]
+pub(super) struct Namespace {
+    metadata: ObjectMeta,
+}
