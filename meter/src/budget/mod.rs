@@ -1,1 +1,119 @@
-//! Budgets.
+//! Sets what units have requested of the clusters against what was approved. The API server guards the decisions.
+
+mod keep;
+pub mod marks;
+
+pub use keep::keep;
+
+use std::collections::BTreeMap;
+
+use api::meter::{AskBudgets, Budgets, Dimension, Place, Quarter, Scope, UnitBudget};
+use crds::budget::Budget;
+use kube::api::ListParams;
+use kube::{Api, Client};
+
+use crate::report::View;
+use crate::report::forecast::{history, minutes_of, trend};
+use crate::store::{Error, Query, Result};
+use crate::time::{DAY, Period};
+
+const NO_CLUSTER: &str = "Budgets are objects of a cluster, and this meter runs without one.";
+const NO_WHOLE_UNIT: &str = "You see a unit's budget if you may list the pods of every namespace that it runs in, \
+                             or have the role yanetes:meter-viewer.";
+
+pub async fn list(client: &Client) -> Result<Vec<Budget>, kube::Error> {
+    let api = Api::<Budget>::all(client.clone());
+    let (mut page, mut budgets) = (ListParams::default().limit(500), Vec::new());
+    loop {
+        let list = api.list(&page).await?;
+        budgets.extend(list.items);
+        match list.metadata.continue_.filter(|token| !token.is_empty()) {
+            Some(token) => page = page.continue_token(&token),
+            None => return Ok(budgets),
+        }
+    }
+}
+
+pub fn answer(view: View, budgets: Option<&[Budget]>, ask: &AskBudgets) -> Result<Budgets> {
+    let quarter = match &ask.quarter {
+        Some(text) => text.parse::<Quarter>().map_err(|cause| Error::Refused(cause.into()))?,
+        None => Quarter::containing(view.now.start()),
+    };
+    let mut units = UnitBudget::tally(budgets.unwrap_or_default(), quarter);
+    if view.is_partial() && !units.is_empty() {
+        let whole = seen_whole(view, quarter)?;
+        units.retain(|line| whole.get(&line.unit) == Some(&true));
+    }
+    if !units.is_empty() {
+        measure(view, quarter, &mut units)?;
+    }
+    // The same words whether or not others have budgets, since even that is theirs to know.
+    let hidden = (view.is_partial() && units.is_empty()).then_some(NO_WHOLE_UNIT);
+    let withheld = if budgets.is_none() { Some(NO_CLUSTER) } else { hidden };
+    Ok(Budgets { quarter: quarter.to_string(), units, withheld: withheld.map(str::to_owned) })
+}
+
+fn unscoped(view: View) -> View {
+    View { scope: &Scope::Everything, ..view }
+}
+
+/// For each unit, whether the caller may see all that it ran in the quarter, or lately if the quarter is yet to come.
+fn seen_whole(view: View, quarter: Quarter) -> Result<BTreeMap<String, bool>> {
+    let Period { from, to } = minutes_of(quarter);
+    let period = Period { from: from.min(view.now - 7 * DAY), to: to.min(view.now) };
+    let by = vec![Dimension::Unit, Dimension::Cluster, Dimension::Namespace];
+    let mut query = Query { selection: unscoped(view).select(period, &Place::default()), by, step: None };
+    query.selection.period = view.store.answerable(&query)?;
+    let mut units = BTreeMap::new();
+    view.store.totals(&query, &mut |group| {
+        let Place { unit, cluster, namespace, .. } = group.place;
+        let is_theirs = match view.scope {
+            Scope::Namespaces(theirs) => namespace.is_some_and(|namespace| theirs.contains(&namespace)),
+            Scope::Cluster | Scope::Everything => true,
+        };
+        *units.entry(unit.unwrap_or_default()).or_insert(true) &=
+            is_theirs && cluster.is_some_and(|name| view.sees(&name));
+    })?;
+    Ok(units)
+}
+
+/// The mean RV that each unit has requested in the quarter so far, and the period that it is the mean of.
+fn used(view: View, quarter: Quarter) -> Result<(BTreeMap<String, f64>, Period)> {
+    let whole = minutes_of(quarter);
+    let so_far = whole.within(Period { to: view.now, ..whole });
+    let mut units = BTreeMap::new();
+    if so_far.is_empty() {
+        return Ok((units, so_far));
+    }
+    let (everywhere, by) = (Place::default(), vec![Dimension::Unit, Dimension::Cluster]);
+    let mut query = Query { selection: view.select(so_far, &everywhere), by, step: None };
+    query.selection.period = view.store.answerable(&query)?;
+    let calendar = view.calendar(query.selection.period, &everywhere)?;
+    view.store.totals(&query, &mut |group| {
+        let means = calendar.means(group.place.cluster.as_deref().unwrap_or_default(), calendar.period, &group.totals);
+        if let Some(requested) = means.requested {
+            *units.entry(group.place.unit.unwrap_or_default()).or_default() += requested.volume().rv;
+        }
+    })?;
+    Ok((units, calendar.period.within(whole)))
+}
+
+fn measure(view: View, quarter: Quarter, units: &mut [UnitBudget]) -> Result<()> {
+    // A unit has one figure, whoever asks, and the caller may see all the rows behind it.
+    let (used, past) = used(unscoped(view), quarter)?;
+    let whole = minutes_of(quarter);
+    let rest = whole.within(Period { from: view.now, ..whole });
+    for line in &mut *units {
+        line.used = used.get(&line.unit).copied();
+        line.forecast = line.used.filter(|_| rest.is_empty());
+    }
+    if rest.is_empty() {
+        return Ok(());
+    }
+    history::visit(view, &Place::default(), &mut |unit, history| {
+        let Some(line) = units.iter_mut().find(|line| line.unit == unit) else { return };
+        let (past, future) = (past.minutes() as f64, rest.minutes() as f64);
+        let ahead = trend::estimate(&history.requested, history.end, rest);
+        line.forecast = ahead.map(|ahead| (line.used.unwrap_or(0.0) * past + ahead.rv * future) / (past + future));
+    })
+}

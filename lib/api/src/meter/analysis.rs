@@ -1,4 +1,4 @@
-//! Anomalies, the forecast, and budgets.
+//! Anomalies and the forecast.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -93,37 +93,4 @@ pub struct Estimate {
     pub high: f64,
     /// The mean relative error of the same method on the history: 0.05 is 5%.
     pub backtest_error: Option<f64>,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct AskBudgets {
-    /// The default is the present one.
-    pub quarter: Option<String>,
-}
-
-impl Question for AskBudgets {
-    const ROUTE: &str = "budgets";
-    type Answer = Budgets;
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Budgets {
-    pub quarter: String,
-    pub units: Vec<UnitBudget>,
-    /// Why there are none to show, where the caller may not see totals or the meter has no cluster.
-    pub withheld: Option<String>,
-}
-
-/// In RV.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct UnitBudget {
-    pub unit: String,
-    /// The sums of the unit's requests in those states.
-    pub approved: f64,
-    pub pending: f64,
-    /// The mean that its pods have requested so far in the quarter.
-    pub used: Option<f64>,
-    /// What that mean will be at the quarter's end.
-    pub forecast: Option<f64>,
 }

@@ -1,11 +1,15 @@
 //! The questions that the meter answers. `superapp` and a meter that runs alone take them at the same routes.
 
 mod analysis;
+mod budgets;
 mod profiles;
+mod quarter;
 mod usage;
 
 pub use analysis::*;
+pub use budgets::*;
 pub use profiles::*;
+pub use quarter::*;
 pub use usage::*;
 
 use std::collections::BTreeSet;
@@ -29,6 +33,19 @@ pub trait Question: Serialize + DeserializeOwned + Send + 'static {
     fn namespace(&self) -> Option<&str> {
         None
     }
+}
+
+/// How `superapp` reaches the meter. The meter writes it to its Secret, as JSON.
+#[derive(Serialize, Deserialize)]
+pub struct Door {
+    pub address: std::net::SocketAddr,
+    /// In PEM. It signed itself.
+    pub certificate: String,
+    pub token: String,
+}
+
+impl Door {
+    pub const KEY: &str = "door.json";
 }
 
 /// What a caller may see.

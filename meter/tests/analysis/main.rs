@@ -1,0 +1,14 @@
+//! Anomalies, forecasts and budgets, on synthetic histories in the real embedded store.
+//!
+//! `ANALYSIS_SEEDS=N` runs more seeds, and `--nocapture` prints the counts that docs/anomalies.md gives.
+
+#[cfg(test)]
+mod anomalies;
+#[cfg(test)]
+mod budgets;
+#[cfg(test)]
+mod fleet;
+#[cfg(test)]
+mod forecast;
+#[cfg(test)]
+mod history;
