@@ -28,6 +28,16 @@ pub const OPERATOR: &str = "superapp";
 pub const SCHEDULER_PROFILE: &str = "yanetes-1922";
 /// The name of the scheduler's Deployment, service account and certificate's Secret.
 pub const SCHEDULER: &str = "yanetes-scheduler";
+/// The name of the meter's Deployment, service account and Secret.
+pub const METER: &str = "yanetes-meter";
+/// The name of the ConfigMap, in the operator's namespace, that holds the chart's `sizing` values.
+pub const SIZING_SETTINGS: &str = "yanetes-sizing";
+/// The key of those values, which are JSON.
+pub const SIZING_SETTINGS_KEY: &str = "settings.json";
+/// With a namespace's name after it, the name of the ConfigMap there in which the meter publishes that one's figures.
+pub const FIGURES_PREFIX: &str = "yanetes-figures-";
+/// The key of those figures, which are JSON.
+pub const FIGURES_KEY: &str = "figures.json";
 /// The label selector that finds everything the chart installs.
 pub const CHART_SELECTOR: &str = "app.kubernetes.io/part-of=yanetes";
 /// The label selector that finds the operator's pods.
@@ -69,6 +79,18 @@ pub mod label {
     pub const HELPER: &str = "yanetes.io/helper";
     /// On a node: `pending` while it is interviewed, and `passed` afterwards.
     pub const NODE_INTERVIEW: &str = "yanetes.io/interview";
+    /// On a namespace: the business unit that the meter charges for it.
+    pub const UNIT: &str = "yanetes.io/unit";
+    /// On a pod: the language whose presets size it.
+    pub const LANGUAGE: &str = "yanetes.io/language";
+    /// On a pod: `small`, `medium` or `large`.
+    pub const SIZE: &str = "yanetes.io/size";
+    /// On the ConfigMap of a namespace's figures. Its value is that namespace.
+    pub const FIGURES: &str = "yanetes.io/figures";
+    /// On what `ya deploy` makes: the `name` in `app.toml`.
+    pub const APP: &str = "yanetes.io/app";
+    /// On what `ya deploy` makes: the environment of `app.toml`.
+    pub const ENVIRONMENT: &str = "yanetes.io/environment";
     /// On the nodes that Comfort+ pods run on.
     pub const TARIFF: &str = "yanetes.io/tariff";
 }
@@ -111,6 +133,12 @@ pub mod annotation {
     pub const ORIGIN: &str = "yanetes.io/origin";
     /// On a captcha's Lease: the problem and the pass, as JSON.
     pub const CHALLENGE: &str = "yanetes.io/challenge";
+    /// On a sized pod, and on what `ya deploy` makes: each container's values after each step, as JSON.
+    pub const SIZING: &str = "yanetes.io/sizing";
+    /// On what `ya deploy` makes: the figures that it was sized by, which stand in while the meter is down.
+    pub const FIGURES: &str = "yanetes.io/figures";
+    /// On what `ya deploy` makes: the kubeconfig context that it is for.
+    pub const CLUSTER: &str = "yanetes.io/cluster";
     /// On each CRD: the release that installed it.
     pub const VERSION: &str = "yanetes.io/version";
 }

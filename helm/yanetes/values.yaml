@@ -45,6 +45,51 @@ plus:
   # The most, in CPUs, that points may add to a namespace's base. Empty means that base.
   maxBonus: ""
 
+# For admission, `ya size` and `ya deploy` alike. Amounts are millicores and MiB.
+sizing:
+  # In how many minutes of the last three days a container must have been measured in a cluster for its use to count.
+  minHistoryMinutes: 360
+  # What the 75th percentile of use is multiplied by.
+  ratios:
+    cpu: {request: 2, limit: 10}
+    memory: {request: 2, limit: 10}
+  # A memory limit is at least this many times the peak, and this many times a limit at which the container was killed.
+  peakRatio: 1.15
+  killRatio: 1.25
+  ranges:
+    cpu: {request: {min: 10, max: 4000}, limit: {min: 500, max: 16000}}
+    memory: {request: {min: 32, max: 16384}, limit: {min: 128, max: 32768}}
+  # By language. You can add languages; `fallback` serves the rest.
+  presets:
+    go:
+      small: {cpu: {request: 100, limit: 1000}, memory: {request: 64, limit: 256}}
+      medium: {cpu: {request: 400, limit: 4000}, memory: {request: 256, limit: 1024}}
+      large: {cpu: {request: 800, limit: 8000}, memory: {request: 512, limit: 2048}}
+    php:
+      small: {cpu: {request: 200, limit: 1000}, memory: {request: 256, limit: 512}}
+      medium: {cpu: {request: 800, limit: 4000}, memory: {request: 1024, limit: 2048}}
+      large: {cpu: {request: 1600, limit: 8000}, memory: {request: 2048, limit: 4096}}
+    python:
+      small: {cpu: {request: 150, limit: 1000}, memory: {request: 192, limit: 512}}
+      medium: {cpu: {request: 600, limit: 4000}, memory: {request: 768, limit: 2048}}
+      large: {cpu: {request: 1200, limit: 8000}, memory: {request: 1536, limit: 4096}}
+    javascript:
+      small: {cpu: {request: 150, limit: 1000}, memory: {request: 192, limit: 768}}
+      medium: {cpu: {request: 600, limit: 4000}, memory: {request: 768, limit: 3072}}
+      large: {cpu: {request: 1200, limit: 8000}, memory: {request: 1536, limit: 6144}}
+    kotlin:
+      small: {cpu: {request: 250, limit: 2000}, memory: {request: 512, limit: 1024}}
+      medium: {cpu: {request: 1000, limit: 8000}, memory: {request: 2048, limit: 4096}}
+      large: {cpu: {request: 2000, limit: 16000}, memory: {request: 4096, limit: 8192}}
+    swift:
+      small: {cpu: {request: 100, limit: 1000}, memory: {request: 96, limit: 384}}
+      medium: {cpu: {request: 400, limit: 4000}, memory: {request: 384, limit: 1536}}
+      large: {cpu: {request: 800, limit: 8000}, memory: {request: 768, limit: 3072}}
+    fallback:
+      small: {cpu: {request: 150, limit: 1000}, memory: {request: 256, limit: 1024}}
+      medium: {cpu: {request: 600, limit: 4000}, memory: {request: 1024, limit: 4096}}
+      large: {cpu: {request: 1200, limit: 8000}, memory: {request: 2048, limit: 8192}}
+
 rank:
   # Another CatBoost model in JSON: `--set-file rank.model=model.json`. Empty means the built-in one.
   model: ""
@@ -66,6 +111,48 @@ scheduler:
     requests:
       cpu: 100m
       memory: 64Mi
+
+meter:
+  # Record what each container uses and requests, for `ya usage`, budgets and sizing.
+  enabled: false
+  # This cluster's name and environment in reports. Under a new name it is another cluster.
+  cluster: local
+  environment: prod
+  # The unit of a namespace that has no label yanetes.io/unit, by its name or a prefix: {"shop-*": market}.
+  units: {}
+  kubelets:
+    # Collect this cluster from its kubelets. Switch it off to collect it from one of `prometheus` instead.
+    enabled: true
+    # The PEM authority of the kubelets' serving certificates. Empty means the cluster's.
+    ca: ""
+    # For kubelets that sign their own certificates, as kubeadm's and kind's do.
+    insecureSkipVerify: false
+  # VictoriaMetrics or Prometheus servers, one for each cluster. See docs/meter-sources.md.
+  prometheus: []
+  # Retention, and ClickHouse in place of the embedded store. See docs/meter-stores.md.
+  store: {}
+  volume:
+    # Without one, the embedded store is lost with its pod. The chart's claim outlives the release.
+    enabled: true
+    size: 10Gi
+    storageClassName: ""
+    existingClaim: ""
+  # Secrets of the chart's namespace, for tokens, passwords and authorities. Each appears as /etc/secrets/NAME/KEY.
+  secrets: []
+  # How the figures for sizing are published. See docs/sizing.md.
+  publish: {}
+  # Give each unit's RV at the metrics port, for Grafana. Any pod can read that port.
+  unitMetrics: false
+  # Added to the pod's. On OpenShift, set fsGroup to null.
+  securityContext:
+    fsGroup: 65532
+    fsGroupChangePolicy: OnRootMismatch
+  resources:
+    requests:
+      cpu: 50m
+      memory: 128Mi
+    limits:
+      memory: 1Gi
 
 api:
   # `ya` reaches this port through the API server, so a firewall between the control plane and pods must leave it open.
@@ -96,6 +183,13 @@ certificate:
 metrics:
   # Also serves /healthz and /readyz.
   port: 1922
+
+grafana:
+  # Put the dashboards of superapp and the meter in the ConfigMap yanetes-dashboards.
+  dashboards: false
+  # What Grafana's sidecar finds it by.
+  labels:
+    grafana_dashboard: "1"
 
 log:
   level: info

@@ -82,6 +82,9 @@ pub(crate) struct Run {
     /// The most that Plus may add to a base. The default is that base.
     #[arg(long, value_name = "CPUS")]
     pub(crate) max_plus_bonus: Option<Millicores>,
+    /// The chart's `sizing` values. The default is the chart's.
+    #[arg(long, value_name = "JSON")]
+    pub(crate) sizing: Option<sizing::Settings>,
     /// Our own image, for helper pods.
     #[arg(long)]
     pub(crate) image: String,

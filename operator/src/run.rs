@@ -70,6 +70,7 @@ pub(crate) async fn run(config: kube::Config, namespace: String, options: Run) -
         image: options.image,
         tank_image: options.tank_image,
         pull_secrets: options.pull_secrets,
+        sizing: options.sizing.unwrap_or_default(),
     });
     let presence = Arc::new(Presence::new(clients.urgent.clone(), index.clone(), &options.name, options.pod_uid));
     let (events, send_events) = Events::new(clients.work.clone(), options.name.clone());

@@ -6,6 +6,7 @@ mod lavka;
 mod museum;
 mod plus;
 mod search;
+mod sizing;
 mod taxi;
 mod tracker;
 
@@ -15,6 +16,7 @@ pub use lavka::{Lavka, LavkaMethod};
 pub use museum::Museum;
 pub use plus::Plus;
 pub use search::Search;
+pub use sizing::Sizing;
 pub use taxi::{DemandScope, Taxi, TaxiStatus};
 pub use tracker::Tracker;
 
@@ -64,6 +66,8 @@ pub struct NamespacePolicySpec {
     pub museum: Museum,
     /// Each account's writes are limited, until it solves a problem.
     pub captcha: Captcha,
+    /// New pods get requests and limits from presets and from their past use.
+    pub sizing: Sizing,
     /// Requests that the services leave alone.
     #[schemars(length(max = 16))]
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -82,6 +86,7 @@ impl NamespacePolicySpec {
             Service::Plus => self.plus.enabled,
             Service::Lavka => self.lavka.enabled,
             Service::Captcha => self.captcha.enabled,
+            Service::Sizing => self.sizing.enabled,
         }
     }
 
@@ -110,12 +115,22 @@ pub enum Service {
     Tracker,
     Museum,
     Captcha,
+    Sizing,
 }
 
 impl Service {
     /// Every service.
-    pub const ALL: &[Self] =
-        &[Self::Hiring, Self::Search, Self::Taxi, Self::Plus, Self::Lavka, Self::Tracker, Self::Museum, Self::Captcha];
+    pub const ALL: &[Self] = &[
+        Self::Hiring,
+        Self::Search,
+        Self::Taxi,
+        Self::Plus,
+        Self::Lavka,
+        Self::Tracker,
+        Self::Museum,
+        Self::Captcha,
+        Self::Sizing,
+    ];
 
     /// The service's field in the policy, and its name on the command line.
     pub fn key(self) -> &'static str {
@@ -128,6 +143,7 @@ impl Service {
             Self::Plus => "plus",
             Self::Lavka => "lavka",
             Self::Captcha => "captcha",
+            Self::Sizing => "sizing",
         }
     }
 }

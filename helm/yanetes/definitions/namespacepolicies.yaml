@@ -90,6 +90,7 @@ spec:
                         - tracker
                         - museum
                         - captcha
+                        - sizing
                         type: string
                       maxItems: 16
                       type: array
@@ -345,6 +346,16 @@ spec:
                     description: How long a pod's last answer through `ya proxy` keeps AGS off it, from 1s to 7d.
                     pattern: ^([0-9]{1,6}(ms|s|m|h|d)){1,5}$
                     type: string
+                type: object
+              sizing:
+                default:
+                  enabled: false
+                description: New pods get requests and limits from presets and from their past use.
+                properties:
+                  enabled:
+                    default: false
+                    description: Whether new pods with the label yanetes.io/language or yanetes.io/size get the requests and limits that they lack.
+                    type: boolean
                 type: object
               taxi:
                 default:

@@ -66,6 +66,7 @@ spec:
             {{- if .Values.rank.model }}
             - --model=/etc/yanetes/model.json
             {{- end }}
+            - {{ printf "--sizing=%s" (toJson .Values.sizing) | quote }}
             - --tanks={{ .Values.hiring.tank.concurrency }}
             {{- if .Values.certificate.certManager.enabled }}
             - --external-certificate

@@ -72,6 +72,10 @@ rules:
   - apiGroups: [scheduling.k8s.io]
     resources: [priorityclasses]
     verbs: [list, watch]
+  # Sizing keeps within them.
+  - apiGroups: [""]
+    resources: [limitranges]
+    verbs: [list, watch]
   # For `ya proxy`.
   - apiGroups: [""]
     resources: [services]
@@ -120,6 +124,15 @@ rules:
     resourceNames: [yanetes-scheduler]
     verbs: [get, patch]
   {{- end }}
+  # The meter's figures.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [list, watch]
+  # It says where the meter is, and is absent while the meter is off.
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [yanetes-meter]
+    verbs: [get]
   # Nodes' probes and Tank, which confinement.yaml narrows.
   - apiGroups: [""]
     resources: [pods]

@@ -52,6 +52,9 @@ pub enum Kind {
     Captchas,
     Nodes,
     Passports,
+    /// The ConfigMaps that the meter publishes.
+    Figures,
+    LimitRanges,
     /// The replicas' Leases.
     Replicas,
 }
@@ -108,6 +111,8 @@ impl Index {
             let quota = settings.quota(policy.bonus(namespace.bought()), state.demand(namespace, settings, now).0);
             Some(Usage { quota, requested: namespace.queue.requested() })
         };
+        let sized = stored.and_then(StoredPolicy::valid).is_some_and(|policy| policy.sizing).then_some(name);
+        let limits = sized.and_then(|name| state.limit_ranges.get(name)).map(|stored| &stored.together);
         View {
             installation: self.installation.clone(),
             policy: stored.map(|stored| stored.policy.clone()),
@@ -120,6 +125,8 @@ impl Index {
             would_be_quota: would_be_quota(),
             out_of_writes: false,
             releases: Default::default(),
+            figures: sized.and_then(|name| state.figures.get(name)).unwrap_or(&state.no_figures).clone(),
+            limits: limits.unwrap_or(&state.no_limits).clone(),
         }
     }
 

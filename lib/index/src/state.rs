@@ -14,8 +14,10 @@ use rules::policy::{Invalid, Policy};
 use rules::quantity::Millicores;
 use rules::scheduler::{Load, Site};
 use rules::search::Listing;
+use rules::sizing::Limits;
 use rules::taxi::{self, Demand, PriorityClasses, Queue, Rider};
 use rules::tracker::{Approvals, Ticket};
+use sizing::Workloads;
 use tokio::time::Instant;
 
 use crate::barrier::Replica;
@@ -33,6 +35,17 @@ pub(crate) struct State {
     pub(crate) nodes: HashMap<Box<str>, StoredNode>,
     pub(crate) applicants: BTreeMap<String, Applicant>,
     pub(crate) passports: HashMap<String, StoredPassport>,
+    /// By namespace, both.
+    pub(crate) figures: HashMap<String, Arc<Workloads>>,
+    pub(crate) limit_ranges: HashMap<String, StoredLimitRanges>,
+    pub(crate) no_figures: Arc<Workloads>,
+    pub(crate) no_limits: Arc<Limits>,
+}
+
+#[derive(Default)]
+pub(crate) struct StoredLimitRanges {
+    pub(crate) each: BTreeMap<String, Limits>,
+    pub(crate) together: Arc<Limits>,
 }
 
 /// Everything under one namespace's name. The watches are independent, so any part may arrive or leave first.

@@ -90,6 +90,8 @@ impl Index {
             self.follow::<projections::Captcha>(&client, own_namespace),
             self.follow::<rules::scheduler::Node>(&client, None),
             self.follow::<projections::Passport>(&client, None),
+            self.follow::<projections::Figures>(&client, own_namespace),
+            self.follow::<projections::LimitRange>(&client, None),
             self.follow::<projections::Lease>(&client, own_namespace),
             self.follow_cluster_demand(),
         );

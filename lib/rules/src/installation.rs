@@ -24,6 +24,7 @@ pub struct Installation {
     pub tank_image: Option<String>,
     /// The Secrets in our own namespace that those two are pulled with.
     pub pull_secrets: Vec<String>,
+    pub sizing: sizing::Settings,
 }
 
 impl Default for Installation {
@@ -37,6 +38,7 @@ impl Default for Installation {
             image: String::new(),
             tank_image: None,
             pull_secrets: Vec::new(),
+            sizing: sizing::Settings::default(),
         }
     }
 }

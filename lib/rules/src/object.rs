@@ -10,6 +10,8 @@ use serde::{Deserialize, Deserializer};
 
 /// kubectl's way to name a pod's main container. Sidecar injectors set it too.
 pub const DEFAULT_CONTAINER: &str = "kubectl.kubernetes.io/default-container";
+/// Where the API server lists the values that a LimitRange gave a pod.
+pub(crate) const LIMIT_RANGER: &str = "kubernetes.io/limit-ranger";
 
 #[derive(Clone, Debug, Default, Deserialize)]
 pub struct Object {
@@ -134,7 +136,7 @@ impl<'de> Deserialize<'de> for OurKeys {
             fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<OurKeys, A::Error> {
                 let mut kept = Vec::new();
                 while let Some(Key(key)) = map.next_key()? {
-                    if key.starts_with(PREFIX) || key == DEFAULT_CONTAINER {
+                    if key.starts_with(PREFIX) || key == DEFAULT_CONTAINER || key == LIMIT_RANGER {
                         kept.push((key.into_owned(), map.next_value()?));
                     } else {
                         map.next_value::<IgnoredAny>()?;

@@ -16,7 +16,8 @@ use crate::{captcha, hiring, lavka, plus, search, taxi, tracker};
 /// The most exemptions, and the most architecture rules, that a policy may have.
 pub(crate) const MAX_EXPRESSIONS: usize = 16;
 /// The services that change new pods, whoever creates them.
-pub(crate) const POD_SERVICES: [Service; 4] = [Service::Hiring, Service::Taxi, Service::Plus, Service::Lavka];
+pub(crate) const POD_SERVICES: [Service; 5] =
+    [Service::Hiring, Service::Taxi, Service::Plus, Service::Lavka, Service::Sizing];
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error("spec.{field}: {cause}")]
@@ -59,6 +60,7 @@ pub struct Policy {
     pub tracker: Option<tracker::Settings>,
     pub museum: bool,
     pub captcha: Option<captcha::Settings>,
+    pub sizing: bool,
     pub(crate) exemptions: Exemptions,
 }
 
@@ -77,6 +79,7 @@ impl Policy {
             captcha: Some(captcha::Settings::parse(&spec.captcha)?).filter(|_| spec.captcha.enabled),
             tracker: Some(tracker::Settings::parse(&spec.tracker)?).filter(|_| spec.tracker.enabled),
             museum: spec.museum.enabled,
+            sizing: spec.sizing.enabled,
             exemptions: Exemptions::compile(&spec.exemptions)?,
         })
     }
@@ -96,6 +99,7 @@ impl Policy {
             Service::Plus => self.plus.is_some(),
             Service::Lavka => self.lavka.is_some(),
             Service::Captcha => self.captcha.is_some(),
+            Service::Sizing => self.sizing,
             _ => false,
         }
     }

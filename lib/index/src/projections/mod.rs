@@ -5,10 +5,12 @@ mod nodes;
 mod ours;
 mod pods;
 mod services;
+mod sizing;
 
 pub(crate) use builtin::{Lease, Namespace, PriorityClass, Quota};
 pub(crate) use ours::{Approval, Ledger, Passport, Policy};
 pub(crate) use services::{Captcha, Shelf};
+pub(crate) use self::sizing::{Figures, LimitRange};
 
 use std::collections::HashSet;
 

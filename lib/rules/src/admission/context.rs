@@ -42,6 +42,10 @@ impl<'a> Context<'a> {
         self.pod.get_or_init(|| decode(self.request.object)).as_ref().map(Some).map_err(Clone::clone)
     }
 
+    pub(super) fn replace_pod(&mut self, pod: Pod) {
+        self.pod = OnceCell::from(Ok(pod));
+    }
+
     /// The new pod, unless it is one of Lavka's, which take no traffic and earn nothing. Anyone can write an owner
     /// reference, so it counts only from the control plane.
     pub(crate) fn new_tenant_pod(&self) -> Result<Option<&Pod>, Refusal> {

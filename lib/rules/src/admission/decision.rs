@@ -7,6 +7,7 @@ use json_patch::jsonptr::PointerBuf;
 use json_patch::{AddOperation, PatchOperation, RemoveOperation};
 use serde_json::{Map, Value};
 
+use crate::pod::Pod;
 use crate::tracker::Use;
 
 #[derive(Debug, Default)]
@@ -93,6 +94,8 @@ pub(crate) struct Outcome {
     pub(crate) annotations: Map<String, Value>,
     pub(crate) warnings: Vec<String>,
     pub(crate) effects: Vec<Effect>,
+    /// The new pod after the patches, where a later step must go by that.
+    pub(crate) pod: Option<Pod>,
 }
 
 impl Outcome {

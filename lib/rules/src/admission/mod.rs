@@ -21,7 +21,7 @@ use serde_json::{Map, Value};
 use self::context::Context;
 use crate::installation::Installation;
 use crate::policy::{Invalid, Policy};
-use crate::{captcha, hiring, lavka, museum, plus, release, taxi, tracker};
+use crate::{captcha, hiring, lavka, museum, plus, release, sizing, taxi, tracker};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Phase {
@@ -49,6 +49,9 @@ pub struct View {
     pub out_of_writes: bool,
     /// For a write of a `Release`: those that there are.
     pub releases: release::Chain,
+    /// What the meter last published of the namespace.
+    pub figures: Arc<::sizing::Workloads>,
+    pub limits: Arc<sizing::Limits>,
 }
 
 struct Step {
@@ -62,6 +65,7 @@ struct Step {
 const STEPS: &[Step] = &[
     Step { phase: Phase::Mutate, service: Service::Hiring, optional: true, run: hiring::admission::add_gates },
     Step { phase: Phase::Mutate, service: Service::Taxi, optional: true, run: taxi::admission::set_tariff },
+    Step { phase: Phase::Mutate, service: Service::Sizing, optional: true, run: sizing::admission::size_pod },
     // The quota knows of no exemptions, and would refuse an exempt pod that has no request.
     Step { phase: Phase::Mutate, service: Service::Taxi, optional: false, run: taxi::admission::fit_quota },
     Step { phase: Phase::Mutate, service: Service::Plus, optional: true, run: plus::admission::set_priority },
@@ -119,7 +123,7 @@ fn run_services(
         Err(refusal) => return refuse(refusal).map(|()| total),
     };
 
-    let context = Context::new(request, view, policy, now);
+    let mut context = Context::new(request, view, policy, now);
     // Most requests give no step anything to do, and then no CEL runs.
     let exemptions = LazyCell::new(|| policy.exemptions.evaluate(request));
     for step in STEPS.iter().filter(|step| step.phase == phase && policy.is_on(step.service)) {
@@ -130,6 +134,7 @@ fn run_services(
         }
         match result {
             Ok(outcome) => {
+                outcome.pod.into_iter().for_each(|pod| context.replace_pod(pod));
                 total.patches.extend(outcome.patches);
                 total.annotations.extend(outcome.annotations);
                 total.warnings.extend(outcome.warnings);

@@ -1,0 +1,84 @@
+//! Reads pods, LimitRanges and autoscalers for the `sizing` crate, and writes its results into new pods.
+
+pub(crate) mod admission;
+mod autoscaler;
+mod limit_range;
+
+pub use admission::manual_values;
+pub use autoscaler::{Autoscaler, keep_requests};
+pub use limit_range::{LimitRange, Limits};
+
+use crds::names::label;
+use sizing::{Both, FALLBACK, Field, Given, Pair, Preset, Resource, Role, Settings, Side, Size};
+
+use crate::object::Meta;
+use crate::pod::{Container, Pod};
+use crate::quantity::Millicores;
+
+/// The name under which the meter knows the pod's workload.
+pub fn workload(pod: &Meta) -> &str {
+    let Some(owner) = pod.controller() else { return &pod.name };
+    let Some((stem, end)) = owner.name.rsplit_once('-') else { return &owner.name };
+    let is_generated = match owner.kind.as_str() {
+        "ReplicaSet" => pod.labels().any(|(key, value)| key.ends_with("pod-template-hash") && value == end),
+        // A CronJob names each Job for its minute.
+        "Job" => end.len() == 8 && end.bytes().all(|byte| byte.is_ascii_digit()),
+        _ => false,
+    };
+    if is_generated { stem } else { &owner.name }
+}
+
+fn label<'a>(pod: &'a Meta, key: &str) -> Option<&'a str> {
+    pod.labels().find_map(|(name, value)| (name == key).then_some(value))
+}
+
+/// The preset that the pod's labels choose, if it has either of them.
+pub fn preset(pod: &Meta, settings: &Settings) -> Option<Preset> {
+    let (language, size) = (label(pod, label::LANGUAGE), label(pod, label::SIZE));
+    language.or(size)?;
+    Some(settings.preset(language.unwrap_or(FALLBACK), size.and_then(Size::named).unwrap_or_default()))
+}
+
+/// In the order in which they start.
+pub fn containers(pod: &Pod) -> impl Iterator<Item = (&Container, Role)> {
+    let early = pod.spec.init_containers.iter().map(|container| match container.restart_policy.as_deref() {
+        Some("Always") => (container, Role::Running),
+        _ => (container, Role::Init),
+    });
+    early.chain(pod.spec.containers.iter().map(|container| (container, Role::Running)))
+}
+
+/// A value exactly as it is written, in thousandths.
+fn written(container: &Container, Field(resource, side): Field) -> Option<Millicores> {
+    let resources = container.resources.as_ref()?;
+    let amounts = if side == Side::Request { &resources.requests } else { &resources.limits }.as_ref()?;
+    if resource == Resource::Cpu { amounts.cpu() } else { amounts.memory() }
+}
+
+/// A quantity such as `1.1Gi` is no whole number of bytes. What stands above it must round up, and what stands below
+/// it down.
+fn rounded(resource: Resource, Millicores(amount): Millicores, up: bool) -> u64 {
+    match resource {
+        Resource::Cpu => amount,
+        Resource::Memory if up => amount.div_ceil(1000),
+        Resource::Memory => amount / 1000,
+    }
+}
+
+fn given(value: impl Fn(Field) -> Option<Millicores>) -> Given {
+    Both::from_fn(|resource| {
+        let Pair { request, limit } = Pair::from_fn(|side| value(Field(resource, side)));
+        Pair {
+            request: request.map(|request| rounded(resource, request, limit.is_none())),
+            limit: limit.map(|limit| rounded(resource, limit, false)),
+        }
+    })
+}
+
+/// The container's values. As in any pod, a limit stands in for a missing request.
+pub fn values(container: &Container) -> Given {
+    given(|field| written(container, field).or_else(|| written(container, Field(field.0, Side::Limit))))
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,80 @@
+//! The steps as users see them: in a pod's annotation, and in what `ya size` prints.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Field, Resource, Sizes};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Record {
+    pub preset: String,
+    /// By field, such as `requests.cpu`.
+    pub values: BTreeMap<String, Trail>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+}
+
+/// One value after each step, as Kubernetes quantities.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Trail {
+    #[serde(rename = "box")]
+    pub preset: String,
+    pub usage: String,
+    pub range: String,
+    /// Absent where the developer set none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub manual: Option<String>,
+    pub result: String,
+}
+
+impl Sizes {
+    pub fn record(&self) -> Record {
+        let trail = |field @ Field(resource, side): Field| {
+            let (steps, quantity) = (&self.steps[resource], |amount| resource.quantity(amount));
+            let trail = Trail {
+                preset: quantity(steps.preset[side]),
+                usage: quantity(steps.usage[side]),
+                range: quantity(steps.range[side]),
+                manual: self.container.manual[resource][side].map(quantity),
+                result: quantity(steps.result()[side]),
+            };
+            (field.to_string(), trail)
+        };
+        Record { preset: self.preset.clone(), values: Field::ALL.map(trail).into(), notes: self.notes() }
+    }
+
+    fn notes(&self) -> Vec<String> {
+        let (figures, memory) = (&self.container.figures, &self.steps.memory);
+        let mut notes = Vec::new();
+        if figures.typical.is_none() {
+            notes.push("too little history, so Usage keeps the Box values".to_owned());
+        }
+        if figures.autoscaled {
+            notes.push("an autoscaler scales on CPU utilisation, so the CPU request stays".to_owned());
+        }
+        if memory.usage.limit == memory.needed && memory.result().limit >= memory.needed {
+            notes.push(format!("Usage raised the memory limit to the {}", self.need()));
+        }
+        let is_moved = |resource: &Resource| self.steps[*resource].result() != self.steps[*resource].manual;
+        let moved = Resource::ALL.into_iter().filter(is_moved);
+        notes.extend(moved.map(|resource| format!("a LimitRange moved the {} values", resource.key())));
+        notes.extend(self.doubts());
+        notes
+    }
+
+    /// Why a pod of this size may fail.
+    pub fn doubts(&self) -> Vec<String> {
+        let unfit = Resource::ALL.into_iter().filter(|resource| self.steps[*resource].fitted.is_none());
+        let unfit = unfit.map(|resource| format!("the {} values do not fit the LimitRange", resource.key()));
+        let is_short = self.steps.memory.result().limit < self.steps.memory.needed;
+        unfit.chain(is_short.then(|| format!("the memory limit is below the {}", self.need()))).collect()
+    }
+
+    fn need(&self) -> String {
+        let kill = if self.container.figures.killed_at.is_some() { " and its kill for memory" } else { "" };
+        format!("{} needed for its peak{kill}", Resource::Memory.quantity(self.steps.memory.needed))
+    }
+}

@@ -1,1 +1,0 @@
-//! Publishes figures for sizing.
