@@ -23,8 +23,6 @@ pub struct InContext<T> {
     pub error: Option<String>,
 }
 
-/// Each context gets a thread, because a credential plugin blocks the one that runs it. One that does not answer in
-/// time is left behind.
 pub(crate) fn ask_all<T, Ask>(connection: &Connection, ask: Ask) -> Result<Everywhere<T>>
 where
     T: Send + 'static,
@@ -36,24 +34,34 @@ where
     if names.is_empty() {
         return Err(Error::Kubeconfig("it has no contexts".into()));
     }
-    let patience = connection.timeout.unwrap_or(PATIENCE);
-    let start = |name: &String| {
-        let (connection, ask) = (Connection { context: Some(name.clone()), ..connection.clone() }, ask.clone());
+    let asks = names.into_iter().map(|name| (name, ask.clone())).collect();
+    Ok(ask_each(connection, asks, connection.timeout.unwrap_or(PATIENCE)))
+}
+
+/// Each context gets a thread, because a credential plugin blocks the one that runs it. One that does not answer in
+/// time is left behind.
+pub(crate) fn ask_each<T, Ask>(connection: &Connection, asks: Vec<(String, Ask)>, patience: Duration) -> Everywhere<T>
+where
+    T: Send + 'static,
+    Ask: AsyncFnOnce(&Cluster) -> Result<T> + Send + 'static,
+{
+    let start = |(name, ask): (String, Ask)| {
+        let connection = Connection { context: Some(name.clone()), ..connection.clone() };
         let (sender, receiver) = mpsc::channel();
         std::thread::spawn(move || {
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Error::input);
             let answer = runtime.and_then(|runtime| runtime.block_on(async { ask(&connection.open().await?).await }));
             sender.send(answer.map_err(|error| error.to_string())).is_ok()
         });
-        receiver
+        (name, receiver)
     };
-    let (receivers, deadline) = (names.iter().map(start).collect::<Vec<_>>(), Instant::now() + patience);
-    let contexts = names.into_iter().zip(receivers).map(|(context, receiver)| {
+    let (receivers, deadline) = (asks.into_iter().map(start).collect::<Vec<_>>(), Instant::now() + patience);
+    let contexts = receivers.into_iter().map(|(context, receiver)| {
         let late = |_| Err(format!("it did not answer within {}", rules::duration::format(patience)));
         let answer = receiver.recv_timeout(deadline.saturating_duration_since(Instant::now())).unwrap_or_else(late);
         InContext { context, error: answer.as_ref().err().cloned(), result: answer.ok() }
     });
-    Ok(Everywhere { contexts: contexts.collect() })
+    Everywhere { contexts: contexts.collect() }
 }
 
 impl<T> Everywhere<T> {

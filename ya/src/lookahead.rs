@@ -23,8 +23,8 @@ use crate::manifest::Manifest;
 /// What runs in a namespace.
 pub(crate) struct Tenants {
     namespace: String,
-    workloads: Vec<Manifest>,
-    pods: Vec<Pod>,
+    pub(crate) workloads: Vec<Manifest>,
+    pub(crate) pods: Vec<Pod>,
     has_network_policies: bool,
 }
 
@@ -42,7 +42,7 @@ pub(crate) struct Outlook {
     pub(crate) doubts: Vec<String>,
 }
 
-async fn workloads<K: Kind>(cluster: &Cluster) -> Result<Vec<Manifest>> {
+pub(crate) async fn workloads<K: Kind>(cluster: &Cluster) -> Result<Vec<Manifest>> {
     let objects: Vec<Value> = cluster.list::<K, _>(ListParams::default()).await?;
     let makes_its_own_pods = |object: &Value| {
         let mut owners = object["metadata"]["ownerReferences"].as_array().into_iter().flatten();

@@ -10,10 +10,10 @@ use yanetes_e2e::objects::{config_map, deployment, service};
 const KINDS: &str = "serviceaccounts,secrets,configmaps,services,deployments";
 
 /// A kubeconfig with the contexts `home`, which is the usual cluster, and `away`, which is a second API server.
-struct World(NamedTempFile);
+pub(super) struct World(NamedTempFile);
 
 impl World {
-    fn new(more: &[(&str, Value, Value)]) -> Self {
+    pub(super) fn new(more: &[(&str, Value, Value)]) -> Self {
         let second = std::env::var("YANETES_E2E_SECOND_KUBECONFIG")
             .expect("YANETES_E2E_SECOND_KUBECONFIG names a second cluster");
         let read = |flag: &str| {
@@ -34,7 +34,7 @@ impl World {
         Self(file)
     }
 
-    fn flag(&self) -> String {
+    pub(super) fn flag(&self) -> String {
         format!("--kubeconfig {}", self.0.path().display())
     }
 

@@ -90,7 +90,15 @@ pub(crate) fn unknown_kind(manifest: &Manifest) -> String {
 
 impl Apply {
     pub async fn run(self, cluster: &Cluster) -> Result<Writes> {
-        let manifests = self.files.read()?;
+        self.write_all(cluster, &self.files.read()?).await
+    }
+
+    /// For manifests that come from no file.
+    pub(crate) fn with(ticket: Option<Ticket>, dry_run: bool) -> Self {
+        Self { files: Files::default(), ticket, dry_run }
+    }
+
+    pub(crate) async fn write_all(&self, cluster: &Cluster, manifests: &[Manifest]) -> Result<Writes> {
         let mut locator = Locator::new(cluster);
         let mut writes = Writes { dry_run: self.dry_run, ..Writes::default() };
         for (index, manifest) in manifests.iter().enumerate() {

@@ -48,6 +48,11 @@ struct Doomed {
 }
 
 impl Delete {
+    /// For objects, as KIND/NAME, that another command has found.
+    pub(crate) fn of(objects: Vec<String>, ticket: Option<Ticket>, dry_run: bool) -> Self {
+        Self { objects, files: Files::default(), ticket, ignore_not_found: true, no_wait: true, dry_run }
+    }
+
     pub async fn run(self, cluster: &Cluster) -> Result<Writes> {
         let mut writes = Writes { dry_run: self.dry_run, ..Writes::default() };
         let mut doomed = Vec::new();

@@ -18,7 +18,7 @@ pub struct Error {
     cause: String,
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct Files {
     /// A manifest, a folder of them, or - for standard input. It can be repeated.
     #[arg(short = 'f', long = "filename", value_name = "FILE")]

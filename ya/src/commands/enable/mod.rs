@@ -65,7 +65,7 @@ pub struct Enable {
 #[derive(Args)]
 #[command(after_help = "Examples:\n  ya -n shop disable tracker\n  ya -n shop disable")]
 pub struct Disable {
-    /// The services to switch off. The default is all of these, and then the policy goes too, unless Plus or the museum is on.
+    /// The services to switch off. The default is all of these, and then the policy goes too, unless Plus, sizing or the museum is on.
     #[arg(value_parser = service(), value_name = "SERVICE")]
     services: Vec<Service>,
     /// Say what would change, and change nothing.
@@ -84,7 +84,7 @@ pub struct Museum {
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Switch {
+pub(crate) enum Switch {
     On,
     Off,
 }
@@ -127,10 +127,14 @@ impl Disable {
 
 impl Museum {
     pub async fn run(self, cluster: &Cluster) -> Result<PolicyChange> {
-        match self.switch {
-            Switch::On => switch_on(cluster, Service::Museum, &self.caution).await,
-            Switch::Off => switch_off(cluster, Service::Museum, self.caution.dry_run).await,
-        }
+        switch(cluster, Service::Museum, self.switch, &self.caution).await
+    }
+}
+
+pub(crate) async fn switch(cluster: &Cluster, service: Service, to: Switch, caution: &Caution) -> Result<PolicyChange> {
+    match to {
+        Switch::On => switch_on(cluster, service, caution).await,
+        Switch::Off => switch_off(cluster, service, caution.dry_run).await,
     }
 }
 

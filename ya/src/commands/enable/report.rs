@@ -75,6 +75,11 @@ fn effect(service: Service, spec: &NamespacePolicySpec, namespace: &str) -> Stri
             "Captcha: an account that makes over {} writes a minute must run `ya -n {namespace} captcha`.",
             spec.captcha.writes_per_minute
         ),
+        (Service::Sizing, true) => format!(
+            "Sizing: a new pod with the label yanetes.io/language or yanetes.io/size gets the requests and limits that its \
+             author left out. `ya -n {namespace} size` shows them."
+        ),
+        (Service::Sizing, false) => "Sizing is off. Running pods keep their requests and limits.".into(),
         (Service::Plus, false) => {
             "Plus is off: the bonus is suspended. The balance stays, and running pods keep their priority.".into()
         }

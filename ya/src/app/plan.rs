@@ -1,0 +1,206 @@
+//! What an environment of an app comes to in each of its clusters.
+
+use std::path::Path;
+
+use crds::names::{annotation, label};
+use k8s_openapi::api::apps::v1::Deployment;
+use k8s_openapi::api::batch::v1::CronJob;
+use rules::duration::MINUTE;
+use rules::text::quoted;
+use sizing::{Container, FALLBACK, Figures, Given, Settings, Sizes};
+
+use super::document::choose;
+use super::site::{Site, figures, template};
+use super::{App, Environment, Kind, Process, spread};
+use crate::cluster::{Cluster, Connection};
+use crate::contexts::{self, InContext};
+use crate::lookahead::workloads;
+use crate::manifest::Manifest;
+use crate::meter::Address;
+use crate::{Error, Result};
+
+pub(crate) struct Plan {
+    pub(crate) app: String,
+    pub(crate) shares: Vec<Share>,
+    pub(crate) warnings: Vec<String>,
+}
+
+/// One cluster's part.
+#[derive(Default)]
+pub(crate) struct Share {
+    pub(crate) context: String,
+    pub(crate) namespace: Option<String>,
+    /// Why nothing can be applied there.
+    pub(crate) error: Option<String>,
+    pub(crate) items: Vec<Item>,
+    /// As `KIND/NAME`: what is there and no longer in the file, and the crons that the file now puts elsewhere.
+    pub(crate) removed: Vec<String>,
+    pub(crate) moved: Vec<String>,
+}
+
+pub(crate) struct Item {
+    pub(crate) manifest: Manifest,
+    pub(crate) pods: u32,
+    pub(crate) sizes: Sizes,
+    /// The values that it is deployed with, if it is.
+    pub(crate) now: Option<Given>,
+}
+
+/// A namespace, with its Deployments and CronJobs.
+pub(super) type Found = (Site, Vec<Manifest>);
+
+impl Plan {
+    /// With no connection, it goes by the file and the built-in settings alone.
+    pub(crate) fn make(file: &Path, name: &str, online: Option<(&Address, &Connection)>) -> Result<Self> {
+        let app = App::read(file)?;
+        let environment = app.environments.get(name).ok_or_else(|| {
+            let fix = choose(name, app.environments.keys().map(String::as_str));
+            Error::Input(format!("{} has no environment {}. {fix}.", file.display(), quoted(name)))
+        })?;
+        let Some((address, connection)) = online else {
+            let blank = |context: &String| InContext { context: context.clone(), result: None, error: None };
+            return Self::new(&app, name, environment, &environment.clusters.iter().map(blank).collect::<Vec<_>>());
+        };
+        let only = connection.context.as_ref();
+        if let Some(only) = only.filter(|only| !environment.clusters.contains(only)) {
+            let fix = choose(only, environment.clusters.iter().map(String::as_str));
+            return Err(Error::Input(format!(
+                "--context {} is not among the clusters of {name}. {fix}.",
+                quoted(only)
+            )));
+        }
+        // Inside a pod, every name would otherwise lead to that pod's own cluster.
+        if connection.kubeconfig()?.is_none() {
+            return Err(Error::Kubeconfig("there is none. Name one with --kubeconfig, or pass --offline".into()));
+        }
+        let surveys = environment.clusters.iter().map(|context| {
+            let (address, connection, name) = (address.clone(), connection.clone(), name.to_owned());
+            (context.clone(), async move |cluster: &Cluster| -> Result<Found> {
+                let (deployments, crons) =
+                    tokio::try_join!(workloads::<Deployment>(cluster), workloads::<CronJob>(cluster))?;
+                let site = Site::survey(cluster, (&address, &connection), Some(&name)).await?;
+                Ok((site, [deployments, crons].concat()))
+            })
+        });
+        let found = contexts::ask_each(connection, surveys.collect(), connection.timeout.unwrap_or(MINUTE));
+        let mut plan = Self::new(&app, name, environment, &found.contexts)?;
+        plan.shares.retain(|share| only.is_none_or(|only| *only == share.context));
+        Ok(plan)
+    }
+
+    pub(super) fn new(app: &App, name: &str, environment: &Environment, found: &[InContext<Found>]) -> Result<Self> {
+        let sites = || found.iter().filter_map(|each| Some((&each.context, &each.result.as_ref()?.0)));
+        let mut warnings = Vec::new();
+        for (index, (context, site)) in sites().enumerate() {
+            let is_same =
+                |(_, other): &(_, &Site)| (&other.server, &other.namespace) == (&site.server, &site.namespace);
+            if let Some((twin, _)) = sites().take(index).find(is_same) {
+                return Err(Error::Input(format!(
+                    "the contexts {twin} and {context} lead to one namespace of one cluster"
+                )));
+            }
+            warnings.extend(site.warnings.iter().map(|warning| format!("{context}: {warning}")));
+        }
+        if sites().next().is_some() && sites().all(|(_, site)| site.profiles.is_none()) {
+            warnings.push("no meter answered, so these are the last known or the Box values".into());
+        }
+        let settings = sites().find_map(|(_, site)| site.settings.clone()).unwrap_or_default();
+        if !settings.languages().any(|language| language == app.language) {
+            let fix = choose(&app.language, settings.languages());
+            warnings.push(format!("there is no preset for {}, so {FALLBACK} applies. {fix}.", app.language));
+        }
+        let planner = Planner { app, name, environment, found, settings };
+        let shares = found.iter().enumerate().map(|(index, each)| planner.share(index, each)).collect::<Result<_>>()?;
+        Ok(Self { app: app.name.clone(), shares, warnings })
+    }
+}
+
+struct Planner<'a> {
+    app: &'a App,
+    name: &'a str,
+    environment: &'a Environment,
+    found: &'a [InContext<Found>],
+    /// For a cluster that has none of its own.
+    settings: Settings,
+}
+
+fn stored<'a>(workloads: &'a [Manifest], process: &Process) -> Option<&'a Manifest> {
+    workloads.iter().find(|stored| stored.kind() == process.object_kind() && stored.name() == Some(&process.name))
+}
+
+/// The app and the environment that `ya deploy` made it for.
+fn origin(stored: &Manifest) -> Option<(&str, &str)> {
+    let labels = &stored.0["metadata"]["labels"];
+    labels[label::APP].as_str().zip(labels[label::ENVIRONMENT].as_str())
+}
+
+impl Planner<'_> {
+    fn share(&self, index: usize, cluster: &InContext<Found>) -> Result<Share> {
+        let (blank, ours) = (Found::default(), (self.app.name.as_str(), self.name));
+        let (site, workloads) = cluster.result.as_ref().unwrap_or(&blank);
+        let namespace = cluster.result.as_ref().map(|_| site.namespace.clone());
+        let mut share =
+            Share { context: cluster.context.clone(), namespace, error: cluster.error.clone(), ..Share::default() };
+        for process in &self.environment.processes {
+            let stored = stored(workloads, process);
+            let pods = match &process.kind {
+                Kind::Cron { cluster, .. } if *cluster != share.context => {
+                    share.moved.extend(stored.filter(|stored| origin(stored) == Some(ours)).map(Manifest::label));
+                    continue;
+                }
+                Kind::Cron { enabled, .. } => u32::from(*enabled),
+                Kind::Service { replicas } | Kind::Worker { replicas } => {
+                    let is_scaled = site.autoscalers.iter().any(|autoscaler| autoscaler.scales(&process.name));
+                    let scaled = stored.and_then(|stored| stored.0["spec"]["replicas"].as_u64());
+                    // An autoscaler leaves a Deployment of no replicas alone, so nothing else would start it again.
+                    let scaled = scaled.filter(|scaled| is_scaled && *scaled > 0 && *replicas > 0);
+                    scaled.map_or_else(|| spread(*replicas, self.found.len(), index), |scaled| scaled as u32)
+                }
+            };
+            if let Some((app, environment)) = stored.and_then(origin).filter(|origin| *origin != ours) {
+                let (kind, name) = (process.object_kind(), &process.name);
+                share.error = Some(format!(
+                    "{kind}/{name} belongs to {environment} of {app}. Use another namespace, or delete it."
+                ));
+            }
+            let mut item = self.item(process, pods, site, stored)?;
+            item.manifest.annotate(annotation::CLUSTER, &share.context);
+            if let Some(namespace) = &share.namespace {
+                item.manifest.0["metadata"]["namespace"] = namespace.as_str().into();
+            }
+            share.items.push(item);
+        }
+        let is_named = |stored: &Manifest| {
+            let mut processes = self.environment.processes.iter();
+            processes.any(|process| process.object_kind() == stored.kind() && stored.name() == Some(&process.name))
+        };
+        let removed = workloads.iter().filter(|stored| origin(stored) == Some(ours) && !is_named(stored));
+        share.removed = removed.map(Manifest::label).collect();
+        Ok(share)
+    }
+
+    fn item(&self, process: &Process, pods: u32, site: &Site, here: Option<&Manifest>) -> Result<Item> {
+        let (app, settings) = (self.app, site.settings.as_ref().unwrap_or(&self.settings));
+        let everywhere = || self.found.iter().filter_map(|each| each.result.as_ref());
+        let profiles = everywhere().flat_map(|(site, _)| site.profiles.iter().flatten());
+        let known = everywhere().find_map(|(_, workloads)| {
+            let stored = stored(workloads, process).filter(|stored| origin(stored) == Some((&app.name, self.name)))?;
+            serde_json::from_str(stored.0["metadata"]["annotations"][annotation::FIGURES].as_str()?).ok()
+        });
+        let now = here.and_then(|stored| {
+            let containers = template(stored).spec.containers;
+            containers.iter().find(|container| container.name == app.name).map(rules::sizing::values)
+        });
+        let autoscaled = site.autoscalers.iter().any(|autoscaler| autoscaler.goes_by_cpu(&process.name, &app.name));
+        let figures = Figures {
+            autoscaled,
+            cpu_request: now.filter(|_| autoscaled).and_then(|now| now.cpu.request),
+            ..figures(profiles, [&process.name, &app.name], settings).or_last_known(known.unwrap_or_default())
+        };
+        let container = Container { manual: process.manual, figures, ..Container::default() };
+        let sizes =
+            sizing::size(settings, &settings.preset(&app.language, app.size), &site.limits.bounds, &[container]);
+        let sizes = sizes.map_err(Error::input)?.remove(0);
+        Ok(Item { manifest: app.render(self.name, process, pods, &sizes), pods, sizes, now })
+    }
+}
