@@ -32,7 +32,8 @@ struct Tally<'a> {
 
 pub(super) fn reading(survey: Survey, config: &Config, units: &Units) -> Reading {
     let Survey { window, namespaces, allocatable: nodes, cadvisor, kube_state, requests, .. } = survey;
-    let newest = cadvisor.times().chain(kube_state.times()).max();
+    // Of the exporter that is further behind.
+    let newest = [&cadvisor, &kube_state].into_iter().filter_map(|pulse| pulse.times().last()).min();
     let slot = |number: u8| {
         let minute = window.period.from + i64::from(number);
         let has_requests = requests.beat_within(minute.0 * 60 - window.reach, minute.0 * 60 + 60 + window.reach);

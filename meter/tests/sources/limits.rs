@@ -1,0 +1,53 @@
+//! Servers that refuse large queries.
+
+use crate::history::{History, Life};
+use crate::reading::{prometheus, read, source, victoria};
+
+fn history() -> History {
+    let mut history = History::new();
+    for (namespace, pod) in (0..4).flat_map(|namespace| (0..3).map(move |pod| (namespace, pod))) {
+        history.pod(&Life { namespace: format!("team-{namespace}"), ..Life::of(&format!("web-{pod}")) });
+    }
+    history
+}
+
+#[test]
+fn a_query_is_split_until_the_server_takes_it() {
+    let (history, free) = (history(), victoria(&[]));
+    history.load(&free);
+    let period = history.minutes(0, 16);
+    let expected = read(&source(&free), period).unwrap();
+    assert_eq!(expected.rows.len(), 12 * 16);
+    // A minute has 21 samples in each of 24 series of requests. With each limit, the longest window that fits it.
+    for (server, longest) in [
+        (prometheus(&["--query.max-samples=750"]), 3),
+        (prometheus(&["--query.max-samples=300"]), 1),
+        (victoria(&["-search.maxSamplesPerQuery=2500"]), 1),
+        (
+            victoria(&[
+                "-search.maxSamplesPerSeries=1000",
+                "-search.maxExportSeries=13",
+                "-search.maxUniqueTimeseries=13",
+            ]),
+            16,
+        ),
+    ] {
+        history.load(&server);
+        let source = source(&server);
+        assert_eq!(read(&source, period).unwrap(), expected);
+        assert!(source.read(period).all(|reading| reading.unwrap().batch.period.minutes() <= longest));
+    }
+}
+
+#[test]
+fn a_limit_that_one_namespace_is_over_is_named() {
+    let history = history();
+    for (server, cause) in [
+        (prometheus(&["--query.max-samples=50"]), "too many samples"),
+        (victoria(&["-search.maxExportSeries=2"]), "matching timeseries exceeds 2"),
+    ] {
+        history.load(&server);
+        let error = read(&source(&server), history.minutes(0, 5)).unwrap_err().to_string();
+        assert!(["limits are too low", "namespace team-0", cause].iter().all(|part| error.contains(part)), "{error}");
+    }
+}
