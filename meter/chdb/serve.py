@@ -17,6 +17,7 @@ from urllib.parse import parse_qsl, urlsplit
 import chdb
 
 INSERT = re.compile(r"(INSERT INTO .*) FORMAT (\w+)", re.DOTALL)
+NOT_SETTINGS = ("query", "database", "default_format", "wait_end_of_query")
 
 
 class Engine:
@@ -25,28 +26,35 @@ class Engine:
     def __init__(self, location: str) -> None:
         self.location = location
         self.lock = Lock()
-        self.idle: defaultdict[str, list[Any]] = defaultdict(list)
+        self.idle: defaultdict[tuple[str, ...], list[Any]] = defaultdict(list)
         # The engine stops with its last connection.
         self.anchor = chdb.connect(location)
 
     @contextmanager
-    def connection(self, database: str) -> Iterator[Any]:
+    def connection(self, setup: tuple[str, ...]) -> Iterator[Any]:
+        """One that has run these statements."""
         with self.lock:
-            if self.idle[database]:
-                connection = self.idle[database].pop()
+            if self.idle[setup]:
+                connection = self.idle[setup].pop()
             else:
                 connection = chdb.connect(self.location)
-                connection.query(f"USE `{database}`")
+                for statement in setup:
+                    connection.query(statement)
         try:
             yield connection
         finally:
-            self.idle[database].append(connection)
+            self.idle[setup].append(connection)
 
     def run(self, arguments: dict[str, str], body: bytes) -> bytes:
         """The statement is the body, or else it is the argument `query` and the body holds the rows to insert."""
         parameters = {key.removeprefix("param_"): value for key, value in arguments.items() if key.startswith("param_")}
         statement = arguments.get("query") or body.decode()
-        with self.connection(arguments.get("database", "default")) as connection:
+        settings = [key for key in arguments if key not in NOT_SETTINGS and not key.startswith("param_")]
+        setup = (
+            f"USE `{arguments.get('database', 'default')}`",
+            *(f"SET {key} = {arguments[key]}" for key in settings),
+        )
+        with self.connection(setup) as connection:
             if "query" in arguments and (insert := INSERT.fullmatch(statement)):
                 with connection.send_insert(*insert.groups()) as rows:
                     rows.append(body)

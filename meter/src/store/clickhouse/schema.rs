@@ -76,3 +76,18 @@ fn expand(statement: &str, config: &Config) -> String {
     let on_cluster = config.replicated_on.as_ref().map(|cluster| format!("ON CLUSTER '{cluster}'"));
     statement.replace("$on_cluster", &on_cluster.unwrap_or_default())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_table_is_replicated_if_any_is() {
+        let config = Config { replicated_on: Some("main".into()), ..Config::new("http://clickhouse.example.test") };
+        for statement in MIGRATIONS[0].split(';').chain([VERSIONS]).map(|statement| expand(statement, &config)) {
+            assert!(statement.contains(" ON CLUSTER 'main' (") && statement.contains("ENGINE = Replicated"));
+            assert!(statement.contains("MergeTree('/clickhouse/yanetes/{database}/{table}', '{replica}') "));
+            assert!(!statement.contains('$'), "{statement}");
+        }
+    }
+}
