@@ -22,7 +22,9 @@ const [allTabs, thisTab] = [storage('localStorage'), storage('sessionStorage')];
 async function post(path, body, token, signal) {
   const headers = { 'Content-Type': 'application/json', ...(token && { Authorization: `Bearer ${token}` }) };
   const response = await fetch(path, { method: 'POST', headers, body: JSON.stringify(body), signal }).catch(() => {
-    throw new Refusal(0, { message: 'Nothing answers at this address. Is the meter, or `ya dashboard`, still running?' });
+    throw new Refusal(0, {
+      message: 'Nothing answers at this address. Is the meter, or `ya dashboard`, still running?',
+    });
   });
   const answer = await response.json().catch(() => undefined);
   if (response.ok && answer) return answer;

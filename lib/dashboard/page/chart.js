@@ -28,8 +28,18 @@ function stroke(values, x, y) {
 
 export function sparkline(values) {
   const top = Math.max(...values.filter(Number.isFinite)) || 1;
-  const d = stroke(values, (index) => 1 + (118 * (index + 0.5)) / values.length, (value) => 22 - (20 * value) / top);
-  return svg('svg', { class: 'sparkline', viewBox: '0 0 120 24', 'aria-hidden': 'true' }, svg('path', { d }));
+  const d = stroke(
+    values,
+    (index) => 1 + (118 * (index + 0.5)) / values.length,
+    (value) => 22 - (20 * value) / top,
+  );
+  const under = d.replace(/M(\S+) ([^M]*)/g, 'M$1 24V$2V24z');
+  return svg(
+    'svg',
+    { class: 'sparkline', viewBox: '0 0 120 24', 'aria-hidden': 'true' },
+    svg('path', { class: 'under', d: under }),
+    svg('path', { d }),
+  );
 }
 
 function levels(most) {
@@ -41,13 +51,17 @@ function levels(most) {
 /** At most so many round times between two, each with its label. */
 function ticks(from, to, room) {
   const every = (apart) =>
-    Array.from({ length: Math.ceil((to - from) / apart) }, (_, index) => (Math.ceil(from / apart) + index) * apart)
-      .filter((time) => time < to);
-  const apart = [MINUTE, 5 * MINUTE, 30 * MINUTE, HOUR, 3 * HOUR, 6 * HOUR, DAY, 2 * DAY, 7 * DAY]
-    .find((each) => (to - from) / each <= room);
+    Array.from(
+      { length: Math.ceil((to - from) / apart) },
+      (_, index) => (Math.ceil(from / apart) + index) * apart,
+    ).filter((time) => time < to);
+  const apart = [MINUTE, 5 * MINUTE, 30 * MINUTE, HOUR, 3 * HOUR, 6 * HOUR, DAY, 2 * DAY, 7 * DAY].find(
+    (each) => (to - from) / each <= room,
+  );
   if (apart) return every(apart).map((time) => [time, time % DAY ? clock(time) : day(time)]);
   const months = every(DAY).filter((time) => new Date(time).getUTCDate() === 1);
-  return months.filter((_, index) => index % Math.ceil(months.length / room) === 0)
+  return months
+    .filter((_, index) => index % Math.ceil(months.length / room) === 0)
     .map((time) => [time, month(time) === 'Jan' ? date(time).slice(2) : month(time)]);
 }
 
@@ -59,12 +73,17 @@ function draw({ time, stacks, overlay, gaps }, width) {
   const x = (index) => MARGIN.left + index * across;
   const at = (when) => x((when - start) / step);
   const y = (value) => floor - ((floor - MARGIN.top) * value) / heights.at(-1);
-  const thick = across > 4 ? across - Math.max(1, across / 8) : across;
+  const thick = across >= 12 ? across * 0.86 : across;
 
   const base = sums.map(() => 0);
   const columns = stacks.map(({ values, colour }) => {
-    const column = (value, index) => `M${x(index)} ${y(base[index])}V${y((base[index] += value))}h${thick}V${y(base[index] - value)}z`;
-    return svg('path', { class: `stack ${colour}`, d: values.map((value, index) => (value ? column(value, index) : '')).join('') });
+    const column = (value, index) => {
+      if (!value) return '';
+      const bottom = y(base[index]);
+      base[index] += value;
+      return `M${x(index)} ${bottom}V${y(base[index])}H${x(index) + thick}V${bottom}z`;
+    };
+    return svg('path', { class: `stack ${colour}`, d: values.map(column).join('') });
   });
   // A gap shorter than a step leaves the step its figure, and is only marked under it.
   const bands = gaps.map(({ from, to }) => {
@@ -75,19 +94,31 @@ function draw({ time, stacks, overlay, gaps }, width) {
     ];
   });
   const d = stroke(overlay.values, (index) => x(index) + thick / 2, y);
-  return svg('svg', { width, height: HEIGHT, 'aria-hidden': 'true' },
-    svg('pattern', { id: 'hatch', width: 6, height: 6, patternUnits: 'userSpaceOnUse', patternTransform: 'rotate(45)' },
-      svg('rect', { width: 6, height: 6 }), svg('path', { d: 'M3 0v6' })),
+  return svg(
+    'svg',
+    { width, height: HEIGHT, 'aria-hidden': 'true' },
+    svg(
+      'pattern',
+      { id: 'hatch', width: 6, height: 6, patternUnits: 'userSpaceOnUse', patternTransform: 'rotate(45)' },
+      svg('rect', { width: 6, height: 6 }),
+      svg('path', { d: 'M3 0v6' }),
+    ),
     heights.map((value) => [
       svg('path', { class: 'grid', d: `M${x(0)} ${Math.round(y(value)) + 0.5}H${x(length)}` }),
       svg('text', { class: 'level', x: MARGIN.left - 8, y: y(value) + 4 }, short(value)),
     ]),
-    ticks(start, start + length * step, Math.max(2, width / 90))
-      .map(([when, label]) => svg('text', { x: Math.min(at(when), width - 20), y: floor + 22 }, label)),
-    columns, bands, svg('path', { class: 'halo', d }), svg('path', { class: 'overlay', d }));
+    ticks(start, start + length * step, Math.max(2, width / 90)).map(([when, label]) =>
+      svg('text', { x: Math.min(at(when), width - 20), y: floor + 22 }, label),
+    ),
+    columns,
+    bands,
+    svg('path', { class: 'halo', d }),
+    svg('path', { class: 'overlay', d }),
+  );
 }
 
-const key = (colour, name) => html('span', { class: 'key' }, html('i', { class: `swatch ${colour}` }), html('bdi', {}, name));
+const key = (colour, name) =>
+  html('span', { class: 'key' }, html('i', { class: `swatch ${colour}` }), html('bdi', {}, name));
 
 function readings({ time, stacks, overlay, gaps }, index) {
   const [from, to] = [time.start + index * time.step, time.start + (index + 1) * time.step];
@@ -114,18 +145,41 @@ export function chart(data) {
     tip.replaceChildren(...readings(data, cursor));
   };
   const keydown = (event) => {
-    const moves = { ArrowLeft: cursor - 1, ArrowRight: cursor + 1, PageUp: cursor - 7, PageDown: cursor + 7, Home: 0, End: last };
+    const moves = {
+      ArrowLeft: cursor - 1,
+      ArrowRight: cursor + 1,
+      PageUp: cursor - 7,
+      PageDown: cursor + 7,
+      Home: 0,
+      End: last,
+    };
     if (!(event.key in moves) || event.altKey || event.metaKey) return;
     event.preventDefault();
     point(moves[event.key]);
   };
-  const plot = html('div', {
-    class: 'plot', tabindex: '0', role: 'application', 'aria-label': `${data.title}. The arrow keys move through time.`,
-    pointermove: (event) => point(Math.floor((event.clientX - plot.getBoundingClientRect().left - MARGIN.left) / across())),
-    focus: () => point(cursor),
-    keydown,
-  }, canvas, tip);
+  const plot = html(
+    'div',
+    {
+      class: 'plot',
+      tabindex: '0',
+      role: 'application',
+      'aria-label': `${data.title}. The arrow keys move through time.`,
+      pointermove: (event) =>
+        point(Math.floor((event.clientX - plot.getBoundingClientRect().left - MARGIN.left) / across())),
+      focus: () => point(cursor),
+      keydown,
+    },
+    canvas,
+    tip,
+  );
   new ResizeObserver(() => plot.clientWidth && canvas.replaceChildren(draw(data, plot.clientWidth))).observe(plot);
   const keys = [...data.stacks, data.overlay, data.gaps.length && { colour: 'hatched', name: 'not measured' }];
-  return [plot, html('p', { class: 'legend' }, keys.filter(Boolean).map(({ colour, name }) => key(colour, name)))];
+  return [
+    plot,
+    html(
+      'p',
+      { class: 'legend' },
+      keys.filter(Boolean).map(({ colour, name }) => key(colour, name)),
+    ),
+  ];
 }

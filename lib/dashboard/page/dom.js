@@ -16,14 +16,19 @@ export const html = (tag, attributes = {}, ...children) => fill(document.createE
 export const svg = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS('http://www.w3.org/2000/svg', tag), attributes, children);
 
-export const card = (title, ...children) => html('section', { class: 'card' }, title && html('h2', {}, title), children);
+export const card = (title, ...children) =>
+  html('section', { class: 'card' }, title && html('h2', {}, title), children);
 
 export const note = (...children) => html('p', { class: 'note' }, children);
 
 /** Stands where a report would, when it is empty or has failed. */
 export const state = (kind, title, ...children) =>
-  html('section', { class: `card state ${kind}`, role: kind === 'error' ? 'alert' : 'status' },
-    html('h2', {}, title), children);
+  html(
+    'section',
+    { class: `card state ${kind}`, role: kind === 'error' ? 'alert' : 'status' },
+    html('h2', {}, title),
+    children,
+  );
 
 export const badge = (tone, text) => html('span', { class: `badge ${tone}` }, text);
 
@@ -31,19 +36,37 @@ export const badge = (tone, text) => html('span', { class: `badge ${tone}` }, te
 export function table(columns, rows) {
   const shown = columns.filter(Boolean);
   const head = ({ title, kind, sorted }) => html('th', { scope: 'col', class: kind, 'aria-sort': sorted }, title);
-  const line = (row) => html('tr', {}, shown.map(({ cell, kind }) => html('td', { class: kind }, cell(row))));
-  return html('div', { class: 'scroll' },
-    html('table', {}, html('thead', {}, html('tr', {}, shown.map(head))), html('tbody', {}, rows.map(line))));
+  const line = (row) =>
+    html(
+      'tr',
+      {},
+      shown.map(({ cell, kind }) => html('td', { class: kind }, cell(row))),
+    );
+  return html(
+    'div',
+    { class: 'scroll' },
+    html('table', {}, html('thead', {}, html('tr', {}, shown.map(head))), html('tbody', {}, rows.map(line))),
+  );
 }
 
 /** Links of which one is chosen. Each is its text, its address and whether it is the one. */
 export const choices = (label, links) =>
-  html('nav', { class: 'choices', 'aria-label': label }, links.map(([text, href, chosen]) =>
-    html('a', { href, 'aria-current': chosen && 'true', id: `${label}-${text}`.replaceAll(' ', '-') }, text)));
+  html(
+    'nav',
+    { class: 'choices', 'aria-label': label },
+    links.map(([text, href, chosen]) =>
+      html('a', { href, 'aria-current': chosen && 'true', id: `${label}-${text}`.replaceAll(' ', '-') }, text),
+    ),
+  );
 
 /** A track with parts on it. Each is its class, and where it starts and ends between 0 and `top`. */
 export function gauge(top, ...parts) {
   const at = (value) => `${(100 * Math.min(value, top)) / (top || 1)}%`;
-  return html('span', { class: 'gauge', 'aria-hidden': 'true' }, parts.filter(Boolean).map(([kind, from, to = from]) =>
-    html('i', { class: kind, '--from': at(from), '--to': at(to) })));
+  return html(
+    'span',
+    { class: 'gauge', 'aria-hidden': 'true' },
+    parts
+      .filter(Boolean)
+      .map(([kind, from, to = from]) => html('i', { class: kind, '--from': at(from), '--to': at(to) })),
+  );
 }

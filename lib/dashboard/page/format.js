@@ -36,7 +36,11 @@ export const moment = (time) => (time ? `${date(time)}, ${clock(time)}` : ABSENT
 
 /** In its two largest units. */
 export function duration(length) {
-  const parts = [[length / DAY, 'd'], [(length % DAY) / HOUR, 'h'], [(length % HOUR) / MINUTE, 'min']];
+  const parts = [
+    [length / DAY, 'd'],
+    [(length % DAY) / HOUR, 'h'],
+    [(length % HOUR) / MINUTE, 'min'],
+  ];
   const whole = parts.filter(([amount]) => amount >= 1).map(([amount, unit]) => `${Math.floor(amount)} ${unit}`);
   return whole.slice(0, 2).join(' ') || 'under a minute';
 }

@@ -9,25 +9,40 @@ import { usage } from './usage.js';
 
 const VIEWS = new Map(Object.entries({ usage, anomalies, forecast, budgets, sources }));
 const THEMES = ['auto', 'light', 'dark'];
-const [main, views, health, theme] = ['main', '#views', '#health', '#theme'].map((name) => document.querySelector(name));
+const [main, views, health, theme] = ['main', '#views', '#health', '#theme'].map((name) =>
+  document.querySelector(name),
+);
 let showing;
 
 function signIn() {
-  const field = html('input', { type: 'password', required: '', pattern: '[ -~]+', autocomplete: 'off', 'aria-label': 'Token' });
+  const field = html('input', {
+    type: 'password',
+    required: '',
+    pattern: '[ -~]+',
+    autocomplete: 'off',
+    'aria-label': 'Token',
+  });
   const submit = (event) => {
     event.preventDefault();
     keepToken(field.value.trim());
     show();
   };
-  return state('sign-in', hasToken() ? 'That is not the token' : 'Your pass, please',
+  return state(
+    'sign-in',
+    hasToken() ? 'That is not the token' : 'Your pass, please',
     note('This meter wants the token in its --token-file. It is kept until you close this tab.'),
-    html('form', { submit }, field, html('button', {}, 'Enter')));
+    html('form', { submit }, field, html('button', {}, 'Enter')),
+  );
 }
 
 function failure(error) {
   if (error.code === 401 && error.reason !== 'LinkNeeded') return signIn();
-  return state('error', 'The meter could not be read', note(error.message),
-    html('p', {}, html('button', { type: 'button', click: show }, 'Try again'), html('a', { href: '#' }, 'Start over')));
+  return state(
+    'error',
+    'The meter could not be read',
+    note(error.message),
+    html('p', {}, html('button', { type: 'button', click: show }, 'Try again'), html('a', { href: '#' }, 'Start over')),
+  );
 }
 
 async function showHealth(signal) {
@@ -44,11 +59,20 @@ async function report(view, signal) {
     await redeem(once);
     history.replaceState(null, '', link({ once: undefined }));
   }
-  const tab = (name) => html('a', {
-    href: linkTo(filter(), { view: name === 'usage' ? undefined : name }), 'aria-current': name === view && 'page',
-  }, capital(name));
+  const tab = (name) =>
+    html(
+      'a',
+      {
+        href: linkTo(filter(), { view: name === 'usage' ? undefined : name }),
+        'aria-current': name === view && 'page',
+      },
+      capital(name),
+    );
   views.replaceChildren(...[...VIEWS.keys()].map(tab));
-  const [content] = await Promise.all([VIEWS.get(view)((route, question) => ask(route, question, signal)), showHealth(signal)]);
+  const [content] = await Promise.all([
+    VIEWS.get(view)((route, question) => ask(route, question, signal)),
+    showHealth(signal),
+  ]);
   return content;
 }
 
@@ -59,7 +83,8 @@ async function show() {
   const view = VIEWS.has(here().view) ? here().view : 'usage';
   const [focused, isFirst] = [document.activeElement?.id, !main.querySelector('h1')];
   main.ariaBusy = 'true';
-  if (isFirst) main.replaceChildren(state('loading', 'Reading the meter…', note('Your question is very important to us.')));
+  if (isFirst)
+    main.replaceChildren(state('loading', 'Reading the meter…', note('Your question is very important to us.')));
   const content = await report(view, signal).catch(failure);
   if (signal.aborted) return;
   main.replaceChildren(...[content].flat(Infinity).filter(Boolean));

@@ -7,7 +7,12 @@ import { DAY, HOUR, iso } from './format.js';
 export const PATH = ['unit', 'cluster', 'namespace', 'workload', 'pod', 'container'];
 const NAMES = ['environment', ...PATH];
 const PERIODS = new Map([
-  ['3h', 3 * HOUR], ['24h', DAY], ['7d', 7 * DAY], ['30d', 30 * DAY], ['90d', 90 * DAY], ['180d', 180 * DAY],
+  ['3h', 3 * HOUR],
+  ['24h', DAY],
+  ['7d', 7 * DAY],
+  ['30d', 30 * DAY],
+  ['90d', 90 * DAY],
+  ['180d', 180 * DAY],
   ['1y', 365 * DAY],
 ]);
 const USUAL_PERIOD = '180d';
@@ -63,9 +68,15 @@ export function periods(answer) {
     event.preventDefault();
     location.hash = link({ period: undefined, from: first.value, to: last.value });
   };
-  return html('div', { class: 'periods' },
-    choices('Period', [...PERIODS.keys()].map((each) => [each, link(lastly(each)), each === chosen])),
-    html('form', { submit }, first, '–', last, html('button', { id: 'dates' }, 'Show')));
+  return html(
+    'div',
+    { class: 'periods' },
+    choices(
+      'Period',
+      [...PERIODS.keys()].map((each) => [each, link(lastly(each)), each === chosen]),
+    ),
+    html('form', { submit }, first, '–', last, html('button', { id: 'dates' }, 'Show')),
+  );
 }
 
 /** The page's heading: the way down to here, with a link to each level above. */
@@ -74,7 +85,10 @@ export function trail(root) {
   const levels = NAMES.filter((name) => name in names && !(name === 'environment' && 'cluster' in names));
   const above = (name, depth) => html('a', { href: linkTo(only(names, levels.slice(0, depth))) }, name);
   const steps = [root, ...levels.map((name) => names[name])];
-  return html('div', { class: 'trail' },
-    html('nav', { 'aria-label': 'Levels above' }, steps.slice(0, -1).map(above), levels.at(-1)),
-    html('h1', { tabindex: '-1' }, steps.at(-1)));
+  return html(
+    'div',
+    { class: 'trail' },
+    html('nav', { 'aria-label': 'Levels above' }, steps.slice(0, -1).map(above), levels.length && `${levels.at(-1)}:`),
+    html('h1', { tabindex: '-1' }, steps.at(-1)),
+  );
 }

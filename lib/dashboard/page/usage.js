@@ -11,7 +11,11 @@ const CHARTED_LINES = 100;
 const MOST_LINES = 2000;
 
 const idle = ({ used, requested }) => (used && requested ? Math.max(requested.rv - used.rv, 0) : undefined);
-const ORDERS = new Map([['requested', (line) => line.requested?.rv], ['used', (line) => line.used?.rv], ['idle', idle]]);
+const ORDERS = new Map([
+  ['requested', (line) => line.requested?.rv],
+  ['used', (line) => line.used?.rv],
+  ['idle', idle],
+]);
 
 /** The report, in the finest step that suits the time that was measured, and that the store still keeps. */
 async function read(ask, question) {
@@ -28,21 +32,41 @@ async function read(ask, question) {
 }
 
 function tiles({ total }) {
-  const tile = (title, value, unit, remark) => html('div', { class: 'card tile', id: title.toLowerCase() },
-    html('h2', {}, title), html('p', {}, html('b', {}, value), ` ${unit}`), note(remark));
-  const parts = (volume) => (volume ? `${figure(volume.cores)} cores, ${figure(volume.memoryGib)} GiB` : 'Not measured');
+  const tile = (title, value, unit, remark) =>
+    html(
+      'div',
+      { class: 'card tile', id: title.toLowerCase() },
+      html('h2', {}, title),
+      html('p', {}, html('b', {}, value), ` ${unit}`),
+      note(remark),
+    );
+  const parts = (volume) =>
+    volume ? `${figure(volume.cores)} cores, ${figure(volume.memoryGib)} GiB` : 'Not measured';
   const share = idle(total) / total.requested?.rv;
   const verdict = share > 0 ? `${percent(share)} is held for a brighter future` : 'Nothing is held in reserve';
-  return html('div', { class: 'tiles' },
+  return html(
+    'div',
+    { class: 'tiles' },
     tile('Requested', figure(total.requested?.rv), 'RV', parts(total.requested)),
     tile('Used', figure(total.used?.rv), 'RV', parts(total.used)),
     tile('Idle', figure(idle(total)), 'RV', idle(total) === undefined ? 'Not measured' : verdict),
-    tile('Pods', short(total.pods), 'at a time', `${bytes(total.sentBytes)} sent, ${bytes(total.receivedBytes)} received`));
+    // A pod and its traffic are counted at only one of its containers.
+    !('container' in filter()) &&
+      tile(
+        'Pods',
+        short(total.pods),
+        'at a time',
+        `${bytes(total.sentBytes)} sent, ${bytes(total.receivedBytes)} received`,
+      ),
+  );
 }
 
 /** The names that tell a line from the others, apart from its own. */
 const context = ({ place }, by) =>
-  Object.entries(place).filter(([name]) => name !== by && !(name in filter())).map(([, value]) => value).join(' / ');
+  Object.entries(place)
+    .filter(([name]) => name !== by && !(name in filter()))
+    .map(([, value]) => value)
+    .join(' / ');
 
 const colour = (index) => (index < COLOURS ? `colour-${index}` : 'others');
 
@@ -63,12 +87,28 @@ function history(report, time, step, measure) {
     stacks.push({ name, colour: colour(COLOURS), values: time.values(report.total, measure).map(rest) });
   }
   const title = `${capital(measure)} RV by ${step}`;
-  const gaps = report.gaps.map(({ cluster, from, to }) => ({ cluster, from: Date.parse(from), to: Date.parse(to) }));
+  // A gap that is still open goes on past the last measurement, where the chart ends.
+  const gaps = report.gaps
+    .map(({ cluster, from, to }) => ({
+      cluster,
+      from: Date.parse(from),
+      to: Math.min(Date.parse(to), Date.parse(report.to)),
+    }))
+    .filter(({ from, to }) => from < to);
   const overlay = { name: `all ${other}`, colour: 'line', values: time.values(report.total, other) };
-  return card(null,
-    html('div', { class: 'bar' }, html('h2', {}, title),
-      choices('Show', ['requested', 'used'].map((each) => [each, link({ show: each }), each === measure]))),
-    chart({ title, time, stacks, overlay, gaps }));
+  return card(
+    null,
+    html(
+      'div',
+      { class: 'bar' },
+      html('h2', {}, title),
+      choices(
+        'Show',
+        ['requested', 'used'].map((each) => [each, link({ show: each }), each === measure]),
+      ),
+    ),
+    chart({ title, time, stacks, overlay, gaps }),
+  );
 }
 
 function lines(report, listed, time, measure) {
@@ -95,23 +135,47 @@ function lines(report, listed, time, measure) {
     sorted: here().sort === key && 'descending',
     cell: ({ line }) => figure(ORDERS.get(key)(line)),
   });
-  const use = ({ line: { used, requested } }) => html('span', { class: 'beside' },
-    gauge(top, requested && ['asked', 0, requested.rv], used && ['taken', 0, used.rv]),
-    html('span', {}, percent(used?.rv / requested?.rv)));
+  const use = ({ line: { used, requested } }) =>
+    html(
+      'span',
+      { class: 'beside' },
+      gauge(top, requested && ['asked', 0, requested.rv], used && ['taken', 0, used.rv]),
+      html('span', {}, percent(used?.rv / requested?.rv)),
+    );
   const more = !here().all && html('a', { href: link({ all: 'yes' }), id: 'more' }, 'List more.');
-  return card(null,
-    html('div', { class: 'bar' }, html('h2', {}, `Mean RV by ${by}`),
-      choices('By', ['environment', ...PATH].map((each) => [each, link({ by: each }), each === by]))),
-    table([
-      { title: capital(by), kind: 'name', cell: name },
-      { title: 'Trend', cell: ({ line, index }) => html('span', { class: colour(index) }, sparkline(time.values(line, measure))) },
-      ...[...ORDERS.keys()].map(sortable),
-      rows.some(({ line }) => line.allocatable)
-        && { title: 'Allocatable', kind: 'number allocatable', cell: ({ line }) => figure(line.allocatable?.rv) },
-      { title: 'Use of requests', kind: 'wide', cell: use },
-      { title: 'Pods', kind: 'number', cell: ({ line }) => short(line.pods) },
-    ], rows),
-    listed.omitted && note(`${count(listed.omitted, 'smaller line')} counted in the totals and not listed. `, more));
+  return card(
+    null,
+    html(
+      'div',
+      { class: 'bar' },
+      html('h2', {}, `Mean RV by ${by}`),
+      choices(
+        'By',
+        ['environment', ...PATH].map((each) => [each, link({ by: each }), each === by]),
+      ),
+    ),
+    table(
+      [
+        { title: capital(by), kind: 'name', cell: name },
+        {
+          title: 'Trend',
+          kind: 'trend',
+          cell: ({ line, index }) => html('span', { class: colour(index) }, sparkline(time.values(line, measure))),
+        },
+        ...[...ORDERS.keys()].map(sortable),
+        rows.some(({ line }) => line.allocatable) && {
+          title: 'Allocatable',
+          kind: 'number allocatable',
+          cell: ({ line }) => figure(line.allocatable?.rv),
+        },
+        { title: 'Use of requests', kind: 'wide', cell: use },
+        by !== 'container' &&
+          !('container' in filter()) && { title: 'Pods', kind: 'number', cell: ({ line }) => short(line.pods) },
+      ],
+      rows,
+    ),
+    listed.omitted && note(`${count(listed.omitted, 'smaller line')} counted in the totals and not listed. `, more),
+  );
 }
 
 export async function usage(ask) {
@@ -119,18 +183,32 @@ export async function usage(ask) {
   const [report, step] = await read(ask, question);
   const heading = [html('div', { class: 'bar' }, trail('All units'), periods(report)), partial(report)];
   if (!report.lines.length) {
-    return [heading, state('empty', 'Nothing was measured here',
-      note('Finance is delighted. Try another period, or see whether ',
-        html('a', { href: link({ view: 'sources' }) }, 'the sources'), ' are up. A new meter needs a few minutes.'))];
+    return [
+      heading,
+      state(
+        'empty',
+        'Nothing was measured here',
+        note(
+          'Finance is delighted. Try another period, or see whether ',
+          html('a', { href: link({ view: 'sources' }) }, 'the sources'),
+          ' are up. A new meter needs a few minutes.',
+        ),
+      ),
+    ];
   }
   const listed = here().all && report.omitted ? await ask('usage', { ...question, limit: MOST_LINES }) : report;
   const measure = here().show ?? (report.total.requested?.rv ? 'requested' : 'used');
   const [time, shown] = [timeline(report, STEPS[step]), measure === 'used' ? measure : 'requested'];
   const gaps = report.gaps.length && [
-    ' They leave out ', html('a', { href: link({ view: 'sources' }) }, count(report.gaps.length, 'gap')), '.',
+    ' They leave out ',
+    html('a', { href: link({ view: 'sources' }) }, count(report.gaps.length, 'gap')),
+    '.',
   ];
   return [
-    heading, tiles(report), history(report, time, step, shown), lines(report, listed, time, shown),
+    heading,
+    tiles(report),
+    history(report, time, step, shown),
+    lines(report, listed, time, shown),
     note(`The figures are means from ${moment(report.from)} to ${moment(report.to)}.`, gaps),
   ];
 }

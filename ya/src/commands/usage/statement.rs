@@ -67,7 +67,9 @@ impl Statement {
                 .map(|point| [&names[..], &[time(point.time)], &figures(point.used, point.requested)].concat())
                 .collect();
         }
-        let mut row = [&names[..], &figures(line.used, line.requested), &[format!("{:.1}", line.pods)]].concat();
+        // A pod is counted at only one of its containers.
+        let pods = figure(Some(line.pods).filter(|pods| *pods > 0.0));
+        let mut row = [&names[..], &figures(line.used, line.requested), &[pods]].concat();
         row.extend(self.has_allocatable().then(|| figure(line.allocatable.map(|volume| volume.rv))));
         vec![row]
     }

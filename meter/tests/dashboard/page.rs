@@ -1,0 +1,227 @@
+//! The page. Starting a browser is the slow part, so a few stories share one.
+
+use std::sync::Arc;
+
+use fantoccini::key::Key;
+use meter::report::Meter;
+use meter::row::{Amount, Batch, Measured, Row, Series};
+use meter::store::embedded::Embedded;
+use meter::store::{Retention, Store};
+use meter::time::{DAY, Minute, Period};
+use serde_json::{Value, json};
+
+use crate::browser::Browser;
+use crate::company::{CAUSE, HOSTILE};
+use crate::site::{COMPANY, Site, TOKEN, call};
+use crate::ya::Dashboard;
+
+const NONE: [Value; 0] = [];
+
+/// Each line's name, requested RV and used RV.
+fn lines(browser: &Browser) -> Vec<String> {
+    let [names, requested, used] = ["td.name bdi", "td.requested", "td.used"].map(|cells| browser.texts(cells));
+    (0..names.len()).map(|at| format!("{} {} {}", names[at], requested[at], used[at])).collect()
+}
+
+#[test]
+fn a_reader_sees_the_company() {
+    let (site, browser) = (Site::with_budgets(), Browser::start());
+    for story in [from_unit_to_container, gaps_are_gaps, a_name_stays_text, by_keyboard, the_other_reports] {
+        browser.open(&format!("{}/", site.url));
+        story(&browser);
+        assert_eq!(browser.complaints(), NONE);
+    }
+
+    a_new_meter(&browser);
+
+    browser.open(&format!("{}/#from=2027-02-01&to=2027-01-01", site.url));
+    browser.shows(".error", "the earlier one first");
+    drop(site);
+    browser.follow("Start over");
+    browser.shows(".error", "Nothing answers at this address");
+    browser.picture("error");
+}
+
+fn from_unit_to_container(browser: &Browser) {
+    browser.picture("dashboard");
+    assert_eq!(browser.texts("td.name bdi"), ["search", "market", "taxi", "lavka", "alice", "museum"]);
+    assert_eq!(lines(browser)[2], "taxi 70.00 37.00");
+    let levels = [
+        ("taxi", "70.00", ["east 62.00 31.00", "west 8.00 6.00"].as_slice()),
+        ("east", "62.00", &["rides 52.00 25.00", "maps 10.00 6.00"]),
+        ("rides", "52.00", &["dispatch 52.00 25.00"]),
+        ("dispatch", "52.00", &["dispatch-0 26.00 12.50", "dispatch-1 26.00 12.50"]),
+        ("dispatch-1", "26.00", &["main 24.00 12.00", "proxy 2.00 0.50"]),
+        ("proxy", "2.00", &["proxy 2.00 0.50"]),
+    ];
+    for (name, requested, below) in levels {
+        browser.follow(name);
+        assert_eq!(browser.texts("h1, #requested b"), [name, requested]);
+        assert_eq!(lines(browser), below);
+    }
+    browser.reload();
+    assert_eq!(browser.texts(".trail a"), ["All units", "taxi", "east", "rides", "dispatch", "dispatch-1"]);
+    browser.follow("3h");
+    assert_eq!(browser.texts("#used b, #pods b"), ["0.50"]);
+    browser.shows("h2", "Requested RV by minute");
+    browser.back();
+    browser.back();
+    browser.picture("pod");
+    assert_eq!(browser.texts("h1"), ["dispatch-1"]);
+
+    // Old pods are kept only by the day, and old workloads by the hour.
+    let day = |ago: i64| (COMPANY.blackout.from - ago * DAY).start().strftime("%F").to_string();
+    let fill = "document.querySelectorAll('[type=date]').forEach((field, at) => field.value = arguments[at])";
+    browser.script(fill, &[&day(3), &day(1)]);
+    browser.click("#dates");
+    browser.shows("h2", "Requested RV by day");
+    assert_eq!(browser.complaints().len(), 1, "the meter refuses the finer step");
+    browser.follow("rides");
+    browser.shows("h2", "Requested RV by hour");
+    assert_eq!(lines(browser), ["dispatch 52.00 25.00"]);
+    browser.follow("All units");
+    browser.follow("cluster");
+    assert_eq!(browser.texts("td.allocatable"), ["512.00", "512.00"]);
+}
+
+fn gaps_are_gaps(browser: &Browser) {
+    let drawn = "const middle = ({x, width}) => x + width / 2, gap = middle(document.querySelector('.gap').getBBox());
+        const filled = (x) => [...document.querySelectorAll('.stack')].some((path) => path.isPointInFill({x, y: 235}));
+        const across = (x) => Array.from({length: 12}, (_, offset) => filled(x + offset - 6)).includes(true);
+        return [across(gap - 40), across(gap), document.querySelector('.overlay').getAttribute('d').split('M').length - 1]";
+    assert_eq!(browser.script(drawn, &[]), json!([true, false, 2]));
+    browser.follow("1 of 2 sources down");
+    browser.picture("sources");
+    browser.shows("td.prose", CAUSE);
+    assert_eq!(browser.texts("td.name")[2..], ["west", "east", "west"]);
+    assert_eq!(browser.texts("td.number")[1..], ["4 d", "4 d"]);
+}
+
+fn a_name_stays_text(browser: &Browser) {
+    browser.follow("museum");
+    browser.follow("workload");
+    assert_eq!(lines(browser)[1], format!("{HOSTILE} 2.00 1.00"));
+    browser.press(".plot", &Key::Home.to_string());
+    browser.shows(".tip", HOSTILE);
+    browser.click("tr:last-child td.name a");
+    browser.reload();
+    assert_eq!(browser.texts("h1, #requested b"), [HOSTILE, "2.00"]);
+    assert!(browser.texts("main img").is_empty());
+    let markup = "try { document.body.innerHTML = '<p>'; return 'allowed' } catch (error) { return error.name }";
+    assert_eq!(browser.script(markup, &[]), "TypeError");
+    assert!(browser.complaints().iter().all(|complaint| complaint.to_string().contains("TrustedHTML")));
+}
+
+fn by_keyboard(browser: &Browser) {
+    let background = || browser.script("return getComputedStyle(document.body).backgroundColor", &[]);
+    browser.press("#theme", " ");
+    assert_eq!(background(), "rgb(244, 243, 240)");
+    browser.press("#theme", " ");
+    browser.reload();
+    assert_eq!(background(), "rgb(19, 20, 23)");
+
+    browser.enter("#sort-idle", "");
+    assert_eq!(browser.texts("td.name bdi").last().unwrap(), "alice");
+    browser.enter("#By-workload", "");
+    assert_eq!(browser.texts(":focus"), ["workload"]);
+    browser.press(".plot", &format!("{}{}", Key::End, Key::Left));
+    browser.shows(".tip p", "rides / dispatch 52.00");
+    browser.picture("dark");
+    browser.press("#theme", " ");
+    browser.enter("td.name a", "");
+    assert_eq!(browser.texts("h1:focus"), ["ranker"]);
+
+    browser.resize(390, 800);
+    browser.reload();
+    assert_eq!(browser.script("return document.documentElement.scrollWidth", &[]), 390);
+    browser.picture("narrow");
+    browser.resize(1280, 1000);
+}
+
+fn the_other_reports(browser: &Browser) {
+    browser.follow("Anomalies");
+    browser.picture("anomalies");
+    browser.shows("tr", "Memory growthmarket / west / shop / basket");
+    browser.shows("tr", "Requests far above usemuseum / west / exhibits / narod");
+    browser.follow("Forecast");
+    browser.picture("forecast");
+    browser.shows("tr", "taxi70.00");
+    browser.follow("Budgets");
+    // The present quarter may be minutes old.
+    browser.click(".choices a");
+    browser.picture("budgets");
+    browser.shows("tr", "taxi100.000.0070.0070.0070%Within budget");
+    browser.shows("tr", "Over budget");
+    browser.shows("tr", "lavka50.00Growthby planningPending");
+    browser.follow("taxi");
+    assert_eq!(browser.texts("h1, #requested b"), ["taxi", "70.00"]);
+}
+
+/// It has nothing, and then one minute of many workloads whose requests are not known.
+fn a_new_meter(browser: &Browser) {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Arc::new(Embedded::open(folder.path(), Retention::default()).unwrap());
+    let meter = Meter { store: store.clone(), home: "local".into(), collected: ["local".into()].into() };
+    let site = Site::serve(meter::server::alone(Arc::new(meter), Vec::new(), None));
+    let views = [
+        ("anomalies", "Too early"),
+        ("forecast", "unclear"),
+        ("sources", "No source"),
+        ("usage", "Nothing was measured"),
+    ];
+    for (view, text) in views {
+        browser.open(&format!("{}/#view={view}&by=workload", site.url));
+        browser.shows(".empty", text);
+    }
+
+    let (minute, used) = (Minute::now() - 1, Some(Amount { cores: 0.5, bytes: 0.0 }));
+    let row = |number| {
+        let series = Arc::new(Series { workload: format!("w{number}"), ..Series::default() });
+        Row { minute, series, seconds: 60, used, requested: None, pod: None, killed_at: None }
+    };
+    let (period, measured) = (Period::starting(minute, 1), vec![Measured { minute, allocatable: None }]);
+    let rows = (0..120).map(row).collect();
+    store.write(&Batch { environment: "prod".into(), cluster: "local".into(), period, measured, rows }).unwrap();
+    browser.reload();
+    assert_eq!(browser.texts("#requested b, #used b, #idle b"), ["–", "60.00", "–"]);
+    browser.shows("h2", "Used RV by minute");
+    browser.shows(".legend", "114 others");
+    assert_eq!(lines(browser).len(), 100);
+    browser.follow("List more.");
+    assert_eq!(lines(browser).len(), 120);
+    assert_eq!(browser.complaints(), NONE);
+}
+
+#[test]
+fn the_page_shows_nothing_without_a_token() {
+    let (site, browser) = (Site::start(Some(TOKEN)), Browser::start());
+    browser.open(&format!("{}/#unit=taxi", site.url));
+    browser.shows(".sign-in", "Your pass, please");
+    browser.enter(":focus", "a guess");
+    browser.shows(".sign-in", "That is not the token");
+    browser.enter(":focus", TOKEN);
+    browser.reload();
+    assert_eq!(browser.texts("#requested b"), ["70.00"]);
+    browser.follow("Budgets");
+    browser.shows(".empty", "No budgets to show");
+    browser.open(&format!("{}/#view=budgets&quarter=soon", site.url));
+    browser.shows(".error", "a quarter is a year");
+
+    let dashboard = Dashboard::start(&site, "-n rides");
+    browser.open(&format!("{}/", dashboard.url));
+    browser.shows(".error", "Open the latest link");
+    browser.complaints();
+    browser.open(&dashboard.link);
+    assert_eq!(browser.script("return location.hash", &[]), "#namespace=rides");
+    browser.reload();
+    assert_eq!(lines(&browser), ["dispatch 52.00 25.00", "surge 8.00 6.00"]);
+    assert_eq!(browser.complaints(), NONE);
+}
+
+#[test]
+fn a_meter_with_no_token_answers_no_other_site() {
+    let site = Site::start(None);
+    let status = |headers: &[(&str, &str)]| call(&format!("{}/v1/meter/usage", site.url), headers, &json!({})).0;
+    assert_eq!(status(&[("origin", &site.url)]), 200);
+    assert_eq!([status(&[("host", "example.test")]), status(&[("origin", "http://example.test")])], [403, 403]);
+}
