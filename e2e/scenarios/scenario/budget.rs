@@ -129,7 +129,10 @@ fn the_right_to_write_budgets_is_no_way_round_an_approver() {
         changed[part][field] = value;
         writer.user.create(changed).refused(&[cause]);
     }
-    writer.user.create(&budget).ok();
+    let mut blank = budget.clone();
+    blank["spec"]["decision"] = Value::Null;
+    writer.user.create(blank).ok();
+    writer.user.ya(&format!("budget approve {name}")).refused(&["the verb approve"]);
     writer.user.kubectl(&format!("delete budgets.yanetes.io {name}")).ok();
     writer.user.kubectl_with("apply -f -", &budget).ok();
 

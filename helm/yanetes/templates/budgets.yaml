@@ -15,9 +15,12 @@ spec:
       expression: "request.operation == 'DELETE' ? oldObject : object"
     - name: creates
       expression: "request.operation == 'CREATE'"
+    # The schema lets a decision be null, which `has` would take for one that was made.
+    - name: wasDecided
+      expression: "!variables.creates && dyn(oldObject.spec).?decision.orValue(null) != null"
     # The schema refuses any change of a decision that has been made.
     - name: decides
-      expression: "request.operation != 'DELETE' && has(object.spec.decision) && (variables.creates || !has(oldObject.spec.decision))"
+      expression: "request.operation != 'DELETE' && !variables.wasDecided && dyn(object.spec).?decision.orValue(null) != null"
     # Both verbs are asked of the unit's name, so that a role's resourceNames can list units.
     - name: mayRequest
       expression: "authorizer.group('yanetes.io').resource('budgets').name(variables.budget.spec.unit).check('request').allowed()"
@@ -46,7 +49,7 @@ spec:
       messageExpression: >-
         'Budgets: this request\'s name must start with ' + variables.prefix + '. `ya budget request` chooses one.'
     - expression: >-
-        request.operation != 'DELETE' || variables.mayApprove || (!has(oldObject.spec.decision) && variables.mayRequest)
+        request.operation != 'DELETE' || variables.mayApprove || (!variables.wasDecided && variables.mayRequest)
       reason: Forbidden
       message: >-
         Budgets: a unit can withdraw only its own pending request.

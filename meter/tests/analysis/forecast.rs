@@ -72,7 +72,7 @@ fn the_range_holds_the_quarter_that_follows() {
                 .or_default()
                 .iter_mut()
                 .zip(figures)
-                .for_each(|(sum, one)| *sum += one / seeds(2).end as f64);
+                .for_each(|(sum, one)| *sum += one / seeds(2).count() as f64);
         }
     }
     println!("error, backtested error, half-width, part within the range: {sums:.3?}");

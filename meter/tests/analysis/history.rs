@@ -45,7 +45,9 @@ impl Pod {
 }
 
 pub(crate) fn seeds(usually: u64) -> Range<u64> {
-    0..std::env::var("ANALYSIS_SEEDS").map_or(usually, |count| count.parse().unwrap())
+    let Ok(range) = std::env::var("ANALYSIS_SEEDS") else { return 0..usually };
+    let (from, to) = range.split_once("..").expect("a range such as 100..120");
+    from.parse().unwrap()..to.parse().unwrap()
 }
 
 /// A sample of the standard normal distribution.

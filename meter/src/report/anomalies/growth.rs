@@ -25,11 +25,13 @@ struct Scale {
     least_in_first_week: f64,
 }
 
-const SCALES: [Scale; 4] = [
-    Scale { lag: DAY, rises: 4, least: 0.10, least_in_first_week: 0.25 },
+const SCALES: [Scale; 5] = [
+    // A weekly wave can rise for four days, but not for five.
+    Scale { lag: DAY, rises: 5, least: 0.10, least_in_first_week: 0.25 },
     Scale { lag: DAY, rises: 2, least: 0.30, least_in_first_week: 0.50 },
+    Scale { lag: 2 * DAY, rises: 2, least: 0.30, least_in_first_week: 0.50 },
     Scale { lag: 6, rises: 4, least: 0.25, least_in_first_week: 0.30 },
-    Scale { lag: WEEK, rises: 2, least: 0.15, least_in_first_week: 0.15 },
+    Scale { lag: WEEK, rises: 2, least: 0.20, least_in_first_week: 0.20 },
 ];
 
 struct Climb {
@@ -66,9 +68,7 @@ impl Scale {
         let least = (base * above_last_week.map_or(self.least_in_first_week, |_| self.least)).max(LEAST_BYTES);
         let climb = |series: &[Option<f64>]| self.climb(series).filter(|climb| climb.bytes >= least);
         if self.lag == WEEK {
-            // Two rollouts a week apart make two rises too, but they leave most days level.
-            let daily = level(&changes(memory, DAY), end, span)?;
-            return climb(memory).filter(|climb| daily * (span / DAY) as f64 >= climb.bytes / 2.0);
+            return climb(memory);
         }
         let Some(above_last_week) = above_last_week else { return climb(memory) };
         let rose_last_week = || Some(self.rises(&memory[..end - WEEK]).get(..self.rises)?.iter().sum::<f64>());
@@ -90,7 +90,11 @@ impl Scale {
         let pace = mean(rises.get(..self.rises)?.iter().copied()).filter(|pace| *pace > 0.0)?;
         let steady = rises.iter().take_while(|rise| **rise >= pace / 2.0).count();
         let is_held = level(&changes(series, self.lag), series.len(), LATELY).is_none_or(|rise| rise > -pace / 2.0);
-        (steady >= self.rises && is_held).then(|| Climb { bytes: pace * self.rises as f64, hours: steady * self.lag })
+        let (bytes, span) = (pace * self.rises as f64, self.lag * self.rises);
+        // Two rollouts make two long rises too, but they leave most days level.
+        let daily = || level(&changes(series, DAY), series.len(), span);
+        let creeps = self.lag <= DAY || daily()? * (span / DAY) as f64 >= bytes / 2.0;
+        (steady >= self.rises && is_held && creeps).then_some(Climb { bytes, hours: steady * self.lag })
     }
 }
 
@@ -105,8 +109,15 @@ fn sawtooth(memory: &[Option<f64>], pods: f64) -> Option<Finding> {
     if keeps_time || has_stopped {
         return None;
     }
-    let teeth = resets.windows(2).map(|pair| tooth(&memory[pair[0] + 1..pair[1] - 1]));
-    let (bytes, hours) = (mean(teeth.collect::<Option<Vec<f64>>>()?)?, lengths().sum::<usize>() / TEETH);
+    let teeth: Vec<[f64; 2]> =
+        resets.windows(2).map(|pair| tooth(&memory[pair[0] + 1..pair[1] - 1])).collect::<Option<_>>()?;
+    // The daily cycle bends each tooth its own way, and a warm-up bends them all alike.
+    let [early, late] = [0, 1].map(|half| teeth.iter().map(|tooth| tooth[half]).sum::<f64>() / TEETH as f64);
+    let (bytes, hours) = (1.5 * (early + late), lengths().sum::<usize>() / TEETH);
+    let usual = median(known(&memory[resets[0]..]))?;
+    if bytes < (usual * (1.0 - RESET)).max(LEAST_BYTES) || late < 0.7 * early {
+        return None;
+    }
     let evidence = format!(
         "Each pod's memory grows by {} in about {}, falls back, and grows again.",
         Memory.show(bytes),
@@ -115,11 +126,11 @@ fn sawtooth(memory: &[Option<f64>], pods: f64) -> Option<Finding> {
     Some(Finding { since: Some(resets[0]), rv: Memory.rv(bytes * pods), evidence })
 }
 
-/// By how much it rose, if it rose as fast at the end as at the start.
-fn tooth(memory: &[Option<f64>]) -> Option<f64> {
+/// The rises from its first third to its second and on to its last, if it rose in both.
+fn tooth(memory: &[Option<f64>]) -> Option<[f64; 2]> {
     let third = Some(memory.len() / 3).filter(|_| memory.len() >= SHORTEST_TOOTH)?;
     let thirds = [&memory[..third], &memory[third..memory.len() - third], &memory[memory.len() - third..]];
     let [first, middle, last] = thirds.map(|part| median(known(part)));
     let (early, late) = (middle? - first?, last? - middle?);
-    Some(1.5 * (early + late)).filter(|bytes| *bytes >= LEAST_BYTES && late >= 0.7 * early && early >= 0.5 * late)
+    (early.min(late) > early.max(late) / 4.0).then_some([early, late])
 }

@@ -24,7 +24,7 @@ enum Way {
 struct Usual {
     value: f64,
     factor: f64,
-    /// Whether it rests on a working day and not on a weekend alone.
+    /// Whether it rests on more than one odd day, or one weekend.
     is_sure: bool,
 }
 
@@ -44,9 +44,12 @@ impl Way {
         // One earlier day is not enough: what was odd then would be reported now.
         let (earlier, factor, least): (Vec<f64>, f64, usize) = match (ago(7), ago(14)) {
             (Some(one), Some(two)) => (vec![one, two], FACTOR, 2),
-            (Some(_), None) => ((6..14).filter_map(ago).collect(), FACTOR, 2),
-            (None, _) if self == Self::Up => ((3..=14).filter_map(ago).collect(), FACTOR_IN_FIRST_WEEK, 3),
-            (None, _) => return None,
+            (Some(one), None) | (None, Some(one)) => {
+                let other_days = median((6..14).filter(|days| *days != 7).filter_map(ago));
+                ([one].into_iter().chain(other_days).collect(), FACTOR, 2)
+            }
+            (None, None) if self == Self::Up => ((3..14).filter_map(ago).collect(), FACTOR_IN_FIRST_WEEK, 3),
+            (None, None) => return None,
         };
         let value = earlier.iter().copied().reduce(if self == Self::Up { f64::max } else { f64::min })?;
         Some(Usual { value, factor, is_sure: earlier.len() >= least })
