@@ -1,4 +1,7 @@
-//! Servers that refuse large queries.
+//! Servers that refuse large queries, and our own bound on memory.
+
+use api::meter::Step;
+use meter::time::{HOUR, Minute};
 
 use crate::history::{History, Life};
 use crate::reading::{prometheus, read, source, victoria};
@@ -50,4 +53,18 @@ fn a_limit_that_one_namespace_is_over_is_named() {
         let error = read(&source(&server), history.minutes(0, 5)).unwrap_err().to_string();
         assert!(["limits are too low", "namespace team-0", cause].iter().all(|part| error.contains(part)), "{error}");
     }
+}
+
+#[test]
+fn a_window_that_meets_more_containers_than_fit_in_memory_is_halved() {
+    let (mut history, server) = (History::starting(Minute::now().floor(Step::Hour) - 2 * HOUR), victoria(&[]));
+    for pod in 0..2600 {
+        let labels = Life::of(&format!("web-{pod}")).labels();
+        history.add(&format!("container_cpu_usage_seconds_total {labels}"), 600..=660, |t| t as f64);
+    }
+    history.load(&server);
+    let source = source(&server);
+    let sizes = source.read(history.minutes(-3 * HOUR, HOUR)).map(|reading| reading.unwrap().batch);
+    let sizes: Vec<_> = sizes.map(|batch| (batch.period.minutes(), batch.rows.len())).collect();
+    assert!(sizes.ends_with(&[(60, 0), (30, 2600), (30, 0)]), "{sizes:?}");
 }

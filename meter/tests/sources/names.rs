@@ -84,7 +84,8 @@ fn sidecars_the_hosts_network_and_exported_labels_are_understood() {
 #[test]
 fn labels_choose_a_cluster_and_stay_text() {
     let mut history = History::new();
-    for (scraper, cores) in [(r#"cluster=é"}\|.*"#, 0.25), ("cluster=west", 4.0)] {
+    let too_long_for_a_url = &*format!("cluster={}", "west".repeat(600)).leak();
+    for (scraper, cores) in [(r#"cluster=é"}\|.*&+%"#, 0.25), (too_long_for_a_url, 4.0)] {
         history.scraper = (scraper, 0);
         history.pod(&Life { used: [cores, 1.0], ..Life::of("web") });
     }
@@ -93,8 +94,8 @@ fn labels_choose_a_cluster_and_stay_text() {
             let source = source_with(server, json!({"labels": {"cluster": value}})).unwrap();
             read(&source, history.minutes(0, 1)).unwrap().charged("web")
         };
-        assert_near(chosen(r#"é"}\|.*"#), [60.0, 15.0, 60.0]);
-        assert_near(chosen("west"), [60.0, 240.0, 60.0]);
+        assert_near(chosen(r#"é"}\|.*&+%"#), [60.0, 15.0, 60.0]);
+        assert_near(chosen(&"west".repeat(600)), [60.0, 240.0, 60.0]);
         assert_near(chosen("west\"}[1m] #\n"), [0.0; 3]);
     });
 }

@@ -16,6 +16,7 @@ use crate::endpoint::{self, Access};
 const TOO_MANY_SERIES: [&str; 2] = ["matching timeseries exceeds", "too long query"];
 const TOO_MANY_SAMPLES: [&str; 5] =
     ["too many samples", "maxSamplesPer", "not enough memory", "query timed out in expression", "timeout exceeded"];
+const MAX_QUERY_IN_URL: usize = 2000;
 const MAX_ERROR_BYTES: u64 = 256 << 10;
 const MAX_ERROR_CHARS: usize = 400;
 
@@ -111,8 +112,13 @@ impl Client {
         let (query, time) = (format!("{}{{{}}}[{}s]", selector.metric, matchers.join(","), to - from), to.to_string());
         let form =
             [("query", query.as_str()), ("time", time.as_str()), ("nocache", "1"), ("deny_partial_response", "1")];
-        let request = self.authorized(self.agent.post(format!("{}/api/v1/query", self.url)))?;
-        answer::read(self.body(request.send_form(form))?.into_reader(), visit)
+        let url = format!("{}/api/v1/query", self.url);
+        // vmauth cuts short about one answer in a thousand to a POST.
+        let response = match query.len() <= MAX_QUERY_IN_URL {
+            true => self.authorized(self.agent.get(url))?.query_pairs(form).call(),
+            false => self.authorized(self.agent.post(url))?.send_form(form),
+        };
+        answer::read(self.body(response)?.into_reader(), visit)
     }
 
     /// Of every metric, because a list for one metric is subject to the limit that has just been met.
