@@ -8,10 +8,15 @@
 //! Sources, stores and reports block, each on a thread of its own. Only the server and the cluster's watches are async.
 
 pub mod budget;
+pub mod config;
 pub mod endpoint;
+mod metadata;
+mod metrics;
 pub mod publish;
 pub mod report;
 pub mod row;
+pub mod run;
+pub mod server;
 pub mod source;
 pub mod store;
 pub mod time;

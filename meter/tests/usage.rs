@@ -93,8 +93,19 @@ mod usage {
             (["16.67", "8.33", "100.00"].map(String::from), 10.0, 540.0)
         );
         assert_eq!(points(line), [10.0, 10.0], "the hour in between has no point");
-        let gaps: Vec<_> = usage.gaps.iter().map(|gap| (gap.from, gap.to)).collect();
-        assert_eq!(gaps, [((company.start + 50).start(), (company.start + 130).start())]);
+        let minutes = |time| Minute::containing(time).0 - company.start.0;
+        let gaps: Vec<_> = usage.gaps.iter().map(|gap| (minutes(gap.from), minutes(gap.to).min(240))).collect();
+        assert_eq!(gaps, [(141, 240), (50, 130)], "the source is away now too");
+    }
+
+    #[test]
+    fn a_source_that_is_a_little_behind_has_no_gap() {
+        let company = Company::new(&["east", "west"]);
+        let now = Minute::now().0 - company.start.0;
+        company.run("east", now - 9..now, &[("shop", 1)]);
+        company.run("west", now - 9..now - 3, &[("shop", 1)]);
+        let usage = company.ask(Scope::Everything, AskUsage::default());
+        assert_eq!((cores(&usage.total), usage.gaps), (2.0, vec![]));
     }
 
     #[test]
@@ -129,7 +140,12 @@ mod usage {
         for (scope, total) in [(shop(), 1.0), (Scope::Cluster, 3.0)] {
             let usage = company.ask(scope, by(Dimension::Cluster));
             assert_eq!(
-                (cores(&usage.total), usage.total.allocatable, usage.gaps.len(), usage.partial),
+                (
+                    cores(&usage.total),
+                    usage.total.allocatable,
+                    usage.gaps.iter().filter(|gap| gap.cluster == "west").count(),
+                    usage.partial
+                ),
                 (total, None, 0, true)
             );
         }

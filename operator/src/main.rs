@@ -18,6 +18,7 @@ mod hiring;
 mod in_force;
 mod lavka;
 mod leader;
+mod meter;
 mod metrics;
 mod namespace;
 mod node;

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use clap::Args;
-use kube::api::{ApiResource, DynamicObject, ListParams, ObjectList, PatchParams, PostParams};
+use kube::api::{ApiResource, DynamicObject, ListParams, PatchParams, PostParams};
 use kube::client::ClientBuilder;
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use kube::core::ClusterResourceScope;
@@ -185,17 +185,7 @@ impl Cluster {
         &self,
         selector: ListParams,
     ) -> Result<Vec<T>> {
-        let collection = self.collection::<K>();
-        let (mut page, mut items) = (selector.limit(500), Vec::new());
-        loop {
-            let request = collection.list(&page).map_err(kube::Error::BuildRequest)?;
-            let list: ObjectList<T> = self.client.request(request).await.map_err(not_installed::<K>)?;
-            items.extend(list.items);
-            match list.metadata.continue_.filter(|token| !token.is_empty()) {
-                Some(token) => page = page.continue_token(&token),
-                None => return Ok(items),
-            }
-        }
+        listing::all(&self.client, self.collection::<K>(), selector).await.map_err(not_installed::<K>)
     }
 
     /// So that a misspelt namespace is not reported as one that is not enabled.

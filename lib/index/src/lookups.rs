@@ -19,6 +19,11 @@ impl Index {
         self.state.read().namespaces.get(name)?.snapshot()
     }
 
+    pub fn namespaces(&self) -> Vec<String> {
+        let state = self.state.read();
+        state.namespaces.iter().filter(|(_, one)| one.object.is_some()).map(|(name, _)| name.clone()).collect()
+    }
+
     /// The namespace's policy, unless the namespace is not eligible for one.
     pub fn policy(&self, name: &str) -> Option<Arc<StoredPolicy>> {
         self.state.read().namespaces.get(name)?.policy.clone().filter(|stored| stored.eligible)

@@ -8,16 +8,15 @@ use crds::NamespacePolicy;
 use crds::names::{self, label};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Namespace, Pod};
-use kube::api::{
-    ApiResource, DeleteParams, DynamicObject, GroupVersionKind, ListParams, ObjectList, Patch, PatchParams,
-};
+use kube::api::{ApiResource, DeleteParams, DynamicObject, GroupVersionKind, ListParams, Patch, PatchParams};
+use kube::core::Request;
 use kube::{Api, Client, Resource, ResourceExt};
+use listing::{Lenient, Pages};
 use rules::hiring::Candidate;
 use rules::node::Step;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-const PAGE: u32 = 200;
 const POLL: Duration = Duration::from_millis(500);
 
 #[derive(Debug, Default, Serialize)]
@@ -36,6 +35,12 @@ fn api(client: &Client, namespace: Option<&str>, group: &str, kind: &str, plural
         Some(namespace) => Api::namespaced_with(client.clone(), namespace, &resource),
         None => Api::all_with(client.clone(), &resource),
     }
+}
+
+/// For kinds that tenants write.
+async fn list(client: &Client, api: &Api<DynamicObject>, selector: ListParams) -> kube::Result<Vec<DynamicObject>> {
+    let all = listing::all(client, Request::new(api.resource_url()), selector).await?;
+    Ok(all.into_iter().map(|Lenient(object)| object).collect())
 }
 
 fn unless_gone<T>(result: kube::Result<T>) -> kube::Result<Option<T>> {
@@ -69,7 +74,7 @@ pub async fn stop(client: &Client) -> kube::Result<Vec<String>> {
         api.delete_collection(&DeleteParams::default(), &ours).await?;
     }
     let operators = ListParams::default().labels(names::OPERATOR_SELECTOR);
-    let found = api(client, None, "apps", "Deployment", "deployments").list(&operators).await?;
+    let found = list(client, &api(client, None, "apps", "Deployment", "deployments"), operators).await?;
     // Anyone can label a Deployment of their own, so the name and the account have to agree too.
     let is_ours = |deployment: &&DynamicObject| {
         deployment.name_any() == names::OPERATOR
@@ -146,30 +151,24 @@ impl Tally {
 }
 
 async fn release_pods(client: &Client) -> kube::Result<usize> {
-    let everywhere = kube::core::Request::new(Pod::url_path(&(), None));
-    let mut page = ListParams::default().limit(PAGE);
+    let mut pages = Pages::new(Request::new(Pod::url_path(&(), None)), ListParams::default());
     let mut released = Tally::default();
-    loop {
-        let request = everywhere.list(&page).map_err(kube::Error::BuildRequest)?;
-        let list: ObjectList<rules::pod::Pod> = client.request(request).await?;
-        for candidate in list.items.iter().filter_map(Candidate::of).filter(Candidate::is_held) {
+    while let Some(page) = pages.next::<rules::pod::Pod>(client).await? {
+        for candidate in page.iter().filter_map(Candidate::of).filter(Candidate::is_held) {
             let conditions = candidate.record.with(&candidate.release(), false, Timestamp::now()).conditions();
             let patch = Patch::Strategic(json!({"status": {"conditions": conditions}}));
             let pods = api(client, Some(&candidate.namespace), "", "Pod", "pods");
             released.add(pods.patch_status(&candidate.name, &PatchParams::default(), &patch).await);
         }
-        match list.metadata.continue_.filter(|token| !token.is_empty()) {
-            Some(token) => page = page.continue_token(&token),
-            None => return released.finish(),
-        }
     }
+    released.finish()
 }
 
 /// Removes what the operator keeps under one name in each namespace.
 async fn remove_named(client: &Client, group: &str, kind: &str, name: &str) -> kube::Result<usize> {
     let plural = format!("{}s", kind.to_lowercase());
     let ours = ListParams::default().labels(label::MANAGED).fields(&format!("metadata.name={name}"));
-    let found = api(client, None, group, kind, &plural).list_metadata(&ours).await?;
+    let found = list(client, &api(client, None, group, kind, &plural), ours).await?;
     let mut removed = Tally::default();
     for namespace in found.iter().filter_map(ResourceExt::namespace) {
         removed
@@ -233,15 +232,17 @@ async fn unlabel_namespaces(client: &Client) -> kube::Result<usize> {
 
 /// The policies stay for a later installation, and must not go on claiming to be in force.
 async fn mark_policies(client: &Client) -> kube::Result<()> {
-    let policies = Api::<NamespacePolicy>::all(client.clone()).list_metadata(&ListParams::default()).await;
+    let policies = api(client, None, names::GROUP, "NamespacePolicy", "namespacepolicies");
+    let policies = list(client, &policies, ListParams::default()).await;
     for policy in unless_gone(policies)?.into_iter().flatten() {
         let condition = json!({
             "type": names::IN_FORCE, "status": "False", "reason": "Uninstalled", "message": "Яnetes is not installed.",
             "observedGeneration": policy.metadata.generation, "lastTransitionTime": Timestamp::now().strftime("%FT%TZ").to_string(),
         });
         let patch = Patch::Merge(json!({"status": {"conditions": [condition], "taxi": null}}));
-        let api = Api::<NamespacePolicy>::namespaced(client.clone(), &policy.namespace().unwrap_or_default());
-        unless_gone(api.patch_status(names::POLICY, &PatchParams::default(), &patch).await)?;
+        let own = Request::new(NamespacePolicy::url_path(&(), policy.namespace().as_deref()));
+        let request = own.patch_subresource("status", names::POLICY, &PatchParams::default(), &patch);
+        unless_gone(client.request_text(request.map_err(kube::Error::BuildRequest)?).await)?;
     }
     Ok(())
 }

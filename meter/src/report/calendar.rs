@@ -9,12 +9,17 @@ use api::meter::Gap;
 
 use crate::row::Amount;
 use crate::store::{Coverage, Totals};
-use crate::time::Period;
+use crate::time::{Minute, Period};
+
+/// A healthy source's last minute is up to this old.
+const USUAL_DELAY_MINUTES: i64 = 6;
 
 pub struct Calendar {
     /// The period that was asked for, without the time before any cluster was measured and after all were.
     pub period: Period,
     clusters: BTreeMap<String, Coverage>,
+    /// For each cluster: the part of what was asked for that should have been measured by now.
+    due: Vec<(String, Period)>,
 }
 
 /// Means over a window of time. What is not known is absent.
@@ -27,14 +32,19 @@ pub struct Means {
 }
 
 impl Calendar {
-    pub fn new(asked: Period, mut clusters: Vec<Coverage>, collected: &BTreeSet<String>) -> Self {
+    pub fn new(asked: Period, mut clusters: Vec<Coverage>, collected: &BTreeSet<String>, now: Minute) -> Self {
+        let due = |Coverage { cluster, life, .. }: &Coverage| {
+            let is_late = collected.contains(cluster) && life.to < now - USUAL_DELAY_MINUTES;
+            (cluster.clone(), Period { to: if is_late { now } else { life.to }, ..*life }.within(asked))
+        };
+        let due = clusters.iter().map(due).collect();
         let from = clusters.iter().map(|one| one.life.from).min().unwrap_or(asked.from);
         let to = clusters.iter().map(|one| one.life.to).max().unwrap_or(asked.from);
         for one in clusters.iter_mut().filter(|one| collected.contains(&one.cluster)) {
             one.life.to = to;
         }
         let clusters = clusters.into_iter().map(|one| (one.cluster.clone(), one)).collect();
-        Self { period: asked.within(Period { from, to }), clusters }
+        Self { period: asked.within(Period { from, to }), clusters, due }
     }
 
     pub fn clusters(&self) -> impl Iterator<Item = &Coverage> {
@@ -71,8 +81,8 @@ impl Calendar {
     /// The latest first.
     pub fn gaps(&self) -> Vec<Gap> {
         let mut gaps = Vec::new();
-        for Coverage { cluster, life, runs, .. } in self.clusters() {
-            let life = life.within(self.period);
+        for (cluster, life) in &self.due {
+            let runs = self.clusters.get(cluster).map_or(&[][..], |one| &one.runs);
             let starts = std::iter::once(life.from).chain(runs.iter().map(|run| run.to));
             let ends = runs.iter().map(|run| run.from).chain([life.to]);
             let between = starts.zip(ends).filter(|(from, to)| from < to);

@@ -1,6 +1,10 @@
 //! Answers questions from a store, within what the caller may see.
 
+pub mod anomalies;
 pub mod calendar;
+pub mod forecast;
+mod series;
+pub mod profiles;
 pub mod usage;
 
 use std::collections::BTreeSet;
@@ -47,7 +51,7 @@ impl View<'_> {
         let is = |wanted: &Option<String>, name: &str| wanted.as_deref().is_none_or(|wanted| wanted == name);
         let mut clusters = self.store.coverage(period)?;
         clusters.retain(|one| self.sees(&one.cluster) && is(&filter.cluster, &one.cluster));
-        Ok(Calendar::new(period, clusters, self.collected))
+        Ok(Calendar::new(period, clusters, self.collected, self.now))
     }
 }
 

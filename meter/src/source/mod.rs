@@ -1,6 +1,10 @@
 //! Where rows come from. A cluster has one source.
 
+pub mod backfill;
+pub mod collector;
 pub mod health;
+pub mod kubelet;
+pub mod prometheus;
 
 use std::collections::BTreeMap;
 

@@ -3,6 +3,7 @@
 mod scope;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use api::meter::{Door, Question, SCOPED_PREFIX, Scoped};
 use axum::body::Body;
@@ -14,6 +15,8 @@ use crds::names::METER;
 use k8s_openapi::api::core::v1::Secret;
 use serde_json::json;
 use tokio::sync::Semaphore;
+use tokio::time::timeout;
+use webhooks::Shares;
 
 use crate::cluster;
 use crate::dial::{self, Failure};
@@ -23,15 +26,18 @@ const SERVICE: &str = "Meter";
 /// These two bound what answers can take of the memory that the webhooks live in.
 const AT_ONCE: usize = 4;
 const MAX_ANSWER_BYTES: usize = 16 << 20;
+const PATIENCE: Duration = Duration::from_secs(300);
 
 pub(crate) struct Window {
-    turns: Semaphore,
+    turns: Arc<Semaphore>,
+    /// Fewer than the reports that the meter works on at once.
+    accounts: Shares<2>,
     sweeps: scope::Sweeps,
 }
 
 impl Default for Window {
     fn default() -> Self {
-        Self { turns: Semaphore::new(AT_ONCE), sweeps: Default::default() }
+        Self { turns: Semaphore::new(AT_ONCE).into(), accounts: Shares::default(), sweeps: Default::default() }
     }
 }
 
@@ -59,13 +65,19 @@ pub(crate) async fn ask<Q: Question>(server: &Arc<Server>, caller: &Caller, ques
         .map_err(away)?;
     let tls = dial::trusting(door.certificate.as_bytes()).ok_or_else(|| away("its certificate is unusable"))?;
 
-    let _turn = server.meter.turns.acquire().await;
-    let mut answer = Vec::new();
-    let keep = |piece: &[u8]| {
-        answer.extend_from_slice(piece);
-        answer.len() <= MAX_ANSWER_BYTES
-    };
-    match dial::exchange_over(door.address, Some(&tls), request, keep).await {
+    let share = server.meter.accounts.take(&caller.username, 1).await;
+    let turn = server.meter.turns.clone().acquire_owned().await;
+    // The meter works on after a caller has hung up, so the account's share stays taken for as long.
+    let exchange = tokio::spawn(timeout(PATIENCE, async move {
+        let (_held, mut answer) = ((share, turn), Vec::new());
+        let keep = |piece: &[u8]| {
+            answer.extend_from_slice(piece);
+            answer.len() <= MAX_ANSWER_BYTES
+        };
+        (dial::exchange_over(door.address, Some(&tls), request, keep).await, answer)
+    }));
+    let (outcome, answer) = exchange.await.map_err(away)?.map_err(away)?;
+    match outcome {
         // Our token was its predecessor's. The caller's own is not at fault.
         Ok((head, _)) if head.status == StatusCode::UNAUTHORIZED => Err(away("it has just restarted")),
         Ok((head, true)) => {

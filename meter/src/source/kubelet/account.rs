@@ -37,13 +37,13 @@ struct Counter {
 
 impl Counter {
     /// Spreads what happened since the last sample evenly over the open minutes in between.
-    fn add(&mut self, sample: Sample, open: Period, rates: impl Fn(Sample, f64) -> [f64; 2]) {
+    fn add(&mut self, sample: Sample, is_newborn: bool, open: Period, rates: impl Fn(Sample, f64) -> [f64; 2]) {
         if self.last.is_some_and(|last| sample.time <= last.time) {
             return;
         }
         let same_life = self.last.replace(sample).filter(|last| (last.started - sample.started).abs() < 1.0);
         // What started long ago has a total that says nothing of now.
-        let from_birth = (sample.started >= (open.from.0 * 60) as f64 && sample.time > sample.started)
+        let from_birth = (is_newborn && sample.started >= (open.from.0 * 60) as f64 && sample.time > sample.started)
             .then_some(Sample { time: sample.started, values: [0.0; 2], ..sample });
         let Some(before) = same_life.or(from_birth) else { return };
         let rates = rates(before, sample.time - before.time);
@@ -67,6 +67,13 @@ impl Counter {
         let found = self.minutes.iter().find(|one| one.0 == minute && one.1 > 0.0).map(|one| (one.1, one.2));
         self.minutes.retain(|one| one.0 > minute);
         found
+    }
+}
+
+impl Container {
+    /// cAdvisor's start of a container can move forward while its counters go on, so the API server's word decides.
+    fn is_no_older_than(&self, sample: Sample) -> bool {
+        self.runs.iter().all(|run| run.end.is_some() || run.start as f64 > sample.started - 10.0)
     }
 }
 
@@ -112,15 +119,23 @@ impl Account {
     pub(super) fn observe(&mut self, stats: &PodStats, open: Period) {
         // A pod on the host's network is given the whole node's traffic.
         if let Some(sample) = stats.sample().filter(|_| !self.host_network) {
-            self.traffic.add(sample, open, |before, span| [0, 1].map(|i| (sample.values[i] - before.values[i]) / span));
+            let is_newborn = self.containers.iter().all(|container| container.is_no_older_than(sample));
+            self.traffic.add(sample, is_newborn, open, |before, span| {
+                [0, 1].map(|i| (sample.values[i] - before.values[i]) / span)
+            });
         }
         for stats in stats.containers.iter().flatten() {
             let container = self.containers.iter_mut().find(|known| known.series.container == stats.name);
             let Some((container, sample)) = container.zip(stats.sample()) else { continue };
             let [core_seconds, bytes] = sample.values;
-            container.usage.add(sample, open, |Sample { values: before, .. }, span| {
-                [(core_seconds - before[0]) / span, if before[1] > 0.0 { (before[1] + bytes) / 2.0 } else { bytes }]
-            });
+            container.usage.add(
+                sample,
+                container.is_no_older_than(sample),
+                open,
+                |Sample { values: before, .. }, span| {
+                    [(core_seconds - before[0]) / span, if before[1] > 0.0 { (before[1] + bytes) / 2.0 } else { bytes }]
+                },
+            );
         }
     }
 

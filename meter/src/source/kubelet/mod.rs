@@ -127,14 +127,23 @@ impl Kubelets {
         }
     }
 
-    async fn token(&self, held: &mut Option<(Instant, String)>) -> kube::Result<String> {
-        if let Some((_, token)) = held.as_ref().filter(|(since, _)| since.elapsed() < TOKEN_LIFE / 6) {
-            return Ok(token.clone());
+    /// Renews it early, and goes on with the old one while that fails.
+    async fn token(&self, held: &mut Option<(Instant, String)>) -> Result<String, String> {
+        let younger_than = |age| held.clone().filter(|(since, _)| since.elapsed() < age).map(|(_, token)| token);
+        let (fresh, valid) = (younger_than(TOKEN_LIFE / 6), younger_than(TOKEN_LIFE));
+        if let Some(token) = fresh {
+            return Ok(token);
         }
-        let request = json!({"spec": {"expirationSeconds": TOKEN_LIFE.as_secs()}});
-        let answer: Value = self.accounts.create_subresource("token", READER, &Default::default(), &request).await?;
-        let token = answer["status"]["token"].as_str().unwrap_or_default().to_owned();
-        Ok(held.insert((Instant::now(), token)).1.clone())
+        let (request, params) = (json!({"spec": {"expirationSeconds": TOKEN_LIFE.as_secs()}}), Default::default());
+        let answer = self.accounts.create_subresource::<_, Value>("token", READER, &params, &request);
+        match tokio::time::timeout(KUBELET_TIMEOUT / 2, answer).await {
+            Ok(Ok(answer)) => {
+                let token = answer["status"]["token"].as_str().unwrap_or_default().to_owned();
+                Ok(held.insert((Instant::now(), token)).1.clone())
+            }
+            Ok(Err(error)) => valid.ok_or_else(|| error.to_string()),
+            Err(late) => valid.ok_or_else(|| late.to_string()),
+        }
     }
 
     /// Returns how many were asked, and why those that failed did.

@@ -10,11 +10,13 @@ use kube::{Resource, ResourceExt};
 use rules::quantity::Millicores;
 use serde::Deserialize;
 
+use crate::metadata::slim;
 use crate::row::Amount;
 
 #[derive(Clone, Debug, Deserialize, Resource)]
 #[resource(inherit = core::Pod)]
 pub(super) struct Pod {
+    #[serde(deserialize_with = "slim")]
     pub(super) metadata: ObjectMeta,
     #[serde(default)]
     pub(super) spec: PodSpec,
@@ -33,10 +35,13 @@ pub(super) struct PodSpec {
 }
 
 #[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Container {
     name: String,
     #[serde(default)]
     resources: Resources,
+    /// An init container that has one is a sidecar.
+    restart_policy: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -89,8 +94,8 @@ struct State {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Span {
-    started_at: Option<Timestamp>,
-    finished_at: Option<Timestamp>,
+    started_at: Option<String>,
+    finished_at: Option<String>,
     reason: String,
 }
 
@@ -114,10 +119,11 @@ pub(super) struct Declared<'a> {
 impl ContainerStatus {
     fn runs(&self) -> Vec<Run> {
         let spans = [&self.last_state.terminated, &self.state.terminated, &self.state.running];
+        let second = |text: &str| text.parse().ok().map(Timestamp::as_second);
         let run = |span: &Span| {
             // A container that could not be started is given the start of 1970.
-            let start = Some(span.started_at?.as_second()).filter(|start| *start > 0)?;
-            let end = span.finished_at.map(|end| end.as_second().max(start + 1));
+            let start = second(span.started_at.as_deref()?).filter(|start| *start > 0)?;
+            let end = span.finished_at.as_deref().map(|end| second(end).unwrap_or(start).max(start + 1));
             Some(Run { start, end, out_of_memory: span.reason == "OOMKilled" })
         };
         spans.into_iter().flatten().filter_map(run).collect()
@@ -145,8 +151,9 @@ impl Pod {
 
         // What the pod as a whole requests beyond its containers stands at the first of them.
         let mut spare = spec.resources.requests.amount();
-        for running in containers.iter().filter(|one| one.runs.iter().any(|run| run.end.is_none())) {
-            spare += running.requested.times(-1.0);
+        for one in spec.containers.iter().chain(spec.init_containers.iter().filter(|one| one.restart_policy.is_some()))
+        {
+            spare += one.resources.requests.amount().times(-1.0);
         }
         if let Some(first) = containers.first_mut() {
             first.requested += Amount { cores: spare.cores.max(0.0), bytes: spare.bytes.max(0.0) };
@@ -178,6 +185,7 @@ impl Pod {
 #[derive(Clone, Debug, Deserialize, Resource)]
 #[resource(inherit = core::Node)]
 pub(super) struct Node {
+    #[serde(deserialize_with = "slim")]
     metadata: ObjectMeta,
     #[serde(default)]
     status: NodeStatus,
@@ -213,5 +221,6 @@ impl Node {
 #[derive(Clone, Debug, Deserialize, Resource)]
 #[resource(inherit = core::Namespace)]
 pub(super) struct Namespace {
+    #[serde(deserialize_with = "slim")]
     metadata: ObjectMeta,
 }

@@ -27,15 +27,9 @@ pub(super) fn api(cluster: &Cluster, namespace: &str, kind: Kind) -> Api<Dynamic
 }
 
 pub(super) async fn objects(cluster: &Cluster, namespace: &str, kind: Kind) -> Result<Vec<Value>> {
-    let (api, mut page, mut objects) = (api(cluster, namespace, kind), ListParams::default().limit(100), Vec::new());
-    loop {
-        let list = api.list(&page).await?;
-        objects.extend(list.items.iter().map(|object| json!(object)));
-        match list.metadata.continue_.filter(|token| !token.is_empty()) {
-            Some(token) => page = page.continue_token(&token),
-            None => return Ok(objects),
-        }
-    }
+    let collection = kube::core::Request::new(api(cluster, namespace, kind).resource_url());
+    let objects = listing::all::<DynamicObject>(&cluster.client, collection, ListParams::default()).await?;
+    Ok(objects.iter().map(|object| json!(object)).collect())
 }
 
 /// The assets, in the order of their creation.

@@ -39,7 +39,7 @@ fn apply(book: &mut Book, pod: Value, now: i64) {
 }
 
 /// A container that has used a quarter of a core and sent 10 bytes a second since it started, as seen 7 s earlier.
-fn summary(started: i64, now: i64) -> Summary {
+fn summary_json(started: i64, now: i64) -> Value {
     let (time, age) = (at(now - 7), (now - 7 - started).max(0));
     let container = json!({
         "name": "main", "startTime": at(started),
@@ -47,7 +47,11 @@ fn summary(started: i64, now: i64) -> Summary {
     });
     let network = json!({"time": time, "txBytes": age * 10, "rxBytes": 0});
     let pod = json!({"podRef": {"namespace": "shop", "name": "web"}, "startTime": at(started), "containers": [container], "network": network});
-    from_value(json!({"pods": [pod]})).unwrap()
+    json!({"pods": [pod]})
+}
+
+fn summary(started: i64, now: i64) -> Summary {
+    from_value(summary_json(started, now)).unwrap()
 }
 
 fn poll(book: &mut Book, started: i64, times: &[i64]) {
@@ -168,6 +172,36 @@ fn what_a_pod_requests_as_a_whole_is_charged_once() {
     poll(&mut book, -9000, &[0]);
     let charged: Vec<_> = rows(&mut book).iter().map(|row| (row.requested.unwrap().cores, row.pod.is_some())).collect();
     assert_eq!(charged, [(2.0, true), (0.0, false)]);
+}
+
+#[test]
+fn a_pods_own_request_does_not_double_when_it_ends() {
+    let mut book = book();
+    apply(&mut book, manifest(running(0)), 0);
+    let mut pod = manifest(ended(0, 30, "Completed"));
+    pod["spec"]["resources"] = json!({"requests": {"cpu": "500m"}});
+    apply(&mut book, pod, 30);
+    poll(&mut book, 0, &[30]);
+    assert_eq!(rows(&mut book)[0].requested.unwrap().cores, 0.5);
+}
+
+#[test]
+fn a_start_that_moves_forward_does_not_charge_a_whole_life() {
+    let mut book = book();
+    apply(&mut book, manifest(running(-9000)), 0);
+    poll(&mut book, -9000, &[0, 30]);
+    let mut moved = summary_json(-9000, 60);
+    moved["pods"][0]["containers"][0]["startTime"] = at(40).into();
+    book.observe("n", &from_value(moved).unwrap(), T + 60);
+    assert_quarter_core(&rows(&mut book)[0]);
+}
+
+#[test]
+fn times_that_a_tenant_invents_break_no_watch() {
+    let mut pod = manifest(json!({"running": {"startedAt": "9999-12-31T23:59:59Z"}}));
+    pod["metadata"]["managedFields"] = json!([{"time": "9999-12-31T23:59:59Z"}]);
+    assert!(from_value::<Node>(pod.clone()).is_ok() && from_value::<Namespace>(pod.clone()).is_ok());
+    assert!(from_value::<Pod>(pod).unwrap().containers()[0].runs.is_empty());
 }
 
 #[test]
