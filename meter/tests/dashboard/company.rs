@@ -100,8 +100,8 @@ fn batch(cluster: &str, period: Period, end: Minute) -> Batch {
     let amount = |cores: f64, gib: f64| Amount { cores, bytes: gib * GIB };
     let mut rows = Vec::new();
     for service in SERVICES.iter().filter(|service| service.names[0] == cluster) {
-        // To be quick, one row stands for all of an older hour. Its RV is the same, but a leak is told by the pod.
-        let exact = if service.names[3] == "basket" { 23 * DAY } else { 5 * HOUR };
+        // To be quick, one row stands for all of an older hour. Its RV is the same, but anomalies are told by the pod.
+        let exact = if matches!(service.names[3], "basket" | "narod") { 23 * DAY } else { 5 * HOUR };
         let stride = |minute: Minute| if pictures().is_some() || minute >= end - exact { 1 } else { HOUR };
         for number in 0..service.pods {
             let [_, unit, namespace, workload, container] = service.names.map(String::from);
