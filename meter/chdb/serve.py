@@ -101,9 +101,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--port", type=int, required=True)
     parser.add_argument("--path", required=True, help="the folder for its data")
-    parser.add_argument("--config-file", help="ClickHouse's own configuration")
     options = parser.parse_args()
-    Handler.engine = Engine(options.path + (f"?config-file={options.config_file}" if options.config_file else ""))
+    Handler.engine = Engine(options.path)
     Server(("127.0.0.1", options.port), Handler).serve_forever()
 
 

@@ -61,7 +61,7 @@ impl Retention {
         match (1..=rollup_days).contains(&minute_days) {
             true => Ok(self),
             false => Err(Error::Refused(format!(
-                "retention.minuteDays is {minute_days}, and must be from 1 to retention.rollupDays, which is {rollup_days}"
+                "retention.minuteDays is {minute_days}, and must be from 1 to retention.rollupDays ({rollup_days})"
             ))),
         }
     }

@@ -127,7 +127,7 @@ impl AddAssign for Totals {
 impl Error {
     fn newer_schema(found: usize, known: usize) -> Self {
         Self::Failed(format!(
-            "its schema has version {found}, and this meter knows only up to {known}; run a newer meter, or restore a backup"
+            "its schema has version {found}, and this meter knows only up to {known}; upgrade, or restore a backup"
         ))
     }
 }

@@ -1,4 +1,4 @@
-//! The client against a real `clickhouse-server`. Debian's is too old for the store's SQL, but its HTTP is the real one.
+//! The client against a real `clickhouse-server`. Debian's is too old for the store's SQL, but not for its HTTP.
 
 use meter::endpoint::Access;
 use meter::store::Retention;

@@ -69,7 +69,8 @@ pub(super) fn coverage(client: &Client, period: Period) -> Result<Vec<Coverage>>
     let (mut gathering, none) = (Gathering::new(period), Parameters::default());
     let select = format!(
         "SELECT cluster, intDiv(toUInt32(time), 60) AS day, runs FROM days
-         WHERE id IN {} AND ({} OR (cluster, time) IN (SELECT cluster, arrayJoin([min(time), max(time)]) FROM days GROUP BY cluster))
+         WHERE id IN {}
+           AND ({} OR (cluster, time) IN (SELECT cluster, arrayJoin([min(time), max(time)]) FROM days GROUP BY cluster))
          ORDER BY cluster, time",
         records::day_ids(),
         during([Period { from: period.within(ALL_TIME).from.floor(Step::Day), ..period }]),

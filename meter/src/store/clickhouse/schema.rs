@@ -1,4 +1,4 @@
-//! Creates the database and migrates its tables. A released migration is never edited: a change is a new one at the end.
+//! The database and its tables. A released migration is never edited: a change is a new one at the end.
 
 use serde::Deserialize;
 

@@ -42,7 +42,9 @@ fn replace(client: &Client, batch: &Batch, minutes: &Minutes) -> Result<()> {
 /// Adds minutes to a day whose minute rows have expired, by replacing its rollups with themselves and the new rows.
 fn fill(client: &Client, batch: &Batch, minutes: &Minutes) -> Result<()> {
     let day = minutes[0].0.minute.floor(Step::Day);
-    // Another writer's record may win over ours, so the day is looked at until it has the minutes.
+    let mut outcome = Ok(());
+    // Expiry may take the new rows first, and another writer's record may win over ours. So the day is looked at until
+    // it has the minutes.
     for _ in 0..5 {
         let old = records::day(client, &batch.cluster, day)?;
         let mut contents = old.as_ref().map(Contents::of_rollups).transpose()?.unwrap_or_default();
@@ -53,8 +55,9 @@ fn fill(client: &Client, batch: &Batch, minutes: &Minutes) -> Result<()> {
         for ((measured, rows), id) in missing.iter().zip(stage(client, batch, missing.iter().copied())?) {
             contents.add(id, &batch.environment, *measured, seconds(rows));
         }
-        roll::replace(client, &batch.cluster, day, &contents, old.as_ref())?;
+        outcome = roll::replace(client, &batch.cluster, day, &contents, old.as_ref());
     }
+    outcome?;
     Err(client.failed(format!("others keep writing to {} of the cluster {:?}; try again", day.start(), batch.cluster)))
 }
 
