@@ -1,0 +1,63 @@
+//! Work that is done in a process of its own, so that the peak of memory is its own too.
+
+use std::process::{Command, Stdio};
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use api::meter::Dimension;
+use meter::store::Config;
+use meter::time::{Minute, Period};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::fill::{self, START};
+use super::report;
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Job {
+    Write { store: Value, containers: usize },
+    Report { store: Value, from: i64, to: i64 },
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Outcome {
+    pub(super) seconds: Vec<f64>,
+    pub(super) peak_mib: f64,
+}
+
+impl Job {
+    pub(super) fn apart(&self) -> Result<Outcome> {
+        let mut bench = Command::new(std::env::current_exe()?);
+        let output = bench.arg("--meter-job").arg(serde_json::to_string(self)?).stderr(Stdio::inherit()).output()?;
+        ensure!(output.status.success(), "a job of the meter's failed");
+        Ok(serde_json::from_slice(&output.stdout)?)
+    }
+}
+
+/// Does the job in this process, and prints its outcome.
+pub(crate) fn work(job: &str) -> Result<()> {
+    let job: Job = serde_json::from_str(job)?;
+    let (Job::Write { store, .. } | Job::Report { store, .. }) = &job;
+    let (store, mut seconds) = (Config::deserialize(store)?.open()?, Vec::new());
+    match job {
+        Job::Write { containers, .. } => {
+            // Every pod is new in the first minute and again after midnight, and the last minute comes twice.
+            for minute in [-3, -2, -1, 0, 1, 2, 2] {
+                let (batch, started) = (fill::batch(Period::starting(START + minute, 1), containers), Instant::now());
+                store.write(&batch)?;
+                seconds.push(started.elapsed().as_secs_f64());
+            }
+            let pods = report(&store, Dimension::Unit, Period::starting(START - 3, 6))?.total.pods;
+            ensure!((pods - (containers / 2) as f64).abs() < 1e-3, "{pods} pods were stored");
+        }
+        Job::Report { from, to, .. } => {
+            let usage = report(&store, Dimension::Container, Period { from: Minute(from), to: Minute(to) })?;
+            ensure!(!usage.lines.is_empty(), "the report is empty");
+        }
+    }
+    let status = std::fs::read_to_string("/proc/self/status")?;
+    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse().ok());
+    let kibibytes: f64 = peak.context("the peak of memory is not shown")?;
+    println!("{}", serde_json::to_string(&Outcome { seconds, peak_mib: kibibytes / 1024.0 })?);
+    Ok(())
+}
