@@ -5,6 +5,7 @@
 //! `cargo xtask generate`.
 
 pub mod approval;
+pub mod budget;
 pub mod ledger;
 pub mod names;
 pub mod passport;
@@ -13,6 +14,7 @@ pub mod product;
 pub mod release;
 
 pub use approval::{Approval, ApprovalSpec, ApprovalStatus};
+pub use budget::{Budget, BudgetSpec, BudgetStatus};
 pub use ledger::{PlusLedger, PlusLedgerSpec, PlusLedgerStatus};
 pub use passport::{Passport, PassportSpec};
 pub use policy::{NamespacePolicy, NamespacePolicySpec, NamespacePolicyStatus};
@@ -29,7 +31,15 @@ pub const DURATION_PATTERN: &str = r"^([0-9]{1,6}(ms|s|m|h|d)){1,5}$";
 /// Every definition, without the conversion webhook's address, which only the chart knows.
 pub fn definitions() -> Result<Vec<CustomResourceDefinition>, MergeError> {
     let product = merge_crds(vec![product::v1::Product::crd(), product::v1alpha1::Product::crd()], "v1")?;
-    Ok(vec![NamespacePolicy::crd(), Approval::crd(), PlusLedger::crd(), product, Release::crd(), Passport::crd()])
+    Ok(vec![
+        NamespacePolicy::crd(),
+        Approval::crd(),
+        PlusLedger::crd(),
+        product,
+        Release::crd(),
+        Passport::crd(),
+        Budget::crd(),
+    ])
 }
 
 /// The [`names::IN_FORCE`] condition, if it speaks of this generation of the object.

@@ -77,6 +77,7 @@ pub(crate) fn without_preamble(message: &str) -> &str {
         "'yanetes-referrals' denied request: ",
         "'yanetes-shelves' denied request: ",
         "'yanetes-ledgers' denied request: ",
+        "'yanetes-budgets' denied request: ",
     ];
     preambles.iter().find_map(|preamble| message.split_once(preamble)).map_or(message, |(_, refusal)| refusal)
 }

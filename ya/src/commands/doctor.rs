@@ -118,6 +118,7 @@ async fn definitions(cluster: &Cluster) -> Examination {
         ("v1", "PlusLedger"),
         ("v1", "Release"),
         ("v1", "Passport"),
+        ("v1", "Budget"),
         ("v1", "Product"),
         ("v1alpha1", "Product"),
     ];
