@@ -7,6 +7,7 @@ mod admission;
 mod floor;
 mod ledger;
 mod memory;
+mod meter;
 mod pods;
 mod rank;
 mod results;
@@ -28,6 +29,7 @@ enum Name {
     Admission,
     Webhook,
     Rank,
+    Meter,
     Search,
     Ledger,
     Schedule,
@@ -44,10 +46,19 @@ struct Options {
     /// How many times each contender is measured, in turn with the others.
     #[arg(long, default_value_t = 7, value_parser = clap::value_parser!(u8).range(1..))]
     rounds: u8,
+    /// Run `meter` on a few days of rows, to try the benchmark itself. Its targets are not meant for that.
+    #[arg(long)]
+    small: bool,
+    #[arg(long, hide = true)]
+    meter_job: Option<String>,
 }
 
 fn main() -> Result<ExitCode> {
-    let Options { names, check, rounds } = Options::parse();
+    let Options { names, check, rounds, small, meter_job } = Options::parse();
+    if let Some(job) = meter_job {
+        return meter::work(&job).map(|()| ExitCode::SUCCESS);
+    }
+    yanetes_e2e::install::WITH_METER.store(false, std::sync::atomic::Ordering::SeqCst);
     let mut results = Results::default();
     // Memory comes first, while the replicas have done nothing else.
     for name in Name::value_variants().iter().filter(|name| names.is_empty() || names.contains(name)) {
@@ -56,6 +67,7 @@ fn main() -> Result<ExitCode> {
             Name::Admission => admission::run(&mut results, rounds.into())?,
             Name::Webhook => webhook::run(&mut results, rounds.into())?,
             Name::Rank => rank::run(&mut results, rounds.into())?,
+            Name::Meter => meter::run(&mut results, rounds.into(), small)?,
             Name::Search => search::run(&mut results, rounds.into())?,
             Name::Ledger => ledger::run(&mut results)?,
             Name::Schedule => schedule::run(&mut results)?,
@@ -63,7 +75,10 @@ fn main() -> Result<ExitCode> {
         // The later ones are long, and one that fails must not lose these.
         eprintln!("{results}");
     }
-    let kubernetes = run("kubectl get --raw /version").json()["gitVersion"].take();
-    println!("{results}\n\nKubernetes {kubernetes}, {} cores, {rounds} rounds.", std::thread::available_parallelism()?);
+    let kubernetes = match names == [Name::Meter] {
+        true => "No cluster".into(),
+        false => format!("Kubernetes {}", run("kubectl get --raw /version").json()["gitVersion"]),
+    };
+    println!("{results}\n\n{kubernetes}, {} cores, {rounds} rounds.", std::thread::available_parallelism()?);
     Ok(if check && results.missed() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }

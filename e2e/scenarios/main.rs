@@ -2,6 +2,10 @@
 //!
 //! A test's comment names the promise (docs/architecture.md) that it keeps, where there is one.
 
+#[cfg(test)]
+#[path = "../../meter/tests/server/mod.rs"]
+mod server;
+
 /// The prefix by which the unit test run leaves these out.
 #[cfg(test)]
 mod scenario {
@@ -10,34 +14,42 @@ mod scenario {
     mod api;
     mod audit;
     mod bad_input;
+    mod budget;
     mod captcha;
     mod client;
+    mod deploy;
     mod enabling;
     mod helm;
     mod hiring;
     mod lavka;
     mod logs;
+    mod meter;
+    mod meter_scraped;
     mod museum;
     mod plus;
     mod products;
     mod releases;
     mod reorganise;
     mod search;
+    mod sizing;
     mod take;
     mod tank;
     mod taxi;
     mod tracker;
+    mod usage;
 
     /// These disturb the installation. Their names sort last, so the others do not queue behind them.
     mod whole_cluster {
         mod chart;
         mod confinement;
         mod cut_off;
+        mod meter;
         mod nodes;
         mod outage;
         mod passports;
         mod restarts;
         mod scheduler;
+        mod sizing;
         mod uninstall;
     }
 }

@@ -10,6 +10,11 @@ use crate::time::{Minute, Period};
 /// The unit of a namespace that has no label and is not in the configuration's map.
 pub const UNASSIGNED: &str = "unassigned";
 
+/// Any other is a source's fault, and would drown the sums that it is added to.
+pub fn is_figure(figure: f64) -> bool {
+    (0.0..=1e18).contains(&figure)
+}
+
 /// Whose a row is, within its cluster.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Series {

@@ -6,8 +6,9 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::cluster::{Cluster, Connection};
 use crate::commands::{
-    alice, apply, budget, captcha, check, clusters, dashboard, delete, deploy, doctor, enable, helm, hiring, lavka, logs, nih, node, plus,
-    product, proxy, release, reorganise, search, size, status, take, taxi, tracker, uninstall, usage, why,
+    alice, apply, budget, captcha, check, clusters, dashboard, delete, deploy, doctor, enable, helm, hiring, lavka,
+    logs, nih, node, plus, product, proxy, release, reorganise, search, size, status, take, taxi, tracker, uninstall,
+    usage, why,
 };
 use crate::output::{self, Format};
 use crate::{Error, Result, contexts};

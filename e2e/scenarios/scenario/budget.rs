@@ -185,7 +185,8 @@ fn a_unit_sees_only_its_own_budget_and_is_told_once_that_it_is_spent() {
     let used = || standing(&shop, &shop.namespace)["used"].as_f64();
     eventually_eq(true, || used().is_some());
     eventually_eq(true, || used() >= Some(0.001));
-    let seen = shop.viewer.ya("budget -o json").ok();
+    // `viewer` may see both namespaces.
+    let seen = shop.account("reader", "view").ya("budget -o json").ok();
     assert!(seen.contains(&ours) && !seen.contains(&bank.namespace), "{seen}");
 
     let events = |name: &str| format!("events -n {SYSTEM} --field-selector involvedObject.name={name}");

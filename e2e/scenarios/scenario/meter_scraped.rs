@@ -73,7 +73,7 @@ fn a_known_load_is_counted_once_from_a_victoria_metrics_that_scrapes_its_kubelet
     std::fs::write(folder.path().join("meter.yaml"), config.to_string()).unwrap();
     let _victoria = start(&format!(
         "'{}' -httpListenAddr={victoria} -storageDataPath='{path}/victoria' -promscrape.config='{path}/scrape.yaml' -loggerLevel=WARN",
-        run("meter/servers victoria-metrics").ok()
+        crate::server::program("victoria-metrics").display()
     ));
     let _meter = start(&format!("meter --config '{path}/meter.yaml' --log-level error serve --listen {meter}"));
 

@@ -69,8 +69,12 @@ impl Sizes {
     pub fn doubts(&self) -> Vec<String> {
         let unfit = Resource::ALL.into_iter().filter(|resource| self.steps[*resource].fitted.is_none());
         let unfit = unfit.map(|resource| format!("the {} values do not fit the LimitRange", resource.key()));
+        unfit.chain(self.shortfall()).collect()
+    }
+
+    pub fn shortfall(&self) -> Option<String> {
         let is_short = self.steps.memory.result().limit < self.steps.memory.needed;
-        unfit.chain(is_short.then(|| format!("the memory limit is below the {}", self.need()))).collect()
+        is_short.then(|| format!("the memory limit is below the {}", self.need()))
     }
 
     fn need(&self) -> String {

@@ -10,7 +10,8 @@ use std::collections::BTreeMap;
 use api::meter::{AskBudgets, Budgets, Dimension, Place, Quarter, Scope, UnitBudget};
 use crds::budget::Budget;
 use kube::api::ListParams;
-use kube::{Api, Client};
+use kube::{Client, Resource};
+use listing::Lenient;
 
 use crate::report::View;
 use crate::report::forecast::{history, minutes_of, trend};
@@ -22,16 +23,9 @@ const NO_WHOLE_UNIT: &str = "You see a unit's budget if you may list the pods of
                              or have the role yanetes:meter-viewer.";
 
 pub async fn list(client: &Client) -> Result<Vec<Budget>, kube::Error> {
-    let api = Api::<Budget>::all(client.clone());
-    let (mut page, mut budgets) = (ListParams::default().limit(500), Vec::new());
-    loop {
-        let list = api.list(&page).await?;
-        budgets.extend(list.items);
-        match list.metadata.continue_.filter(|token| !token.is_empty()) {
-            Some(token) => page = page.continue_token(&token),
-            None => return Ok(budgets),
-        }
-    }
+    let everywhere = kube::core::Request::new(Budget::url_path(&(), None));
+    let budgets = listing::all(client, everywhere, ListParams::default()).await?;
+    Ok(budgets.into_iter().map(|Lenient(budget)| budget).collect())
 }
 
 pub fn answer(view: View, budgets: Option<&[Budget]>, ask: &AskBudgets) -> Result<Budgets> {

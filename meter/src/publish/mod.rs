@@ -12,7 +12,7 @@ use crds::NamespacePolicy;
 use crds::names::{FIGURES_KEY, FIGURES_PREFIX, SIZING_SETTINGS, SIZING_SETTINGS_KEY, label};
 use futures::StreamExt;
 use k8s_openapi::api::{autoscaling, core::v1 as core};
-use kube::api::{DeleteParams, ListParams, ObjectList, Patch, PatchParams};
+use kube::api::{DeleteParams, ListParams, ObjectMeta, Patch, PatchParams};
 use kube::runtime::{WatchStreamExt, reflector, watcher};
 use kube::{Api, Client, Resource, ResourceExt};
 use rules::pod::Pod;
@@ -30,7 +30,6 @@ use crate::store;
 const MAX_CONTAINERS: usize = 2000;
 const TICK: Duration = Duration::from_secs(1);
 const RETRY: Duration = Duration::from_secs(20);
-const PATIENCE: Duration = Duration::from_secs(300);
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
@@ -45,6 +44,21 @@ impl Default for Settings {
     }
 }
 
+#[derive(Clone, Debug, Deserialize, Resource)]
+#[resource(inherit = NamespacePolicy)]
+struct Policy {
+    #[serde(deserialize_with = "crate::metadata::slim")]
+    metadata: ObjectMeta,
+    #[serde(default)]
+    spec: Switch,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct Switch {
+    sizing: serde_json::Value,
+}
+
 struct Publisher {
     client: Client,
     maps: Api<core::ConfigMap>,
@@ -52,9 +66,9 @@ struct Publisher {
 }
 
 pub async fn keep(client: Client, namespace: String, meter: Arc<Meter>, settings: Settings) {
-    let (policies, writer) = reflector::store::<NamespacePolicy>();
+    let (policies, writer) = reflector::store::<Policy>();
     let changes = watcher(Api::all(client.clone()), watcher::Config::default()).default_backoff();
-    let watch = changes.modify(|policy: &mut NamespacePolicy| policy.managed_fields_mut().clear()).reflect(writer);
+    let watch = changes.reflect(writer);
     let watch = watch.for_each(|event| {
         if let Err(error) = event {
             tracing::warn!(%error, "cannot watch the policies");
@@ -67,7 +81,7 @@ pub async fn keep(client: Client, namespace: String, meter: Arc<Meter>, settings
 }
 
 impl Publisher {
-    async fn follow(&self, policies: reflector::Store<NamespacePolicy>, refresh: Duration) {
+    async fn follow(&self, policies: reflector::Store<Policy>, refresh: Duration) {
         // Before the first list, every namespace would seem to have switched sizing off.
         if policies.wait_until_ready().await.is_err() {
             return;
@@ -84,7 +98,7 @@ impl Publisher {
         };
         let mut wanted = BTreeSet::new();
         loop {
-            let sized = policies.state().into_iter().filter(|policy| policy.spec.sizing.enabled);
+            let sized = policies.state().into_iter().filter(|policy| policy.spec.sizing["enabled"] == true);
             let before = std::mem::replace(&mut wanted, sized.filter_map(|policy| policy.namespace()).collect());
             let switched = wanted.symmetric_difference(&before);
             due.extend(switched.map(|namespace: &String| (namespace.clone(), Instant::now())));
@@ -95,9 +109,8 @@ impl Publisher {
                 continue;
             };
             let is_wanted = wanted.contains(&namespace);
-            let work =
-                async { if is_wanted { self.publish(&namespace).await } else { self.withdraw(&namespace).await } };
-            match tokio::time::timeout(PATIENCE, work).await.unwrap_or_else(|late| Err(late.into())) {
+            let done = if is_wanted { self.publish(&namespace).await } else { self.withdraw(&namespace).await };
+            match done {
                 Ok(()) if is_wanted => due.insert(namespace, Instant::now() + refresh),
                 Ok(()) => due.remove(&namespace),
                 Err(error) => {
@@ -146,15 +159,7 @@ impl Publisher {
         namespace: &str,
     ) -> Result<Vec<T>> {
         let collection = kube::core::Request::new(K::url_path(&(), Some(namespace)));
-        let (mut page, mut items) = (ListParams::default().limit(200), Vec::new());
-        loop {
-            let list: ObjectList<T> = self.client.request(collection.list(&page)?).await?;
-            items.extend(list.items);
-            match list.metadata.continue_.filter(|token| !token.is_empty()) {
-                Some(token) => page = page.continue_token(&token),
-                None => return Ok(items),
-            }
-        }
+        Ok(listing::all(&self.client, collection, ListParams::default()).await?)
     }
 }
 

@@ -43,6 +43,9 @@ fn figures_come_from_three_days_of_the_own_environment_and_a_caller_sees_only_th
     let tenant = Scope::Namespaces(["shop".to_owned()].into());
     let seen = profiles::answer(meter.view(&tenant), &AskProfiles::default()).unwrap().profiles;
     assert_eq!(seen.iter().map(|profile| profile.place.to_string()).collect::<Vec<_>>(), ["prod/east/shop/web/main"]);
+
+    let homeless = Meter { home: "local".into(), ..meter };
+    assert!(measure(homeless.view(&Scope::Everything), "shop", &settings).is_err(), "staging would count");
 }
 
 #[test]

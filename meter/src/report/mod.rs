@@ -3,8 +3,8 @@
 pub mod anomalies;
 pub mod calendar;
 pub mod forecast;
-mod series;
 pub mod profiles;
+mod series;
 pub mod usage;
 
 use std::collections::BTreeSet;

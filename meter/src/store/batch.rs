@@ -5,11 +5,8 @@ use std::sync::Arc;
 
 use super::plan::ALL_TIME;
 use super::{Error, Result};
-use crate::row::{Amount, Batch, Measured, Row, Series};
+use crate::row::{Amount, Batch, Measured, Row, Series, is_figure};
 use crate::time::Minute;
-
-/// A figure past this is a source's fault, and would drown the sums that it is added to.
-const MAX_FIGURE: f64 = 1e18;
 
 /// A batch that keeps the rules in `row`.
 pub(super) struct Checked<'a> {
@@ -83,10 +80,6 @@ fn number_series(rows: &[Row]) -> (Vec<&Series>, HashMap<*const Series, usize>) 
         numbers.insert(Arc::as_ptr(one), series.len() - 1);
     }
     (series, numbers)
-}
-
-fn is_figure(figure: f64) -> bool {
-    (0.0..=MAX_FIGURE).contains(&figure)
 }
 
 fn is_sound(amount: Option<Amount>) -> bool {

@@ -158,3 +158,28 @@ fn a_kill_for_memory_is_seen_once_with_its_limit() {
         assert_eq!(read.charged("unseen")[0], 1.0);
     });
 }
+
+#[test]
+fn a_forger_an_absurd_figure_and_an_exporter_without_the_unit_change_nothing() {
+    let mut history = History::new();
+    history.scraper = ("job=real", 0);
+    let life = Life::of("web");
+    history.pod(&life);
+    for copy in ["copy=a", "copy=b label_yanetes_io_unit=market"] {
+        history.add(&format!("kube_namespace_labels namespace=shop {copy}"), ALWAYS, |_| 1.0);
+    }
+    for interface in 0..40 {
+        let series = format!("container_network_transmit_bytes_total {} interface=e{interface}", life.pod_labels());
+        history.add(&series, 0..=120, |t| t as f64 * 8e14);
+    }
+    history.scraper = ("job=tenant", 3);
+    history.pod(&Life::of("forged"));
+    on_both(&history, |server| {
+        let pinned = serde_json::json!({"cadvisorLabels": {"job": "real"}, "kubeStateLabels": {"job": "real"}});
+        let source = crate::reading::source_with(server, pinned).unwrap();
+        let read = read(&source, history.minutes(0, 2)).unwrap();
+        let rows: Vec<_> =
+            read.rows.iter().map(|row| (&*row.series.pod, &*row.series.unit, row.pod.unwrap().sent)).collect();
+        assert_eq!(rows, [("web", "market", 0.0); 2]);
+    });
+}

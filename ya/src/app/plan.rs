@@ -36,6 +36,8 @@ pub(crate) struct Share {
     /// As `KIND/NAME`: what is there and no longer in the file, and the crons that the file now puts elsewhere.
     pub(crate) removed: Vec<String>,
     pub(crate) moved: Vec<String>,
+    /// What has one of the file's names, and was made by something else.
+    pub(crate) foreign: Vec<String>,
 }
 
 pub(crate) struct Item {
@@ -153,8 +155,11 @@ impl Planner<'_> {
                     let is_scaled = site.autoscalers.iter().any(|autoscaler| autoscaler.scales(&process.name));
                     let scaled = stored.and_then(|stored| stored.0["spec"]["replicas"].as_u64());
                     // An autoscaler leaves a Deployment of no replicas alone, so nothing else would start it again.
-                    let scaled = scaled.filter(|scaled| is_scaled && *scaled > 0 && *replicas > 0);
-                    scaled.map_or_else(|| spread(*replicas, self.found.len(), index), |scaled| scaled as u32)
+                    let own = spread(*replicas, self.found.len(), index);
+                    let may_be_scaled = |scaled: u64| site.hides_autoscalers && scaled > own.into();
+                    let scaled =
+                        scaled.filter(|scaled| (is_scaled || may_be_scaled(*scaled)) && *scaled > 0 && *replicas > 0);
+                    scaled.map_or(own, |scaled| scaled as u32)
                 }
             };
             if let Some((app, environment)) = stored.and_then(origin).filter(|origin| *origin != ours) {
@@ -163,6 +168,7 @@ impl Planner<'_> {
                     "{kind}/{name} belongs to {environment} of {app}. Use another namespace, or delete it."
                 ));
             }
+            share.foreign.extend(stored.filter(|stored| origin(stored).is_none()).map(Manifest::label));
             let mut item = self.item(process, pods, site, stored)?;
             item.manifest.annotate(annotation::CLUSTER, &share.context);
             if let Some(namespace) = &share.namespace {
@@ -191,7 +197,8 @@ impl Planner<'_> {
             let containers = template(stored).spec.containers;
             containers.iter().find(|container| container.name == app.name).map(rules::sizing::values)
         });
-        let autoscaled = site.autoscalers.iter().any(|autoscaler| autoscaler.goes_by_cpu(&process.name, &app.name));
+        let autoscaled = (site.hides_autoscalers && now.is_some() && process.object_kind() == "Deployment")
+            || site.autoscalers.iter().any(|autoscaler| autoscaler.goes_by_cpu(&process.name, &app.name));
         let figures = Figures {
             autoscaled,
             cpu_request: now.filter(|_| autoscaled).and_then(|now| now.cpu.request),

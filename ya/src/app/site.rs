@@ -26,6 +26,8 @@ pub(crate) struct Site {
     pub(crate) settings: Option<Settings>,
     pub(crate) limits: Limits,
     pub(crate) autoscalers: Vec<Autoscaler>,
+    /// We may not list them, so there may be any.
+    pub(crate) hides_autoscalers: bool,
     /// Absent where no meter answered.
     pub(crate) profiles: Option<Vec<Profile>>,
     pub(crate) warnings: Vec<String>,
@@ -54,9 +56,13 @@ impl Site {
         environment: Option<&str>,
     ) -> Result<Self> {
         let mut site = Self { server: cluster.server.clone(), namespace: cluster.namespace.clone(), ..Self::default() };
-        let ranges: Vec<StoredRange> = site.list::<LimitRange, _>(cluster).await?;
+        let ranges: Vec<StoredRange> = site.list::<LimitRange, _>(cluster).await?.unwrap_or_default();
         site.limits = ranges.iter().fold(Limits::default(), |all, range| all.and(&Limits::from(&range.spec)));
-        site.autoscalers = site.list::<HorizontalPodAutoscaler, _>(cluster).await?;
+        let autoscalers = site.list::<HorizontalPodAutoscaler, _>(cluster).await?;
+        if autoscalers.is_none() {
+            site.warnings.push("so no Deployment loses replicas or changes its CPU request".into());
+        }
+        (site.hides_autoscalers, site.autoscalers) = (autoscalers.is_none(), autoscalers.unwrap_or_default());
         site.settings = match settings(cluster).await {
             Err(error) if error.is(403) => site.go_without("the chart's sizing values", &error),
             result => result?,
@@ -87,10 +93,10 @@ impl Site {
     }
 
     /// A pipeline's account may have rights to its workloads alone.
-    async fn list<K: Kind, T: DeserializeOwned + Clone>(&mut self, cluster: &Cluster) -> Result<Vec<T>> {
+    async fn list<K: Kind, T: DeserializeOwned + Clone>(&mut self, cluster: &Cluster) -> Result<Option<Vec<T>>> {
         match cluster.list::<K, T>(ListParams::default()).await {
             Err(error) if error.is(403) => Ok(self.go_without(&K::plural(&()), &error)),
-            result => result,
+            result => result.map(Some),
         }
     }
 }

@@ -129,6 +129,20 @@ fn an_autoscaler_keeps_its_replicas_and_its_request() {
 }
 
 #[test]
+fn an_autoscaler_that_cannot_be_seen_is_allowed_for_and_a_strangers_workload_is_noticed() {
+    let mut found = deployed(&plan(SAMPLE, Default::default()));
+    for (cluster, replicas) in [(0, 40), (1, 1)] {
+        found[cluster].0.hides_autoscalers = true;
+        found[cluster].1[0].0["spec"]["replicas"] = replicas.into();
+    }
+    found[2].1[0].0["metadata"]["labels"] = json!({});
+    let plan = plan(&SAMPLE.replace("small", "large"), found);
+    assert_eq!([0, 1].map(|index| plan.shares[index].items[0].pods), [40, 3]);
+    assert_eq!(service(&plan, 0)["resources"]["requests"]["cpu"], "100m");
+    assert!(plan.shares[0].foreign.is_empty() && plan.shares[2].foreign == ["Deployment/importer"]);
+}
+
+#[test]
 fn what_left_the_file_is_found_and_another_environments_is_not_taken() {
     let mut found = deployed(&plan(SAMPLE, Default::default()));
     found[2]

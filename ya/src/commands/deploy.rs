@@ -36,6 +36,9 @@ pub struct Deploy {
     /// Delete the workers and crons that are no longer in the file. The default is to name them and leave them.
     #[arg(long)]
     prune: bool,
+    /// Take over a Deployment or CronJob of the same name that something else made. What the file does not say is lost.
+    #[arg(long)]
+    adopt: bool,
     /// Ask the API servers, and change nothing.
     #[arg(long)]
     dry_run: bool,
@@ -95,7 +98,11 @@ impl Errand {
 impl Deploy {
     pub fn run(self, connection: &Connection) -> Result<Rollout> {
         let online = (!self.offline).then_some((&self.meter, connection));
-        let Plan { shares, mut warnings, .. } = Plan::make(&self.file, &self.env, online)?;
+        let Plan { mut shares, mut warnings, .. } = Plan::make(&self.file, &self.env, online)?;
+        for Share { error, foreign, .. } in shares.iter_mut().filter(|share| !share.foreign.is_empty() && !self.adopt) {
+            let fix = "--adopt takes it over, and drops what app.toml does not say, such as volumes and sidecars";
+            error.get_or_insert(format!("{} was not made by `ya deploy`. {fix}.", foreign.join(", ")));
+        }
         let errands = shares.iter().filter(|share| share.error.is_none() && !self.offline).map(|share| {
             let errand = self.errand(share);
             (share.context.clone(), async move |cluster: &Cluster| errand.run(cluster).await)

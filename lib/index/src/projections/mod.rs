@@ -7,10 +7,10 @@ mod pods;
 mod services;
 mod sizing;
 
+pub(crate) use self::sizing::{Figures, LimitRange};
 pub(crate) use builtin::{Lease, Namespace, PriorityClass, Quota};
 pub(crate) use ours::{Approval, Ledger, Passport, Policy};
 pub(crate) use services::{Captcha, Shelf};
-pub(crate) use self::sizing::{Figures, LimitRange};
 
 use std::collections::HashSet;
 

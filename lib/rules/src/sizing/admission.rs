@@ -17,6 +17,9 @@ use crate::text::quoted;
 
 /// The record of many more could take a pod's annotations past what Kubernetes allows.
 const MAX_CONTAINERS: usize = 64;
+/// Longer than a true annotation of that many containers. We are called before Kubernetes checks their length.
+const MAX_RECORD_BYTES: usize = 128 * 1024;
+const MAX_LIMIT_RANGER_BYTES: usize = 16 * 1024;
 
 /// Tells an author's values from those that admission has put into the pod already.
 struct Origins<'a> {
@@ -28,8 +31,9 @@ struct Origins<'a> {
 
 impl<'a> Origins<'a> {
     fn of(pod: &'a Pod, limits: &'a Limits) -> Self {
-        let records = pod.metadata.annotation(annotation::SIZING).and_then(|json| serde_json::from_str(json).ok());
-        let limit_ranger = pod.metadata.annotation(LIMIT_RANGER).unwrap_or_default();
+        let within = |key, limit| pod.metadata.annotation(key).filter(|text| text.len() <= limit);
+        let records = within(annotation::SIZING, MAX_RECORD_BYTES).and_then(|json| serde_json::from_str(json).ok());
+        let limit_ranger = within(LIMIT_RANGER, MAX_LIMIT_RANGER_BYTES).unwrap_or_default();
         Self { limit_ranger, limits, records: records.unwrap_or_default() }
     }
 
@@ -44,9 +48,11 @@ impl<'a> Origins<'a> {
     fn is_default(&self, container: &str, field: Field, value: Millicores) -> bool {
         let verb = if field.1 == Side::Request { " request for " } else { " limit for " };
         let mut entries = self.limit_ranger.split("; ").filter_map(|entry| entry.split_once(verb));
-        entries.any(|(resources, whose)| {
-            whose.rsplit(' ').next() == Some(container) && resources.split([' ', ',']).any(|key| key == field.0.key())
-        }) && self.limits.defaults(field).any(|default| default == value)
+        self.limits.defaults(field).any(|default| default == value)
+            && entries.any(|(resources, whose)| {
+                whose.rsplit(' ').next() == Some(container)
+                    && resources.split([' ', ',']).any(|key| key == field.0.key())
+            })
     }
 
     fn manual(&self, container: &Container) -> Given {
@@ -112,6 +118,11 @@ pub(crate) fn size_pod(context: &Context<'_>) -> Result<Outcome, Refusal> {
             if !context.policy.audit && wanted.as_deref().and_then(|text| text.parse().ok()) != now {
                 write(&mut outcome, ["spec", list, &index.to_string()], container, field, wanted);
             }
+        }
+        if sizes.container.manual.memory.limit.is_none() {
+            outcome
+                .warnings
+                .extend(sizes.shortfall().map(|doubt| format!("Sizing: in {}, {doubt}.", quoted(&container.name))));
         }
         record.notes.extend(context.policy.audit.then(|| "audit mode, so nothing is applied".into()));
         records.insert(container.name.clone(), record);

@@ -17,15 +17,27 @@ use crate::quantity::Millicores;
 
 /// The name under which the meter knows the pod's workload.
 pub fn workload(pod: &Meta) -> &str {
-    let Some(owner) = pod.controller() else { return &pod.name };
-    let Some((stem, end)) = owner.name.rsplit_once('-') else { return &owner.name };
-    let is_generated = match owner.kind.as_str() {
-        "ReplicaSet" => pod.labels().any(|(key, value)| key.ends_with("pod-template-hash") && value == end),
+    workload_of(&pod.name, pod.controller().map(|owner| [&*owner.kind, &*owner.name]), pod.labels())
+}
+
+/// The same, from the pod's name, its controller's kind and name, and its labels.
+pub fn workload_of<'a, 'b>(
+    pod: &'a str,
+    controller: Option<[&'a str; 2]>,
+    mut labels: impl Iterator<Item = (&'b str, &'b str)>,
+) -> &'a str {
+    let Some([kind, owner]) = controller else { return pod };
+    match (kind, owner.rsplit_once('-')) {
+        ("Node", _) => pod.strip_suffix(owner).and_then(|stem| stem.strip_suffix('-')).unwrap_or(pod),
+        ("ReplicaSet", Some((stem, end)))
+            if labels.any(|(key, hash)| key.ends_with("pod-template-hash") && hash == end) =>
+        {
+            stem
+        }
         // A CronJob names each Job for its minute.
-        "Job" => end.len() == 8 && end.bytes().all(|byte| byte.is_ascii_digit()),
-        _ => false,
-    };
-    if is_generated { stem } else { &owner.name }
+        ("Job", Some((stem, end))) if end.len() == 8 && end.bytes().all(|byte| byte.is_ascii_digit()) => stem,
+        _ => owner,
+    }
 }
 
 fn label<'a>(pod: &'a Meta, key: &str) -> Option<&'a str> {

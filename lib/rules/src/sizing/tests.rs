@@ -143,3 +143,20 @@ fn only_cpu_utilisation_keeps_a_request() {
     assert_eq!(kept(json!({"resource": source("cpu", "AverageValue", "")})), None);
     assert_eq!(kept(json!({"resource": source("memory", "Utilization", "")})), None);
 }
+
+#[test]
+fn a_limit_below_the_peak_draws_a_warning() {
+    let figures = json!({"web": {"main": {"peakMemory": 40_u64 << 30}}});
+    let view = View { figures: Arc::new(serde_json::from_value(figures).unwrap()), ..on() };
+    let warnings = Write::create("pods", pod(json!({}))).by(REPLICA_SETS).decide(Phase::Mutate, &view).warnings;
+    assert_eq!(warnings, ["Sizing: in \"main\", the memory limit is below the 46Gi needed for its peak."]);
+}
+
+#[test]
+fn a_record_that_is_too_long_to_be_ours_is_not_read() {
+    let mut sized = admit(&pod(json!({})), &on());
+    sized["metadata"]["labels"]["yanetes.io/size"] = "large".into();
+    assert!(sizes(&admit(&sized, &on()), 0).starts_with("800m "));
+    sized["metadata"]["annotations"]["yanetes.io/sizing"] = format!("{}{}", record(&sized), " ".repeat(1 << 18)).into();
+    assert!(sizes(&admit(&sized, &on()), 0).starts_with("100m "));
+}

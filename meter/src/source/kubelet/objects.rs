@@ -162,23 +162,10 @@ impl Pod {
     }
 
     pub(super) fn workload(&self) -> String {
-        let name = self.name_any();
-        let Some(owner) = self.owner_references().iter().find(|owner| owner.controller == Some(true)) else {
-            return name;
-        };
-        let without = |name: &str, suffix: &str| Some(name.strip_suffix(suffix)?.strip_suffix('-')?.to_owned());
-        let top = match owner.kind.as_str() {
-            "Node" => without(&name, &owner.name).or(Some(name.clone())),
-            "ReplicaSet" => ["pod-template-hash", "rollouts-pod-template-hash"]
-                .into_iter()
-                .find_map(|key| without(&owner.name, self.labels().get(key)?)),
-            // A CronJob ends its Jobs' names with the minutes since 1970.
-            "Job" => owner.name.rsplit_once('-').and_then(|(cron, minutes)| {
-                (minutes.len() == 8 && minutes.bytes().all(|b| b.is_ascii_digit())).then(|| cron.to_owned())
-            }),
-            _ => None,
-        };
-        top.unwrap_or_else(|| owner.name.clone())
+        let controller = self.owner_references().iter().find(|owner| owner.controller == Some(true));
+        let labels = self.labels().iter().map(|(key, value)| (&**key, &**value));
+        rules::sizing::workload_of(&self.name_any(), controller.map(|owner| [&*owner.kind, &*owner.name]), labels)
+            .into()
     }
 }
 

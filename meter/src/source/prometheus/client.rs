@@ -46,7 +46,7 @@ pub(super) struct Client {
     url: String,
     agent: Agent,
     access: Access,
-    matchers: Vec<String>,
+    matchers: [Vec<String>; 2],
 }
 
 #[derive(Clone, Copy)]
@@ -106,7 +106,8 @@ impl Client {
     }
 
     fn query(&self, selector: Selector, namespaces: &str, visit: &mut Visit) -> Result<(), Error> {
-        let mut matchers: Vec<_> = self.matchers.iter().map(String::as_str).collect();
+        let exporter = usize::from(selector.metric.starts_with("kube_"));
+        let mut matchers: Vec<_> = self.matchers[exporter].iter().map(String::as_str).collect();
         matchers.extend([selector.matchers, namespaces].into_iter().filter(|matcher| !matcher.is_empty()));
         let (from, to) = selector.range();
         let (query, time) = (format!("{}{{{}}}[{}s]", selector.metric, matchers.join(","), to - from), to.to_string());

@@ -19,6 +19,11 @@ pub struct Config {
     /// The labels that tell this cluster's series from others' in the same server.
     #[serde(default)]
     pub labels: BTreeMap<String, String>,
+    /// The labels that only cAdvisor's series have, and only kube-state-metrics'. They keep forged series out.
+    #[serde(default)]
+    pub cadvisor_labels: BTreeMap<String, String>,
+    #[serde(default)]
+    pub kube_state_labels: BTreeMap<String, String>,
     /// Nothing is known of the time between two samples that are further apart.
     #[serde(default = "seconds::<120>")]
     pub max_sample_gap_seconds: u32,
@@ -49,7 +54,13 @@ impl Config {
             name.starts_with(|c: char| !c.is_ascii_digit())
                 && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
         };
-        match self.labels.keys().find(|name| !is_name(name)) {
+        match self
+            .labels
+            .keys()
+            .chain(self.cadvisor_labels.keys())
+            .chain(self.kube_state_labels.keys())
+            .find(|name| !is_name(name))
+        {
             Some(name) => {
                 Err(format!("{} is not a label's name: it takes letters, digits and underscores", quoted(name)))
             }
@@ -57,8 +68,9 @@ impl Config {
         }
     }
 
-    /// In PromQL, whose strings take JSON's escapes.
-    pub(super) fn matchers(&self) -> Vec<String> {
-        self.labels.iter().map(|(name, value)| format!("{name}={}", serde_json::Value::from(value.as_str()))).collect()
+    /// For cAdvisor and for kube-state-metrics. In PromQL, whose strings take JSON's escapes.
+    pub(super) fn matchers(&self) -> [Vec<String>; 2] {
+        let matcher = |(name, value): (&String, &String)| format!("{name}={}", serde_json::Value::from(value.as_str()));
+        [&self.cadvisor_labels, &self.kube_state_labels].map(|own| self.labels.iter().chain(own).map(matcher).collect())
     }
 }

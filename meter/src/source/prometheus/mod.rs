@@ -20,6 +20,8 @@ mod workload;
 pub use client::Error;
 pub use config::Config;
 
+use std::sync::atomic::{AtomicI64, Ordering};
+
 use api::meter::Step;
 use jiff::Timestamp;
 
@@ -56,9 +58,13 @@ impl Prometheus {
 
     /// The period in order, in windows that fit our memory and the server's limits. It ends after an error.
     pub fn read(&self, period: Period) -> impl Iterator<Item = Result<Reading, Error>> {
+        READERS.fetch_add(1, Ordering::Relaxed);
         Readings { source: self, left: period, minutes: 1, ceiling: HOUR }
     }
 }
+
+/// Sources that read at the same time share the memory of one, and so need not wait for each other.
+static READERS: AtomicI64 = AtomicI64::new(0);
 
 struct Readings<'a> {
     source: &'a Prometheus,
@@ -66,6 +72,12 @@ struct Readings<'a> {
     /// The next window's length, which doubles up to the ceiling. A window that was too long lowers the ceiling.
     minutes: i64,
     ceiling: i64,
+}
+
+impl Drop for Readings<'_> {
+    fn drop(&mut self) {
+        READERS.fetch_sub(1, Ordering::Relaxed);
+    }
 }
 
 impl Iterator for Readings<'_> {
@@ -79,7 +91,8 @@ impl Iterator for Readings<'_> {
             let period = Period::starting(self.left.from, self.minutes).within(hour).within(self.left);
             match Survey::take(client, Window { period, reach: config.max_sample_gap_seconds.into() }) {
                 Ok(survey) => {
-                    let affordable = MAX_CONTAINER_MINUTES / survey.containers.max(1);
+                    let affordable =
+                        MAX_CONTAINER_MINUTES / (survey.containers * READERS.load(Ordering::Relaxed)).max(1);
                     (self.left.from, self.minutes) =
                         (period.to, (self.minutes * 2).min(affordable).clamp(1, self.ceiling));
                     return Some(Ok(rows::reading(survey, config, units)));

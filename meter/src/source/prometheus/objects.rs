@@ -10,7 +10,8 @@ use super::workload::Owner;
 #[derive(Default)]
 pub(super) struct Namespace {
     /// Empty while it had no label.
-    pub unit: Facts<String>,
+    /// Reversed, so that an exporter which was not told of the label loses a tie.
+    pub unit: Facts<std::cmp::Reverse<String>>,
     pub pods: BTreeMap<Box<str>, Pod>,
     /// The owners of its pods' ReplicaSets and Jobs.
     pub owners: BTreeMap<Owner, Facts<Owner>>,

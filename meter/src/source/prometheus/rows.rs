@@ -61,10 +61,16 @@ pub(super) fn reading(survey: Survey, config: &Config, units: &Units) -> Reading
     }
 }
 
+/// A store refuses a whole batch for one absurd figure, so such a figure is unknown.
+fn sound(figure: f64) -> Option<f64> {
+    Some(figure).filter(|figure| crate::row::is_figure(*figure))
+}
+
 fn allocatable(nodes: &BTreeMap<Box<str>, Resources>, minute: u8) -> Option<Amount> {
     let mean = |track: fn(&Resources) -> &Track| {
         let seconds = nodes.values().fold(0, |all, node| all | track(node).seconds(minute));
-        (seconds == WHOLE_MINUTE).then(|| nodes.values().map(|node| track(node).integral(minute)).sum::<f64>() / 60.0)
+        let sum = || nodes.values().map(|node| track(node).integral(minute)).sum::<f64>();
+        (seconds == WHOLE_MINUTE).then(|| sound(sum() / 60.0))?
     };
     Some(Amount { cores: mean(|node| &node.cores)?, bytes: mean(|node| &node.bytes)? })
 }
@@ -93,7 +99,7 @@ impl Tally<'_> {
             }
             let time = start as f64 + f64::from(all.trailing_zeros() + all.ilog2() + 1) / 2.0;
             let label = namespace.unit.near(start as f64 + 30.0, UNIT_MEMORY, reach);
-            let unit = self.units.of(namespace_name, label.map(String::as_str));
+            let unit = self.units.of(namespace_name, label.map(|label| label.0.as_str()));
             let owner = pod.owner.near(time, reach, reach);
             let top = owner.and_then(|owner| namespace.owners.get(owner)?.near(time, reach, reach));
             let (workload, place) = (workload::name(name, owner, top), pod.node.near(time, reach, reach));
@@ -103,7 +109,8 @@ impl Tally<'_> {
                 Some((_, true)) => 0.0,
                 _ => interfaces.iter().fold(0.0, |sum, (_, track)| sum + track.integral(slot.number)),
             };
-            let mut traffic = Some(Traffic { sent: bytes(&pod.sent), received: bytes(&pod.received) });
+            let [sent, received] = [&pod.sent, &pod.received].map(|way| sound(bytes(way)).unwrap_or_default());
+            let mut traffic = Some(Traffic { sent, received });
 
             for (((container_name, container), (seconds, killed_at)), latest) in
                 pod.containers.iter().zip(ran).zip(&mut latest)
@@ -119,7 +126,7 @@ impl Tally<'_> {
                     let [unit, namespace, workload, pod, container, node] = names.map(str::to_owned);
                     Arc::new(Series { unit, namespace, workload, pod, container, node })
                 });
-                let mean = |track: &Track| track.mean(slot.number, seconds);
+                let mean = |track: &Track| track.mean(slot.number, seconds).and_then(sound);
                 let (used, requested) =
                     (&container.used, [&container.requested.cores, &container.requested.bytes].map(mean));
                 let is_known = requested != [None; 2] || (slot.has_requests && mean(&container.listed).is_some());

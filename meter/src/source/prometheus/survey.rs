@@ -130,7 +130,7 @@ impl Survey {
             survey
                 .namespaces
                 .get_mut(&*labels.namespace)
-                .map(|namespace| namespace.unit.add(window, samples, &labels.unit))
+                .map(|namespace| namespace.unit.add(window, samples, &std::cmp::Reverse(labels.unit.clone())))
         })?;
         self.ask(client, ("kube_pod_info", r#"node!="""#), |survey, labels, samples| {
             let place = (labels.node.as_str().into(), labels.host_network == "true");

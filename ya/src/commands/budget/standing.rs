@@ -39,7 +39,8 @@ async fn ask(cluster: &Cluster, quarters: &BTreeSet<Quarter>) -> Result<Vec<Budg
 impl Standing {
     pub(super) async fn read(cluster: &Cluster, quarter: Option<Quarter>, unit: Option<&str>) -> Result<Self> {
         let present = Quarter::containing(Timestamp::now());
-        let mut standing = match cluster.list::<Budget, Budget>(ListParams::default()).await {
+        let listed = cluster.list::<Budget, listing::Lenient<Budget>>(ListParams::default()).await;
+        let mut standing = match listed.map(|all| all.into_iter().map(|one| one.0).collect::<Vec<_>>()) {
             Ok(mut budgets) => {
                 budgets.retain(|budget| unit.is_none_or(|unit| unit == budget.spec.unit));
                 let quarters = budgets.iter().filter_map(|budget| budget.spec.quarter.parse::<Quarter>().ok());
