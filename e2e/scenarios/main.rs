@@ -9,12 +9,20 @@ mod server;
 /// The prefix by which the unit test run leaves these out.
 #[cfg(test)]
 mod scenario {
+    /// These wait for the meter's minutes. Their names sort first, so they wait while the others work.
+    mod a_while {
+        mod budget;
+        mod meter;
+        mod meter_scraped;
+        pub(super) mod sizing;
+        mod usage;
+    }
+
     mod alice;
     mod all_services;
     mod api;
     mod audit;
     mod bad_input;
-    mod budget;
     mod captcha;
     mod client;
     mod deploy;
@@ -23,20 +31,16 @@ mod scenario {
     mod hiring;
     mod lavka;
     mod logs;
-    mod meter;
-    mod meter_scraped;
     mod museum;
     mod plus;
     mod products;
     mod releases;
     mod reorganise;
     mod search;
-    mod sizing;
     mod take;
     mod tank;
     mod taxi;
     mod tracker;
-    mod usage;
 
     /// These disturb the installation. Their names sort last, so the others do not queue behind them.
     mod whole_cluster {

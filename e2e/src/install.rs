@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::{RwLock, RwLockReadGuard, RwLockWriteGuard};
 use serde_json::json;
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 use crate::command::{Run, run, run_with};
 use crate::operator;
@@ -12,6 +13,8 @@ use crate::operator;
 pub const SYSTEM: &str = "yanetes-system";
 
 static TURNS: RwLock<()> = RwLock::new(());
+/// Scenarios mostly wait, so more of them are at work at once than there are cores.
+static SEATS: Semaphore = Semaphore::const_new(6);
 /// Whether somebody who had the cluster alone may have left the installation other than standard.
 static DISTURBED: AtomicBool = AtomicBool::new(true);
 /// Benchmarks clear this, since the meter would share their cores.
@@ -19,7 +22,7 @@ pub static WITH_METER: AtomicBool = AtomicBool::new(true);
 
 /// Most scenarios share the cluster. One that disturbs the installation has it alone.
 pub enum Turn {
-    Shared(RwLockReadGuard<'static, ()>),
+    Shared(RwLockReadGuard<'static, ()>, Option<SemaphorePermit<'static>>),
     Alone(RwLockWriteGuard<'static, ()>),
 }
 
@@ -70,10 +73,27 @@ fn restore() {
 
 impl Turn {
     pub fn shared() -> Self {
+        Self::Shared(Self::undisturbed(), Some(Self::seat()))
+    }
+
+    pub fn patient() -> Self {
+        Self::Shared(Self::undisturbed(), None)
+    }
+
+    fn seat() -> SemaphorePermit<'static> {
+        loop {
+            match SEATS.try_acquire() {
+                Ok(seat) => return seat,
+                Err(_) => std::thread::sleep(std::time::Duration::from_millis(50)),
+            }
+        }
+    }
+
+    fn undisturbed() -> RwLockReadGuard<'static, ()> {
         loop {
             let shared = TURNS.read();
             if !DISTURBED.load(Ordering::SeqCst) {
-                return Self::Shared(shared);
+                return shared;
             }
             drop(shared);
             drop(Self::standard());

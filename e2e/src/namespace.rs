@@ -29,6 +29,11 @@ impl Namespace {
         Self::create(purpose, Some(Turn::shared()))
     }
 
+    /// For a scenario that waits for minutes, and so need not count among those at work.
+    pub fn patient(purpose: &str) -> Self {
+        Self::create(purpose, Some(Turn::patient()))
+    }
+
     /// For a scenario that disturbs the whole cluster.
     pub fn alone(purpose: &str) -> Self {
         Self::create(purpose, Some(Turn::alone()))

@@ -114,7 +114,9 @@ fn run() -> Result<()> {
             let build = Build::run(&sh, Profile::Release)?;
             // Nothing can be installed from inside the lab.
             cmd!(sh, "model/build tools").run()?;
-            cmd!(sh, "meter/servers chdb").ignore_stdout().run()?;
+            for server in ["chdb", "victoria-metrics"] {
+                cmd!(sh, "meter/servers {server}").ignore_stdout().run()?;
+            }
             // It would spend both cores on marking simulated nodes NotReady.
             sh.set_var("LAB_CONTROLLER_FLAGS", "--controllers=*,-node-lifecycle-controller");
             cluster.anew(|| {
@@ -137,7 +139,7 @@ fn run() -> Result<()> {
 fn scenarios(cluster: &Cluster<'_>, build: &Build, filters: &[String]) -> Result<()> {
     cluster.prepare(build)?;
     cluster.prepare_scenarios(build)?;
-    // They mostly wait, so there are more of them at once than there are cores.
-    let command = vec![build.program("scenarios")?.display().to_string(), "--test-threads=6".into()];
+    // The harness lets six work at once, and five more wait for the meter.
+    let command = vec![build.program("scenarios")?.display().to_string(), "--test-threads=11".into()];
     cluster.run(Profile::Dev, &[command, filters.to_vec()].concat())
 }

@@ -5,6 +5,8 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use api::meter::Dimension;
+use meter::source::backfill;
+use meter::source::prometheus::Prometheus;
 use meter::store::Config;
 use meter::time::{Minute, Period};
 use serde::{Deserialize, Serialize};
@@ -16,6 +18,7 @@ use super::report;
 #[derive(Serialize, Deserialize)]
 pub(super) enum Job {
     Write { store: Value, containers: usize },
+    Collect { store: Value, source: Value, minute: i64, containers: usize },
     Report { store: Value, from: i64, to: i64 },
 }
 
@@ -37,7 +40,7 @@ impl Job {
 /// Does the job in this process, and prints its outcome.
 pub(crate) fn work(job: &str) -> Result<()> {
     let job: Job = serde_json::from_str(job)?;
-    let (Job::Write { store, .. } | Job::Report { store, .. }) = &job;
+    let (Job::Write { store, .. } | Job::Collect { store, .. } | Job::Report { store, .. }) = &job;
     let (store, mut seconds) = (Config::deserialize(store)?.open()?, Vec::new());
     match job {
         Job::Write { containers, .. } => {
@@ -49,6 +52,17 @@ pub(crate) fn work(job: &str) -> Result<()> {
             }
             let pods = report(&store, Dimension::Unit, Period::starting(START - 3, 6))?.total.pods;
             ensure!((pods - (containers / 2) as f64).abs() < 1e-3, "{pods} pods were stored");
+        }
+        Job::Collect { source, minute, containers, .. } => {
+            let source = Prometheus::new(serde_json::from_value(source)?, Default::default())?;
+            let (period, started) = (Period::starting(Minute(minute), 1), Instant::now());
+            backfill::run(&source, &*store, period, &mut |_| {})?;
+            seconds.push(started.elapsed().as_secs_f64());
+            let total = report(&store, Dimension::Unit, period)?.total;
+            ensure!(
+                total.used.is_some() && (total.pods - (containers / 2) as f64).abs() < 1e-3,
+                "wrong counts: {total:?}"
+            );
         }
         Job::Report { from, to, .. } => {
             let usage = report(&store, Dimension::Container, Period { from: Minute(from), to: Minute(to) })?;

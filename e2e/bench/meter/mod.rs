@@ -1,7 +1,11 @@
 //! The meter's stores: half a year from rollups against the same report from minute rows, a large cluster's minute,
 //! and the memory of both. It needs no cluster.
 
+mod collect;
 mod fill;
+#[allow(dead_code, clippy::unwrap_used, reason = "it is the tests' own, and we use a part")]
+#[path = "../../../meter/tests/sources/history.rs"]
+mod history;
 mod job;
 #[path = "../../../meter/tests/server/mod.rs"]
 mod server;
@@ -24,15 +28,13 @@ pub(crate) use self::job::work;
 use self::server::Server;
 use crate::results::{Results, Samples, Target};
 
-/// One report from minute rows takes seconds.
-const MAX_ROUNDS: usize = 3;
-
 pub(crate) fn run(results: &mut Results, rounds: usize, small: bool) -> Result<()> {
     let (days, containers) = if small { (6, 2000) } else { (183, 100_000) };
     let retention = json!({"minuteDays": 400});
     let folder = tempfile::tempdir()?;
     let store = |name| json!({"folder": folder.path().join(name), "retention": retention});
     write(results, "embedded", store("writes"), containers)?;
+    collect::run(results, store("collected"), containers)?;
     reports(results, "embedded", store("reports"), Shape { days, services: 4 }, rounds)?;
 
     let server = Server::start("chdb");
@@ -64,7 +66,7 @@ fn reports(results: &mut Results, name: &str, store: Value, shape: Shape, rounds
     for (by, line, lines) in [(Dimension::Unit, "unit", fill::UNITS), (Dimension::Workload, "service", shape.services)]
     {
         let (mut times, mut volumes) = (<[Samples; 2]>::default(), [Vec::new(), Vec::new()]);
-        for turn in (0..rounds.min(MAX_ROUNDS)).flat_map(|round| [round % 2, 1 - round % 2]) {
+        for turn in (0..rounds).flat_map(|round| [round % 2, 1 - round % 2]) {
             let started = Instant::now();
             let usage = report(&contenders[turn], by, period)?;
             times[turn].0.push(started.elapsed().as_secs_f64() * 1000.0);

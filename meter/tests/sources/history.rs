@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use meter::time::{Minute, Period};
 
-use crate::server::Server;
+use super::server::Server;
 
 pub(crate) const GIB: f64 = (1 << 30) as f64;
 /// From before the start to after now.

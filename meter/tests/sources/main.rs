@@ -14,5 +14,4 @@ mod history;
 mod limits;
 mod names;
 mod reading;
-mod scale;
 mod traps;

@@ -3,7 +3,7 @@ use yanetes_e2e::eventually_eq;
 use yanetes_e2e::install::SYSTEM;
 use yanetes_e2e::namespace::Namespace;
 
-use crate::scenario::sizing::{labelled, tried};
+use crate::scenario::a_while::sizing::{labelled, tried};
 
 #[test]
 fn with_the_meter_down_pods_get_the_last_known_or_the_box_values() {

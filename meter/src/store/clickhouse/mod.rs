@@ -14,7 +14,10 @@ mod roll;
 mod schema;
 mod write;
 
+use std::time::{Duration, Instant};
+
 use api::meter::{Profile, Step};
+use parking_lot::Mutex;
 use serde::Deserialize;
 
 pub use self::client::{Client, Parameters};
@@ -24,6 +27,9 @@ use super::{Coverage, Group, Query, Result, Retention, Selection, Store, batch};
 use crate::endpoint::Access;
 use crate::row::Batch;
 use crate::time::{DAY, Minute, Period};
+
+/// For how long totals may go by the state that coverage read, and so miss another process's write.
+const HAND_OVER: Duration = Duration::from_millis(200);
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -52,12 +58,19 @@ pub struct ClickHouse {
     client: Client,
     retention: Retention,
     reads_rollups: bool,
+    /// A report asks for coverage and then for totals. The first leaves this for the second, which takes it.
+    state: Mutex<Option<(Instant, State)>>,
 }
 
 impl ClickHouse {
     /// Creates the database and its tables where they are missing, and migrates an older schema.
     pub fn open(config: &Config, retention: Retention) -> Result<Self> {
-        Ok(Self { retention: retention.checked()?, client: schema::prepare(config)?, reads_rollups: true })
+        Ok(Self {
+            retention: retention.checked()?,
+            client: schema::prepare(config)?,
+            reads_rollups: true,
+            state: Mutex::default(),
+        })
     }
 
     /// Answers from minute rows alone: the baseline that rollups are checked and timed against.
@@ -102,7 +115,9 @@ impl Store for ClickHouse {
     fn write(&self, batch: &Batch) -> Result<()> {
         let checked = batch::check(batch)?;
         let (Some(first), Some(last)) = (batch.measured.first(), batch.measured.last()) else { return Ok(()) };
-        write::batch(&self.client, batch, &checked)?;
+        let written = write::batch(&self.client, batch, &checked);
+        *self.state.lock() = None;
+        written?;
         // The days that this batch ends or follows. It is stored and counts whether or not they can be rolled up now.
         let over = Period { from: first.minute.floor(Step::Day) - DAY, to: (last.minute + 1).floor(Step::Day) };
         if let Err(error) = self.roll(|day, cluster| over.contains(day) && cluster == batch.cluster) {
@@ -131,7 +146,8 @@ impl Store for ClickHouse {
     }
 
     fn totals(&self, query: &Query, visit: &mut dyn FnMut(Group)) -> Result<()> {
-        let state = State::read(&self.client)?;
+        let recent = self.state.lock().take().filter(|(read, _)| read.elapsed() < HAND_OVER);
+        let state = recent.map_or_else(|| State::read(&self.client), |(_, state)| Ok(state))?;
         let spans = match self.reads_rollups {
             true => plan::spans(query, state.horizon, &state.unrolled_days(query.selection.filter.cluster.as_deref())),
             false => plan::raw_spans(query, state.horizon),
@@ -140,7 +156,10 @@ impl Store for ClickHouse {
     }
 
     fn coverage(&self, period: Period) -> Result<Vec<Coverage>> {
-        read::coverage(&self.client, period)
+        let (read, state) = (Instant::now(), State::read(&self.client)?);
+        let coverage = read::coverage(&self.client, period, &state.unrolled_days(None));
+        *self.state.lock() = Some((read, state));
+        coverage
     }
 
     fn profiles(&self, selection: &Selection, visit: &mut dyn FnMut(Profile)) -> Result<()> {
@@ -154,6 +173,7 @@ impl Store for ClickHouse {
         let (old, new) = (records::horizon(&self.client)?, self.retention.minutes_from(now));
         if old < new {
             self.client.insert("horizon", &new.0.to_le_bytes())?;
+            *self.state.lock() = None;
         }
         // Records go first, so that a day never counts in part.
         let before = |to| during([Period { to, ..ALL_TIME }]);

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use api::meter::{Place, Profile, Step};
 use serde::Deserialize;
 
-use super::records::{self, MinuteRecord, State, during};
+use super::records::{self, MinuteRecord, during};
 use super::{Client, Parameters};
 use crate::store::coverage::{Day, Gathering};
 use crate::store::plan::{ALL_TIME, Table};
@@ -40,9 +40,11 @@ pub(super) fn totals(
         format!("SELECT {wanted} FROM {} WHERE {during} AND id IN {ids}{matching}", table.name())
     });
     let step = query.step.map(Step::minutes).map(|step| format!("intDiv(toUInt32(time), {}) * {step}", step * 60));
+    // With no filter nearly every row that is read counts, and planning a PREWHERE is a tenth of a report's time.
+    let settings = if matching.is_empty() { " SETTINGS optimize_move_to_prewhere = 0" } else { "" };
     let key = [names.as_slice(), if step.is_some() { &["step"] } else { &[] }].concat().join(", ");
     let select = format!(
-        "SELECT [{}] AS names, {} AS step, [{}] AS sums FROM ({}) {}",
+        "SELECT [{}] AS names, {} AS step, [{}] AS sums FROM ({}) {}{settings}",
         names.join(", "),
         step.as_deref().unwrap_or("NULL"),
         columns("toFloat64(sum($))"),
@@ -57,7 +59,7 @@ pub(super) fn totals(
     })
 }
 
-pub(super) fn coverage(client: &Client, period: Period) -> Result<Vec<Coverage>> {
+pub(super) fn coverage(client: &Client, period: Period, unrolled: &[Minute]) -> Result<Vec<Coverage>> {
     #[derive(Deserialize)]
     struct Line {
         cluster: String,
@@ -65,7 +67,6 @@ pub(super) fn coverage(client: &Client, period: Period) -> Result<Vec<Coverage>>
         runs: String,
     }
 
-    let unrolled = State::read(client)?.unrolled_days(None);
     let (mut gathering, none) = (Gathering::new(period), Parameters::default());
     let select = format!(
         "SELECT cluster, intDiv(toUInt32(time), 60) AS day, runs FROM days

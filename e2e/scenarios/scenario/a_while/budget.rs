@@ -166,7 +166,7 @@ fn the_right_to_write_budgets_is_no_way_round_an_approver() {
 
 #[test]
 fn a_unit_sees_only_its_own_budget_and_is_told_once_that_it_is_spent() {
-    let shop = Namespace::new("budget-spent");
+    let shop = Namespace::patient("budget-spent");
     let bank = shop.neighbour("budget-bank");
     let lead = Official::with_role(&shop, "lead", "yanetes:budget-requester");
     let today = TimeZone::UTC.to_datetime(Timestamp::now());

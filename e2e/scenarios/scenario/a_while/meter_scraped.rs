@@ -44,7 +44,7 @@ fn post(url: &str, body: &str) -> Result<Value, String> {
 
 #[test]
 fn a_known_load_is_counted_once_from_a_victoria_metrics_that_scrapes_its_kubelet_twice() {
-    let shop = Namespace::new("meter-scraped");
+    let shop = Namespace::patient("meter-scraped");
     let (name, folder) = (&shop.namespace, tempfile::tempdir().unwrap());
     shop.editor.create(burner("stove", 100, 200)).ok();
     shop.kubectl("create serviceaccount scraper").ok();

@@ -71,7 +71,7 @@ fn queries() -> Vec<String> {
 
 #[test]
 fn every_grafana_panel_has_data_from_the_real_metrics() {
-    let shop = Namespace::new("grafana");
+    let shop = Namespace::patient("grafana");
     // A metric with labels exists only once it has counted something.
     shop.owner.ya("enable hiring taxi lavka tracker").ok();
     shop.owner.ya("approve WATCH-1").ok();

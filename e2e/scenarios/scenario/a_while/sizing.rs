@@ -8,7 +8,7 @@ use yanetes_e2e::webhook::Webhook;
 use yanetes_e2e::{eventually, eventually_eq};
 
 /// A pod that no scheduler takes up.
-pub(super) fn labelled(name: &str, language: &str, resources: Value) -> Value {
+pub(crate) fn labelled(name: &str, language: &str, resources: Value) -> Value {
     let mut pod = pod(name, "idle");
     pod["metadata"]["labels"] = json!({"yanetes.io/language": language, "yanetes.io/size": "small"});
     (pod["spec"]["schedulerName"], pod["spec"]["containers"][0]["resources"]) = ("nobody".into(), resources);
@@ -16,7 +16,7 @@ pub(super) fn labelled(name: &str, language: &str, resources: Value) -> Value {
 }
 
 /// For each container: the CPU request and limit, then those of memory.
-pub(super) fn sizes(pod: &Value) -> String {
+pub(crate) fn sizes(pod: &Value) -> String {
     let of = |container: &Value| {
         let value = |field: &str| container.pointer(&format!("/resources/{field}")).and_then(Value::as_str);
         ["requests/cpu", "limits/cpu", "requests/memory", "limits/memory"].map(|f| value(f).unwrap_or("-")).join(" ")
@@ -25,7 +25,7 @@ pub(super) fn sizes(pod: &Value) -> String {
 }
 
 /// What admission makes of the pod, or its refusal.
-pub(super) fn tried(user: &User, pod: &Value) -> String {
+pub(crate) fn tried(user: &User, pod: &Value) -> String {
     let answer = user.kubectl_with("create --dry-run=server -f - -o json", pod);
     if answer.success { sizes(&answer.json()) } else { answer.stderr }
 }
@@ -105,7 +105,7 @@ fn limit_ranges_and_a_later_sidecar_refuse_nothing_that_was_sized() {
 
 #[test]
 fn the_next_pod_is_sized_by_what_the_meter_measured() {
-    let shop = Namespace::new("sizing-use");
+    let shop = Namespace::patient("sizing-use");
     let mut web = deployment("web", "burn 20 100");
     web["spec"]["template"]["metadata"]["labels"]["yanetes.io/language"] = "go".into();
     web["spec"]["template"]["spec"]["containers"][0]["resources"] =

@@ -17,7 +17,7 @@ fn names(usage: &Value, dimension: &str) -> Vec<String> {
 
 #[test]
 fn a_known_load_is_measured_and_shown_only_to_those_who_may_see_it() {
-    let shop = Namespace::new("meter");
+    let shop = Namespace::patient("meter");
     let other = shop.neighbour("meter-other");
     let unit = format!("unit-{}", std::process::id());
     shop.kubectl(&format!("label namespace {} yanetes.io/unit={unit}", shop.namespace)).ok();
