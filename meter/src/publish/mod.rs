@@ -67,7 +67,7 @@ struct Publisher {
 
 pub async fn keep(client: Client, namespace: String, meter: Arc<Meter>, settings: Settings) {
     let (policies, writer) = reflector::store::<Policy>();
-    let changes = watcher(Api::all(client.clone()), watcher::Config::default()).default_backoff();
+    let changes = watcher(Api::all(client.clone()), watcher::Config::default().timeout(60)).default_backoff();
     let watch = changes.reflect(writer);
     let watch = watch.for_each(|event| {
         if let Err(error) = event {
