@@ -103,12 +103,13 @@ pub async fn serve(config: Config, namespace: Option<String>, options: Options) 
         endless.spawn(kubelets.context("cannot use the kubelets' settings")?.follow(store.clone()));
         sources.push(health);
     }
+    let servers = config.prometheus.len();
     for source in config.prometheus {
         let (health, cluster) =
             (Health::new(&source.environment, &source.cluster, "prometheus"), source.cluster.clone());
         let source =
             Prometheus::new(source, config.units.clone()).with_context(|| format!("the source of {cluster}"))?;
-        let store = store.clone();
+        let (source, store) = (source.one_of(servers), store.clone());
         sources.push(health.clone());
         endless.spawn_blocking(move || collector::follow(&source, &*store, &health, &AtomicBool::new(false)));
     }

@@ -20,8 +20,6 @@ mod workload;
 pub use client::Error;
 pub use config::Config;
 
-use std::sync::atomic::{AtomicI64, Ordering};
-
 use api::meter::Step;
 use jiff::Timestamp;
 
@@ -36,6 +34,7 @@ pub struct Prometheus {
     config: Config,
     units: Units,
     client: Client,
+    sources: i64,
 }
 
 pub struct Reading {
@@ -47,7 +46,12 @@ pub struct Reading {
 impl Prometheus {
     pub fn new(config: Config, units: Units) -> Result<Self, Error> {
         config.check().map_err(Error::Config)?;
-        Ok(Self { client: Client::new(&config)?, config, units })
+        Ok(Self { client: Client::new(&config)?, config, units, sources: 1 })
+    }
+
+    /// So many sources share the memory of one, and so need not wait for each other.
+    pub fn one_of(self, sources: usize) -> Self {
+        Self { sources: sources as i64, ..self }
     }
 
     /// The end of the last minute whose samples should all have arrived.
@@ -58,13 +62,9 @@ impl Prometheus {
 
     /// The period in order, in windows that fit our memory and the server's limits. It ends after an error.
     pub fn read(&self, period: Period) -> impl Iterator<Item = Result<Reading, Error>> {
-        READERS.fetch_add(1, Ordering::Relaxed);
         Readings { source: self, left: period, minutes: 1, ceiling: HOUR }
     }
 }
-
-/// Sources that read at the same time share the memory of one, and so need not wait for each other.
-static READERS: AtomicI64 = AtomicI64::new(0);
 
 struct Readings<'a> {
     source: &'a Prometheus,
@@ -74,25 +74,18 @@ struct Readings<'a> {
     ceiling: i64,
 }
 
-impl Drop for Readings<'_> {
-    fn drop(&mut self) {
-        READERS.fetch_sub(1, Ordering::Relaxed);
-    }
-}
-
 impl Iterator for Readings<'_> {
     type Item = Result<Reading, Error>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let Prometheus { config, units, client } = self.source;
+        let Prometheus { config, units, client, sources } = self.source;
         while !self.left.is_empty() {
             // A store recomputes each hour that a batch touches.
             let hour = Period::starting(self.left.from.floor(Step::Hour), HOUR);
             let period = Period::starting(self.left.from, self.minutes).within(hour).within(self.left);
             match Survey::take(client, Window { period, reach: config.max_sample_gap_seconds.into() }) {
                 Ok(survey) => {
-                    let affordable =
-                        MAX_CONTAINER_MINUTES / (survey.containers * READERS.load(Ordering::Relaxed)).max(1);
+                    let affordable = MAX_CONTAINER_MINUTES / (survey.containers * sources).max(1);
                     (self.left.from, self.minutes) =
                         (period.to, (self.minutes * 2).min(affordable).clamp(1, self.ceiling));
                     return Some(Ok(rows::reading(survey, config, units)));
