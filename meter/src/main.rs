@@ -1,6 +1,7 @@
 //! `meter`: collects, stores and reports who used what.
 
 use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::{Parser, Subcommand};
@@ -57,8 +58,13 @@ fn moment(text: &str) -> Result<Timestamp, rules::moment::Error> {
     rules::moment::parse(text, Timestamp::now())
 }
 
-fn main() -> Result<()> {
-    let Cli { config, namespace, log_level, log_json, command } = Cli::parse();
+fn main() -> ExitCode {
+    let Err(error) = run(Cli::parse()) else { return ExitCode::SUCCESS };
+    eprintln!("error: {error:#}");
+    ExitCode::FAILURE
+}
+
+fn run(Cli { config, namespace, log_level, log_json, command }: Cli) -> Result<()> {
     let _log = serve::log::init(log_level, log_json);
     let read = |file: PathBuf| Config::read(&file).with_context(|| format!("cannot use {}", file.display()));
     let config = config.map(read).transpose()?.unwrap_or_default();
