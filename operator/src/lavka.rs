@@ -51,8 +51,12 @@ async fn stock_shelf(
     daemon_set["metadata"]["ownerReferences"] = namespace::owned_by(policy);
     let (api, patch) = (cluster::untyped::<DaemonSet>(&context.client, Some(name)), Patch::Apply(daemon_set));
     if shelf.uses_image_volumes() {
-        let tried = api.patch(LAVKA_SHELF, &cluster::as_operator().force().dry_run(), &patch).await?;
-        if !tried.data["spec"]["template"]["spec"]["volumes"][0]["image"].is_object() {
+        let is_kept = match api.patch(LAVKA_SHELF, &cluster::as_operator().force().dry_run(), &patch).await {
+            // Before 1.31 the API server does not know the field. Later it drops it, unless the feature is on.
+            Err(error) if cluster::describe(&error).contains("field not declared in schema") => false,
+            tried => tried?.data["spec"]["template"]["spec"]["volumes"][0]["image"].is_object(),
+        };
+        if !is_kept {
             let message = format!(
                 "Lavka: this cluster has no image volumes. Run `ya -n {name} enable lavka --set lavka.method=Container`."
             );

@@ -28,7 +28,15 @@ fn logs_are_kubectls_byte_for_byte_with_an_advertisement_beside_them() {
         let theirs = command(&format!("kubectl -n {} logs {arguments}", shop.namespace)).output().unwrap();
         let ours = shop.viewer.ya_command(&format!("logs {arguments}")).output().unwrap();
         assert!(theirs.status.success() && !theirs.stdout.is_empty(), "{arguments}: {theirs:?}");
-        assert_eq!(ours.stdout, theirs.stdout, "{arguments}: {ours:?}");
+        let lines = |bytes: &[u8]| {
+            let mut lines: Vec<_> = bytes.split(|byte| *byte == b'\n').map(<[u8]>::to_vec).collect();
+            // kubectl 1.30 takes a selector's pods in any order.
+            if arguments.starts_with("-l") {
+                lines.sort();
+            }
+            lines
+        };
+        assert_eq!(lines(&ours.stdout), lines(&theirs.stdout), "{arguments}: {ours:?}");
         assert!(String::from_utf8_lossy(&ours.stderr).contains("Advertisement"));
     }
     assert!(shop.viewer.ya_command(&format!("logs {pod}")).output().unwrap().stdout.contains(&0xff));

@@ -127,10 +127,12 @@ impl Desk {
     }
 
     async fn read<Q: Question>(&self, request: Request) -> Result<Scoped<Q>, Refusal> {
-        self.guard.check(request.headers()).map_err(|(code, cause)| Refusal(code, cause.into()))?;
+        let admitted = self.guard.check(request.headers());
         // A scope may name thousands of namespaces.
         let limit = if self.cluster.is_some() { 64 * MAX_QUESTION_BYTES } else { MAX_QUESTION_BYTES };
         let body = timeout(READ_TIMEOUT, to_bytes(request.into_body(), limit)).await;
+        // Only now, since a caller who is still sending would get a broken pipe in place of the cause.
+        admitted.map_err(|(code, cause)| Refusal(code, cause.into()))?;
         let body = body.map_err(|_| Refusal(StatusCode::REQUEST_TIMEOUT, "the body did not arrive in time".into()))?;
         let too_large =
             |_| Refusal(StatusCode::PAYLOAD_TOO_LARGE, format!("the body is cut short or over {} KiB", limit >> 10));
