@@ -5,8 +5,8 @@ use std::path::Path;
 use std::{env, fs, io};
 
 /// The folders that hold source. Each one in `lib` is a component of its own.
-const FOLDERS: [&str; 11] =
-    ["crds", "e2e", "helm", "lib", "meter", "model", "operator", "tank", "webhooks", "xtask", "ya"];
+const FOLDERS: [&str; 12] =
+    ["crds", "e2e", "helm", "lib", "meter", "model", "operator", "tank", "webhooks", "xtask", "ya", "yapi"];
 const EXTENSIONS: [&str; 6] = ["rs", "js", "css", "py", "tpl", "yaml"];
 
 /// The lines of code and the lines of tests, by component.

@@ -15,6 +15,7 @@ const SCRIPTS: &[&str] = &[
     "e2e/kind-registries",
     "e2e/lab",
     "tank/build",
+    "xtask/protoc",
     "xtask/venv.sh",
 ];
 

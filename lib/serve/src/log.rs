@@ -48,7 +48,7 @@ impl Drop for Log {
 pub fn init(level: Level, json: bool) -> Log {
     // The client logs each failed request as an error, expected conflicts included. We log those that matter.
     let filter = Targets::new().with_default(level).with_target("kube_client", LevelFilter::OFF);
-    let layer = fmt::layer().with_writer(|| Batched).with_target(false);
+    let layer = fmt::layer().with_writer(|| Batched).with_target(false).with_ansi(false);
     match json {
         true => registry().with(layer.json().flatten_event(true).with_span_list(false)).with(filter).init(),
         false => registry().with(layer).with(filter).init(),
