@@ -9,6 +9,7 @@ use crate::tools;
 const SCRIPTS: &[&str] = &[
     "e2e/screenshot",
     "meter/servers",
+    "yapi/servers",
     "model/build",
     ".ci/run",
     "e2e/demo",
@@ -23,6 +24,8 @@ const SCRIPTS: &[&str] = &[
 const OTHER_VALUES: &str = "certificate.certManager.enabled=true,webhook.hostNetwork=true,log.json=true,taxi.maxBase=8,\
                             webhook.clientCA=-----BEGIN CERTIFICATE-----,priorityClassName=own,startupCheck=false,\
                             meter.enabled=true,meter.secrets={key},meter.kubelets.ca=-----BEGIN CERTIFICATE-----,\
+                            backend.enabled=true,backend.externalUrl=https://a.test,backend.extraNames={b.test},\
+                            backend.ydb.connectionString=grpcs://ydb.test:2135/local,backend.ydb.secret=ydb,\
                             scheduler.enabled=true,rank.model=x,plus.maxBonus=2,hiring.tank.image=tank:1,image.pullSecrets[0].name=key";
 
 pub(crate) fn all(sh: &Shell) -> Result<()> {
