@@ -9,11 +9,14 @@ mod ledger;
 mod memory;
 mod meter;
 mod pods;
+mod process;
 mod rank;
+mod requests;
 mod results;
 mod schedule;
 mod search;
 mod webhook;
+mod yapi;
 
 use std::process::ExitCode;
 
@@ -30,6 +33,8 @@ enum Name {
     Webhook,
     Rank,
     Meter,
+    Yapi,
+    YapiCluster,
     Search,
     Ledger,
     Schedule,
@@ -43,10 +48,10 @@ struct Options {
     /// Fail if a target is missed.
     #[arg(long)]
     check: bool,
-    /// How many times each contender is measured, in turn with the others.
+    /// How many times each contender is measured, in turn with the others. The longest benchmarks stop sooner.
     #[arg(long, default_value_t = 7, value_parser = clap::value_parser!(u8).range(1..))]
     rounds: u8,
-    /// Run `meter` on a few days of rows, to try the benchmark itself. Its targets are not meant for that.
+    /// Run `meter`, `yapi` and `yapi-cluster` on little data, to try the benchmark itself. The targets are not meant for that.
     #[arg(long)]
     small: bool,
     #[arg(long, hide = true)]
@@ -68,6 +73,8 @@ fn main() -> Result<ExitCode> {
             Name::Webhook => webhook::run(&mut results, rounds.into())?,
             Name::Rank => rank::run(&mut results, rounds.into())?,
             Name::Meter => meter::run(&mut results, rounds.into(), small)?,
+            Name::Yapi => yapi::run(&mut results, rounds.into(), small)?,
+            Name::YapiCluster => yapi::run_cluster(&mut results, rounds.into(), small)?,
             Name::Search => search::run(&mut results, rounds.into())?,
             Name::Ledger => ledger::run(&mut results)?,
             Name::Schedule => schedule::run(&mut results)?,
@@ -75,10 +82,11 @@ fn main() -> Result<ExitCode> {
         // The later ones are long, and one that fails must not lose these.
         eprintln!("{results}");
     }
-    let kubernetes = match names == [Name::Meter] {
+    let stands_alone = |name: &Name| matches!(name, Name::Meter | Name::Yapi | Name::YapiCluster);
+    let kubernetes = match !names.is_empty() && names.iter().all(stands_alone) {
         true => "No cluster".into(),
         false => format!("Kubernetes {}", run("kubectl get --raw /version").json()["gitVersion"]),
     };
-    println!("{results}\n\n{kubernetes}, {} cores, {rounds} rounds.", std::thread::available_parallelism()?);
+    println!("{results}\n\n{kubernetes}, {} cores, up to {rounds} rounds.", std::thread::available_parallelism()?);
     Ok(if check && results.missed() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }

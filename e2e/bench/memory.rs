@@ -1,12 +1,13 @@
 //! `superapp`'s memory: idle, and with 1000 pods in 100 enabled namespaces.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde_json::json;
 use yanetes_e2e::command::{run as command, run_with};
 use yanetes_e2e::namespace::Namespace;
 use yanetes_e2e::{eventually_eq, objects, operator};
 
 use crate::pods::{self, Creator};
+use crate::process::Process;
 use crate::results::{Results, Samples, Target};
 
 const NAMESPACES: usize = 100;
@@ -19,18 +20,8 @@ pub(crate) fn ours(metric: &str) -> Samples {
     Samples(vec![each.fold(0.0, f64::max) / MIB])
 }
 
-/// From `/proc`, which shows the controller manager of a lab or a kind cluster on this machine.
-pub(crate) fn controller_manager(field: &str) -> Result<Samples> {
-    let statuses =
-        std::fs::read_dir("/proc")?.filter_map(|entry| std::fs::read_to_string(entry.ok()?.path().join("status")).ok());
-    let mut found = statuses.filter(|status| status.starts_with("Name:\tkube-controller"));
-    let status = found
-        .next()
-        .filter(|_| found.next().is_none())
-        .context("this machine must run exactly one controller manager")?;
-    let kibibytes =
-        status.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().next()?.parse::<f64>().ok());
-    Ok(Samples(vec![kibibytes.context("its memory is not shown")? / 1024.0]))
+pub(crate) fn controller_manager(read: fn(Process) -> Result<f64>) -> Result<Samples> {
+    Ok(Samples(vec![read(Process::controller_manager()?)?]))
 }
 
 pub(crate) fn run(results: &mut Results) -> Result<()> {
@@ -42,7 +33,7 @@ pub(crate) fn run(results: &mut Results) -> Result<()> {
     results.add(
         "memory: MiB when idle, against the controller manager",
         &resident,
-        Some(&controller_manager("VmRSS:")?),
+        Some(&controller_manager(Process::resident_mib)?),
         Target::Under(25.0),
     );
 
@@ -66,7 +57,7 @@ pub(crate) fn run(results: &mut Results) -> Result<()> {
     results.add(
         &what,
         &ours("process_resident_memory_peak_bytes"),
-        Some(&controller_manager("VmHWM:")?),
+        Some(&controller_manager(Process::peak_mib)?),
         Target::Under(100.0),
     );
     command(&format!("kubectl delete namespaces {} --timeout=10m", names.join(" "))).ok();

@@ -8,6 +8,7 @@ use comfy_table::{Table, presets};
 #[derive(Clone, Default)]
 pub(crate) struct Samples(pub(crate) Vec<f64>);
 
+#[derive(Clone, Copy)]
 pub(crate) enum Target {
     None,
     RatioAtLeast(f64),

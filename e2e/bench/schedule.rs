@@ -14,6 +14,7 @@ use yanetes_e2e::operator;
 
 use crate::memory::{controller_manager, ours};
 use crate::pods::Creator;
+use crate::process::Process;
 use crate::results::{Results, Samples, Target};
 
 const NODES: usize = 30_001;
@@ -78,7 +79,7 @@ pub(crate) fn run(results: &mut Results) -> Result<()> {
     results.add(
         "schedule: superapp's MiB at its peak, against the controller manager",
         &peak,
-        Some(&controller_manager("VmHWM:")?),
+        Some(&controller_manager(Process::peak_mib)?),
         Target::Under(100.0),
     );
     Ok(())

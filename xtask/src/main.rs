@@ -4,6 +4,8 @@ mod build;
 mod cluster;
 mod image;
 mod lint;
+mod scenarios;
+mod store;
 mod tools;
 
 use std::path::Path;
@@ -15,6 +17,7 @@ use xshell::{Shell, cmd};
 
 use self::build::{Build, Profile, cargo};
 use self::cluster::Cluster;
+use self::store::Store;
 
 const DEMO: &str = "yanetes-demo";
 const TEST: &str = "yanetes-test";
@@ -42,7 +45,7 @@ enum Task {
         #[arg(required = true, trailing_var_arg = true, allow_hyphen_values = true)]
         command: Vec<String>,
     },
-    /// Run everything: format, lints, unit tests, and the scenarios on a new cluster.
+    /// Run everything: format, lints, unit tests, and the scenarios on new clusters.
     Test,
     /// Run rustfmt, clippy, helm lint, shellcheck, ruff and mypy.
     Lint,
@@ -50,6 +53,9 @@ enum Task {
     E2e {
         /// Run only the scenarios whose names contain one of these.
         filters: Vec<String>,
+        /// The cluster's only store. A cluster that is up on the other is replaced. yapi needs the lab.
+        #[arg(long, value_enum, default_value_t = Store::Etcd)]
+        store: Store,
         /// Remove the cluster.
         #[arg(long, conflicts_with = "filters")]
         down: bool,
@@ -60,7 +66,7 @@ enum Task {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<String>,
     },
-    /// Write target/image/yanetes.tar, tagged yanetes.local/yanetes:dev.
+    /// Write target/image/yanetes.tar and yapi.tar, tagged yanetes.local/yanetes:dev and yanetes.local/yapi:dev.
     Image {
         /// Use the optimised profile, which is the one to run in earnest.
         #[arg(long)]
@@ -104,16 +110,23 @@ fn run() -> Result<()> {
                 .run()?;
             cmd!(sh, "tank/build test").run()?;
             cmd!(sh, "model/build test").arg(build.program("rank")?).run()?;
-            cluster.anew(|| scenarios(&cluster, &build, &[]))
+            scenarios::all(&sh, &cluster, &build)
         }
         Task::Lint => lint::all(&sh),
         Task::E2e { down: true, .. } => Cluster::choose(&sh, TEST)?.down(),
-        Task::E2e { filters, .. } => scenarios(&Cluster::choose(&sh, TEST)?, &Build::run(&sh, Profile::Dev)?, &filters),
+        Task::E2e { filters, store, .. } => {
+            scenarios::run(&sh, &Cluster::choose(&sh, TEST)?, &Build::run(&sh, Profile::Dev)?, store, &filters)
+        }
+        Task::Bench { arguments } if needs_no_cluster(&arguments) => {
+            let build = Build::run(&sh, Profile::Release)?;
+            Ok(sh.cmd(build.program("bench")?).args(arguments).run()?)
+        }
         Task::Bench { arguments } => {
             let cluster = Cluster::choose(&sh, TEST)?;
             let build = Build::run(&sh, Profile::Release)?;
             // Nothing can be installed from inside the lab.
             cmd!(sh, "model/build tools").run()?;
+            cmd!(sh, "yapi/servers etcd").ignore_stdout().run()?;
             for server in ["chdb", "victoria-metrics"] {
                 cmd!(sh, "meter/servers {server}").ignore_stdout().run()?;
             }
@@ -127,7 +140,9 @@ fn run() -> Result<()> {
         }
         Task::Image { release } => {
             let build = Build::run(&sh, if release { Profile::Release } else { Profile::Dev })?;
-            println!("{}", image::PRODUCT.write(&sh, &build)?.archive.display());
+            for image in [image::PRODUCT, image::YAPI] {
+                println!("{}", image.write(&sh, &build)?.archive.display());
+            }
             Ok(())
         }
         Task::Generate => {
@@ -136,10 +151,8 @@ fn run() -> Result<()> {
     }
 }
 
-fn scenarios(cluster: &Cluster<'_>, build: &Build, filters: &[String]) -> Result<()> {
-    cluster.prepare(build)?;
-    cluster.prepare_scenarios(build)?;
-    // The harness lets six work at once, and five more wait for the meter.
-    let command = vec![build.program("scenarios")?.display().to_string(), "--test-threads=11".into()];
-    cluster.run(Profile::Dev, &[command, filters.to_vec()].concat())
+/// Whether every benchmark that is named starts its own servers.
+fn needs_no_cluster(arguments: &[String]) -> bool {
+    let mut names = arguments.iter().filter(|word| word.starts_with(char::is_alphabetic)).peekable();
+    names.peek().is_some() && names.all(|name| name.starts_with("yapi"))
 }

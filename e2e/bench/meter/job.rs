@@ -3,7 +3,7 @@
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use api::meter::Dimension;
 use meter::source::backfill;
 use meter::source::prometheus::Prometheus;
@@ -14,6 +14,7 @@ use serde_json::Value;
 
 use super::fill::{self, START};
 use super::report;
+use crate::process::Process;
 
 #[derive(Serialize, Deserialize)]
 pub(super) enum Job {
@@ -69,9 +70,6 @@ pub(crate) fn work(job: &str) -> Result<()> {
             ensure!(!usage.lines.is_empty(), "the report is empty");
         }
     }
-    let status = std::fs::read_to_string("/proc/self/status")?;
-    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse().ok());
-    let kibibytes: f64 = peak.context("the peak of memory is not shown")?;
-    println!("{}", serde_json::to_string(&Outcome { seconds, peak_mib: kibibytes / 1024.0 })?);
+    println!("{}", serde_json::to_string(&Outcome { seconds, peak_mib: Process::own().peak_mib()? })?);
     Ok(())
 }

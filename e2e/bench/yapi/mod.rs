@@ -1,0 +1,81 @@
+//! `yapi` against etcd on the same disk: alone, and under an API server. Neither needs a cluster.
+
+mod api_server;
+mod cluster;
+mod direct;
+mod lists;
+mod servers;
+
+use anyhow::{Context, Result, ensure};
+
+use self::servers::{Contender, Store};
+use crate::results::{Results, Samples, Target};
+
+/// A round of `yapi-cluster` takes minutes.
+const CLUSTER_ROUNDS: usize = 3;
+
+const FASTER: Target = Target::RatioAtLeast(1.5);
+const NO_FEWER: Target = Target::RatioAtLeast(1.0);
+const NO_MORE: Target = Target::RatioAtMost(1.0);
+
+/// One measurement of one store in one round.
+struct Figure {
+    what: String,
+    value: f64,
+    target: Target,
+    /// For a list, what answered it. That can differ between the stores.
+    source: Option<&'static str>,
+}
+
+impl Figure {
+    fn new(what: impl Into<String>, value: f64, target: Target) -> Self {
+        Self { what: what.into(), value, target, source: None }
+    }
+}
+
+pub(crate) fn run(results: &mut Results, rounds: usize, small: bool) -> Result<()> {
+    compare(results, "yapi", rounds, |store| direct::measure(store, small))
+}
+
+pub(crate) fn run_cluster(results: &mut Results, rounds: usize, small: bool) -> Result<()> {
+    compare(results, "yapi-cluster", rounds.min(CLUSTER_ROUNDS), |store| cluster::measure(store, small))
+}
+
+fn compare(
+    results: &mut Results,
+    name: &str,
+    rounds: usize,
+    measure: impl Fn(&Store) -> Result<Vec<Figure>>,
+) -> Result<()> {
+    let contenders = [Contender::yapi()?, Contender::etcd()?];
+    let mut measured = <[Vec<Vec<Figure>>; 2]>::default();
+    for round in 0..rounds {
+        for turn in [round % 2, 1 - round % 2] {
+            let (label, store) = (&contenders[turn].label, contenders[turn].start()?);
+            let figures = measure(&store).with_context(|| format!("{name} failed on {}", store.server.last_words()))?;
+            let values: Vec<f64> = figures.iter().map(|figure| figure.value).collect();
+            eprintln!("{name}: round {} of {rounds}, {label}: {values:.1?}", round + 1);
+            measured[turn].push(figures);
+        }
+    }
+    let [ours, theirs] = contenders.map(|contender| contender.label);
+    for (index, Figure { what, target, .. }) in measured[0][0].iter().enumerate() {
+        let sources = measured.each_ref().map(|rounds| rounds[0][index].source);
+        let is_steady = |turn: usize| measured[turn].iter().all(|round| round[index].source == sources[turn]);
+        ensure!(is_steady(0) && is_steady(1), "{what}: the rounds were not answered from the same place");
+        let source = match sources {
+            [Some(ours), Some(theirs)] if ours != theirs => format!(", from {ours} (with etcd, from {theirs})"),
+            [Some(both), _] => format!(", from {both}"),
+            _ => String::new(),
+        };
+        let samples =
+            measured.each_ref().map(|rounds| Samples(rounds.iter().map(|round| round[index].value).collect()));
+        results.add(
+            &format!("{name}, {ours} against {theirs}: {what}{source}"),
+            &samples[0],
+            Some(&samples[1]),
+            *target,
+        );
+    }
+    Ok(())
+}

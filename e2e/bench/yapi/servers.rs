@@ -1,0 +1,135 @@
+//! The two stores, each started on loopback with an empty folder.
+
+use std::fs::File;
+use std::net::TcpListener;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use tempfile::TempDir;
+use tokio::runtime::Runtime;
+use yanetes_e2e::command::repository;
+
+use crate::process::Process;
+
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// It is killed when it is dropped.
+pub(super) struct Server {
+    name: String,
+    child: Child,
+    log: PathBuf,
+}
+
+pub(super) struct Contender {
+    pub(super) label: String,
+    program: PathBuf,
+    /// For a port to serve clients on.
+    arguments: fn(u16) -> Result<String>,
+}
+
+pub(super) struct Store {
+    pub(super) server: Server,
+    pub(super) url: String,
+    pub(super) folder: TempDir,
+}
+
+pub(super) fn free_port() -> Result<u16> {
+    Ok(TcpListener::bind("127.0.0.1:0")?.local_addr()?.port())
+}
+
+/// One thread, since the client shares the server's cores.
+pub(super) fn runtime() -> Result<Runtime> {
+    Ok(tokio::runtime::Builder::new_current_thread().enable_all().build()?)
+}
+
+pub(super) fn on_path(name: &str) -> Option<PathBuf> {
+    std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| folder.join(name)).find(|path| path.is_file())
+}
+
+pub(super) fn output(command: &mut Command) -> Result<String> {
+    let output = command.stderr(Stdio::inherit()).output().with_context(|| format!("cannot start {command:?}"))?;
+    ensure!(output.status.success(), "{command:?} failed");
+    Ok(String::from_utf8(output.stdout)?.trim().into())
+}
+
+impl Server {
+    /// The arguments name files relative to the folder.
+    pub(super) fn start(name: &str, program: &Path, arguments: &str, folder: &Path) -> Result<Self> {
+        let log = folder.join(format!("{name}.log"));
+        let (file, mut command) = (File::create(&log)?, Command::new(program.canonicalize()?));
+        // A variable could name another database, or tune one contender.
+        command.args(arguments.split_whitespace()).env_clear().current_dir(folder);
+        let child = command.stdin(Stdio::null()).stdout(file.try_clone()?).stderr(file).spawn();
+        Ok(Self { name: name.into(), child: child.with_context(|| format!("cannot start {name}"))?, log })
+    }
+
+    pub(super) async fn await_answer(&mut self, ask: impl AsyncFn() -> Result<()>) -> Result<()> {
+        let started = Instant::now();
+        while let Err(error) = tokio::time::timeout(PATIENCE, ask()).await.unwrap_or_else(|late| Err(late.into())) {
+            let may_yet = self.child.try_wait()?.is_none() && started.elapsed() < PATIENCE;
+            ensure!(may_yet, "no answer ({error:#}) from {}", self.last_words());
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+        Ok(())
+    }
+
+    pub(super) fn process(&self) -> Process {
+        Process(self.child.id())
+    }
+
+    /// For an error, since the log goes with the folder.
+    pub(super) fn last_words(&self) -> String {
+        let log = std::fs::read_to_string(&self.log).unwrap_or_default();
+        let lines: Vec<&str> = log.lines().collect();
+        format!("{}, whose log ends:\n{}", self.name, lines[lines.len().saturating_sub(10)..].join("\n"))
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        drop((self.child.kill(), self.child.wait()));
+    }
+}
+
+impl Contender {
+    pub(super) fn yapi() -> Result<Self> {
+        let beside = Some(std::env::current_exe()?.with_file_name("yapi")).filter(|path| path.is_file());
+        Ok(Self {
+            label: "embedded".into(),
+            program: beside
+                .or_else(|| on_path("yapi"))
+                .context("yapi is neither beside this program nor on the PATH")?,
+            arguments: |port| Ok(format!("serve --listen 127.0.0.1:{port} --data-dir data")),
+        })
+    }
+
+    pub(super) fn etcd() -> Result<Self> {
+        let program = Path::new(&output(Command::new(repository().join("yapi/servers")).arg("etcd"))?).join("etcd");
+        let about = output(Command::new(&program).arg("--version"))?;
+        let version = about.lines().find_map(|line| line.strip_prefix("etcd Version: "));
+        let arguments = |port| {
+            let (clients, peers) = (format!("http://127.0.0.1:{port}"), format!("http://127.0.0.1:{}", free_port()?));
+            Ok(format!(
+                "--data-dir data --listen-client-urls {clients} --advertise-client-urls {clients} \
+                 --listen-peer-urls {peers} --initial-advertise-peer-urls {peers} --initial-cluster default={peers}"
+            ))
+        };
+        Ok(Self { label: format!("etcd {}", version.context("etcd does not say its version")?), program, arguments })
+    }
+
+    pub(super) fn start(&self) -> Result<Store> {
+        // The system's temporary folder may be in memory, where a sync costs nothing.
+        let disk = repository().join("target");
+        std::fs::create_dir_all(&disk)?;
+        let (folder, port) = (TempDir::with_prefix_in("bench-", disk)?, free_port()?);
+        let mut server = Server::start(&self.label, &self.program, &(self.arguments)(port)?, folder.path())?;
+        let url = format!("http://127.0.0.1:{port}");
+        runtime()?.block_on(server.await_answer(async || {
+            etcd_client::Client::connect([&url], None).await?.get("/ready", None).await?;
+            Ok(())
+        }))?;
+        Ok(Store { server, url, folder })
+    }
+}
