@@ -85,7 +85,8 @@ pub(crate) async fn review(
 ) -> Result<Response, Rejection> {
     let (bytes, _share) = body::read(webhooks.authenticate(request)?, &webhooks.large_bodies).await?;
     let started = Instant::now();
-    let request: Request<'_> = body::decode(&bytes)?;
+    let mut rest = String::new();
+    let request = body::decode_admission(&bytes, &mut rest)?;
     let config = &webhooks.config;
 
     let now = Timestamp::now();

@@ -5,8 +5,8 @@ use std::time::Duration;
 use axum::body::{Body, Bytes, HttpBody, to_bytes};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use rules::admission::Request;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 /// The API server takes objects of up to 3 MiB, and a review holds the old and the new.
@@ -18,11 +18,9 @@ const READ_TIMEOUT: Duration = Duration::from_secs(10);
 #[derive(Debug)]
 pub(crate) struct Rejection(pub(crate) StatusCode, pub(crate) String);
 
-/// Kubernetes' clients show the message of a `Status`, and drop any other body.
 impl IntoResponse for Rejection {
     fn into_response(self) -> Response {
-        let status = json!({"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": self.0.as_u16(), "message": self.1});
-        (self.0, [(header::CONTENT_TYPE, "application/json")], status.to_string()).into_response()
+        serve::status::failure(self.0, None, &self.1)
     }
 }
 
@@ -63,6 +61,12 @@ pub(crate) fn decode<'a, T: Deserialize<'a>>(body: &'a [u8]) -> Result<T, Reject
     serde_json::from_str::<Review<T>>(text).map(|review| review.request).map_err(|error| malformed(&error))
 }
 
+/// As `decode`, and quicker for a pod's creation. The request may borrow from `rest`.
+pub(crate) fn decode_admission<'a>(body: &'a [u8], rest: &'a mut String) -> Result<Request<'a>, Rejection> {
+    let quick = std::str::from_utf8(body).ok().and_then(|text| Request::of_new_pod(text, rest));
+    quick.map_or_else(|| decode(body), Ok)
+}
+
 pub(crate) fn encode(api_version: &str, kind: &str, response: impl Serialize) -> Result<Response, Rejection> {
     #[derive(Serialize)]
     #[serde(rename_all = "camelCase")]
@@ -84,7 +88,6 @@ pub(crate) fn internal(error: serde_json::Error) -> Rejection {
 mod tests {
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
-    use rules::admission::Request;
 
     use super::*;
 

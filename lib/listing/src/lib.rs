@@ -16,7 +16,11 @@ pub struct Pages {
 
 impl Pages {
     pub fn new(collection: Request, selector: ListParams) -> Self {
-        Self { collection, next: Some(selector.limit(PAGE)) }
+        Self::of_size(PAGE, collection, selector)
+    }
+
+    pub fn of_size(size: u32, collection: Request, selector: ListParams) -> Self {
+        Self { collection, next: Some(selector.limit(size)) }
     }
 
     pub async fn next<T: DeserializeOwned + Clone>(&mut self, client: &Client) -> kube::Result<Option<Vec<T>>> {

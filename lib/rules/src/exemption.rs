@@ -40,7 +40,7 @@ impl Exemptions {
         };
         scope.set("request", json!(request));
         let object = match request.subject().filter(|_| self.0.iter().any(|(_, e)| e.reads_object())) {
-            Some(subject) => scope.set_object(subject.get()),
+            Some(subject) => scope.set_object(subject),
             None => Ok(()),
         };
         let holds = |expression: &Expression| match &object {

@@ -3,7 +3,7 @@
 use crds::ReleaseSpec;
 use serde::Deserialize;
 
-use crate::admission::context::decode;
+use crate::admission::context::decode_text;
 use crate::admission::{Operation, Outcome, Refusal, Refuser, Request};
 use crate::object::Meta;
 use crate::text::quoted;
@@ -94,7 +94,7 @@ impl Chain {
 }
 
 pub(crate) fn validate(request: &Request<'_>, chain: &Chain) -> Result<Outcome, Refusal> {
-    let Stored { metadata, spec } = decode(request.subject())?;
+    let Stored { metadata, spec } = decode_text(request.subject())?;
     let refuse = |cause: String, fix: String| Refusal { by: Refuser::Releases, cause, fix };
     match (request.operation, chain.0.last().map(|(place, _)| name(*place))) {
         (Operation::Create, _) => chain.check(&metadata.name, &spec.city).map_err(|cause| {

@@ -4,4 +4,5 @@ pub mod admin;
 pub mod http;
 pub mod log;
 pub mod shutdown;
+pub mod status;
 pub mod tls;

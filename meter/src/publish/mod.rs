@@ -167,9 +167,8 @@ impl Publisher {
 fn measure(view: View<'_>, namespace: &str, settings: &sizing::Settings) -> store::Result<Workloads> {
     let mut samples = BTreeMap::<_, Vec<Sample>>::new();
     profiles::visit(view, &Place { namespace: Some(namespace.into()), ..Place::default() }, &mut |profile| {
-        let api::meter::Profile { place, minutes, cores, memory_bytes, peak_memory_bytes, killed_at_bytes } = profile;
-        let sample = Sample { minutes, cores, memory_bytes, peak_memory_bytes, killed_at_bytes };
-        let key = (place.workload.unwrap_or_default(), place.container.unwrap_or_default());
+        let sample = Sample::from(&profile);
+        let key = (profile.place.workload.unwrap_or_default(), profile.place.container.unwrap_or_default());
         samples.entry(key).or_default().push(sample);
     })?;
     let mut samples = Vec::from_iter(samples);

@@ -16,7 +16,7 @@ use dashboard::Guard;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use rules::text::line;
-use serde_json::json;
+use serve::status;
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
@@ -27,6 +27,7 @@ use crate::{budget, store};
 /// Bounds the memory of reports, and leaves the collectors a share of the store.
 const AT_ONCE: usize = 3;
 const READ_TIMEOUT: Duration = Duration::from_secs(5);
+const NO_STORE: [(header::HeaderName, &str); 1] = [(header::CACHE_CONTROL, "no-store")];
 
 pub type Questions = Family<[(&'static str, String); 2], Counter>;
 
@@ -58,17 +59,13 @@ impl From<store::Error> for Refusal {
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
         let Self(code, cause) = self;
-        let status = json!({
-            "apiVersion": "v1", "kind": "Status", "status": "Failure", "code": code.as_u16(),
-            "reason": code.canonical_reason().unwrap_or_default().replace(' ', ""),
-            "message": format!("Meter: {}.", line(&cause, 600)),
-        });
-        json_response(code, status.to_string().into_bytes())
+        let message = format!("Meter: {}.", line(&cause, 600));
+        (NO_STORE, status::failure(code, Some(&status::usual_reason(code)), &message)).into_response()
     }
 }
 
 fn json_response(code: StatusCode, json: Vec<u8>) -> Response {
-    (code, [(header::CONTENT_TYPE, "application/json"), (header::CACHE_CONTROL, "no-store")], json).into_response()
+    (code, NO_STORE, [(header::CONTENT_TYPE, "application/json")], json).into_response()
 }
 
 /// The page and the questions, for a caller with the token, or with none a caller on this machine.

@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
-use serde_json::json;
+use serve::status;
 
 use crate::cluster;
 
@@ -44,11 +44,7 @@ impl From<kube::Error> for Refusal {
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
-        let usual = || self.code.canonical_reason().unwrap_or_default().replace(' ', "");
-        let status = json!({
-            "apiVersion": "v1", "kind": "Status", "status": "Failure", "code": self.code.as_u16(),
-            "reason": self.reason.map_or_else(usual, str::to_owned), "message": self.message,
-        });
-        super::json_response(self.code, &status)
+        let usual = status::usual_reason(self.code);
+        status::failure(self.code, Some(self.reason.unwrap_or(&usual)), &self.message)
     }
 }

@@ -15,7 +15,9 @@ use http_body_util::Full;
 use hyper::body::Bytes;
 use jiff::Timestamp;
 use k8s_openapi::api::{core, discovery};
-use kube::api::ListParams;
+use kube::Resource;
+use kube::api::{DynamicObject, ListParams};
+use listing::Pages;
 use rules::search::{Listing, Traffic, choose};
 use rules::text::{is_token, line, quoted};
 use serde_json::{Value, json};
@@ -153,12 +155,7 @@ async fn backends(visit: &Visit, name: &str, port: &str) -> Result<Vec<Backend>,
     let refuse = |code, cause: String| {
         Refusal::of(Service::Search, code, cause, &format!("Run `ya -n {namespace} why service/{name}`"))
     };
-    let (services, slices) = (
-        cluster::untyped::<core::v1::Service>(client, Some(namespace)),
-        cluster::untyped::<discovery::v1::EndpointSlice>(client, Some(namespace)),
-    );
-    let its_slices = ListParams::default().labels(&format!("kubernetes.io/service-name={name}")).limit(5);
-    let service = services
+    let service = cluster::untyped::<core::v1::Service>(client, Some(namespace))
         .get_opt(name)
         .await?
         .ok_or_else(|| refuse(StatusCode::NOT_FOUND, format!("there is no service {name} in {namespace}")))?;
@@ -180,36 +177,33 @@ async fn backends(visit: &Visit, name: &str, port: &str) -> Result<Vec<Backend>,
     })?;
 
     let mut backends = Vec::new();
+    let slices = kube::core::Request::new(discovery::v1::EndpointSlice::url_path(&(), Some(namespace)));
+    let its_slices = ListParams::default().labels(&format!("kubernetes.io/service-name={name}"));
     // A few at a time, since a large service's slices are many megabytes.
-    let (mut page, mut unread) = (Some(its_slices), Vec::new());
-    loop {
-        if let Some(asked) = page.take_if(|_| unread.is_empty()) {
-            let list = slices.list(&asked).await?;
-            page = list.metadata.continue_.filter(|token| !token.is_empty()).map(|token| asked.continue_token(&token));
-            unread = list.items;
-            continue;
+    let mut pages = Pages::of_size(5, slices, its_slices);
+    while let Some(page) = pages.next::<DynamicObject>(client).await? {
+        for slice in page {
+            let same = |port: &Value| {
+                is_tcp(port) && port["name"].as_str().unwrap_or_default() == chosen["name"].as_str().unwrap_or_default()
+            };
+            let number = items(&slice.data["ports"])
+                .into_iter()
+                .find(same)
+                .and_then(|port| u16::try_from(port["port"].as_u64()?).ok());
+            backends.extend(items(&slice.data["endpoints"]).iter().filter_map(|endpoint| {
+                let pod = endpoint["targetRef"]["name"].as_str()?;
+                let listing = visit
+                    .server
+                    .context
+                    .index
+                    .listing(namespace, pod)
+                    .filter(|listing| listing.ready && !listing.deleting)?;
+                let address = listing.address.filter(|address| {
+                    endpoint["addresses"][0].as_str().and_then(|text| text.parse().ok()) == Some(*address)
+                })?;
+                Some(Backend { pod: pod.into(), address: SocketAddr::new(address, number?), listing })
+            }));
         }
-        let Some(slice) = unread.pop() else { break };
-        let same = |port: &Value| {
-            is_tcp(port) && port["name"].as_str().unwrap_or_default() == chosen["name"].as_str().unwrap_or_default()
-        };
-        let number = items(&slice.data["ports"])
-            .into_iter()
-            .find(same)
-            .and_then(|port| u16::try_from(port["port"].as_u64()?).ok());
-        backends.extend(items(&slice.data["endpoints"]).iter().filter_map(|endpoint| {
-            let pod = endpoint["targetRef"]["name"].as_str()?;
-            let listing = visit
-                .server
-                .context
-                .index
-                .listing(namespace, pod)
-                .filter(|listing| listing.ready && !listing.deleting)?;
-            let address = listing.address.filter(|address| {
-                endpoint["addresses"][0].as_str().and_then(|text| text.parse().ok()) == Some(*address)
-            })?;
-            Some(Backend { pod: pod.into(), address: SocketAddr::new(address, number?), listing })
-        }));
     }
     if backends.is_empty() {
         return Err(refuse(StatusCode::SERVICE_UNAVAILABLE, format!("{name} has no ready pod with an IP of its own")));

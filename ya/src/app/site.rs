@@ -115,14 +115,7 @@ pub(crate) fn figures<'a>(
             found.push(profile);
         }
     }
-    let sample = |&Profile { minutes, cores, memory_bytes, peak_memory_bytes, killed_at_bytes, .. }: &Profile| Sample {
-        minutes,
-        cores,
-        memory_bytes,
-        peak_memory_bytes,
-        killed_at_bytes,
-    };
-    Figures::of(&found.into_iter().map(sample).collect::<Vec<_>>(), settings)
+    Figures::of(&found.into_iter().map(Sample::from).collect::<Vec<_>>(), settings)
 }
 
 /// The pod template of a stored workload.

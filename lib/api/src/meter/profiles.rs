@@ -40,3 +40,9 @@ pub struct Profile {
     /// The highest limit at which it was killed for memory.
     pub killed_at_bytes: Option<f64>,
 }
+
+impl From<&Profile> for sizing::Sample {
+    fn from(&Profile { minutes, cores, memory_bytes, peak_memory_bytes, killed_at_bytes, .. }: &Profile) -> Self {
+        Self { minutes, cores, memory_bytes, peak_memory_bytes, killed_at_bytes }
+    }
+}

@@ -21,11 +21,15 @@ pub(crate) struct Context<'a> {
     pub(super) is_change: OnceCell<bool>,
 }
 
-fn text(json: Option<&RawValue>) -> Result<&str, Refusal> {
-    json.map(RawValue::get).ok_or_else(|| Refusal::unreadable("the request holds none"))
+fn text(json: Option<&str>) -> Result<&str, Refusal> {
+    json.ok_or_else(|| Refusal::unreadable("the request holds none"))
 }
 
 pub(crate) fn decode<T: DeserializeOwned>(json: Option<&RawValue>) -> Result<T, Refusal> {
+    decode_text(json.map(RawValue::get))
+}
+
+pub(crate) fn decode_text<T: DeserializeOwned>(json: Option<&str>) -> Result<T, Refusal> {
     crate::object::decode(text(json)?).map_err(Refusal::unreadable)
 }
 
@@ -39,7 +43,15 @@ impl<'a> Context<'a> {
         if !self.request.creates_pod() || self.request.user_info.is_node() {
             return Ok(None);
         }
+        if let Some(pod) = self.decoded_pod() {
+            return Ok(Some(pod));
+        }
         self.pod.get_or_init(|| decode(self.request.object)).as_ref().map(Some).map_err(Clone::clone)
+    }
+
+    /// A step's replacement wins over the pod that came with the request.
+    fn decoded_pod(&self) -> Option<&Pod> {
+        self.pod.get().and_then(|pod| pod.as_ref().ok()).or(self.request.new_pod.as_ref().map(|new| &new.pod))
     }
 
     pub(super) fn replace_pod(&mut self, pod: Pod) {
@@ -55,7 +67,7 @@ impl<'a> Context<'a> {
 
     /// The metadata of the request's subject.
     pub(crate) fn metadata(&self) -> Result<&Meta, Refusal> {
-        if let Some(Ok(pod)) = self.pod.get() {
+        if let Some(pod) = self.decoded_pod() {
             return Ok(&pod.metadata);
         }
         // Metadata takes little room however large the object is, so any object can be judged by its ticket.

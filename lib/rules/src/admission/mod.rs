@@ -3,11 +3,13 @@
 pub(crate) mod change;
 pub(crate) mod context;
 mod decision;
+mod one_pass;
 mod policies;
 mod request;
 
 pub(crate) use decision::Outcome;
 pub use decision::{Decision, Effect, Refusal, Refuser};
+pub use one_pass::NewPod;
 pub use request::{Kind, Operation, Request, Resource, User};
 
 use std::cell::LazyCell;

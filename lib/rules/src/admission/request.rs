@@ -6,6 +6,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use super::NewPod;
+
 /// It serialises to what exemptions see as `request`.
 #[derive(Debug, Default, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -27,10 +29,13 @@ pub struct Request<'a> {
     pub user_info: User<'a>,
     #[serde(default)]
     pub dry_run: bool,
+    /// Absent when `new_pod` holds it.
     #[serde(borrow, default, skip_serializing)]
     pub object: Option<&'a RawValue>,
     #[serde(borrow, default, skip_serializing)]
     pub old_object: Option<&'a RawValue>,
+    #[serde(skip)]
+    pub new_pod: Option<NewPod<'a>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
@@ -98,8 +103,8 @@ impl<'a> Request<'a> {
     }
 
     /// The object as it will be, or as it was when it is being deleted.
-    pub fn subject(&self) -> Option<&'a RawValue> {
-        self.object.or(self.old_object)
+    pub fn subject(&self) -> Option<&'a str> {
+        self.new_pod.as_ref().map(|new| new.text).or(self.object.or(self.old_object).map(RawValue::get))
     }
 
     pub fn creates_pod(&self) -> bool {
