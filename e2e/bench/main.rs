@@ -4,7 +4,9 @@
 //! docs/performance.md gives the method and the figures.
 
 mod admission;
+mod bystander;
 mod floor;
+mod hiring;
 mod ledger;
 mod memory;
 mod meter;
@@ -13,8 +15,10 @@ mod process;
 mod rank;
 mod requests;
 mod results;
+mod scale;
 mod schedule;
 mod search;
+mod wait;
 mod webhook;
 mod yapi;
 
@@ -28,15 +32,18 @@ use self::results::Results;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Name {
-    Memory,
     Admission,
     Webhook,
+    Bystander,
+    Hiring,
     Rank,
     Meter,
     Yapi,
     YapiCluster,
     Search,
     Ledger,
+    #[value(alias = "memory")]
+    Scale,
     Schedule,
 }
 
@@ -65,18 +72,21 @@ fn main() -> Result<ExitCode> {
     }
     yanetes_e2e::install::WITH_METER.store(false, std::sync::atomic::Ordering::SeqCst);
     let mut results = Results::default();
-    // Memory comes first, while the replicas have done nothing else.
-    for name in Name::value_variants().iter().filter(|name| names.is_empty() || names.contains(name)) {
+    let is_chosen = |name: &Name| names.is_empty() || names.contains(name);
+    // Those that leave simulated nodes behind come last.
+    for name in Name::value_variants().iter().filter(|name| is_chosen(name)) {
         match name {
-            Name::Memory => memory::run(&mut results)?,
             Name::Admission => admission::run(&mut results, rounds.into())?,
             Name::Webhook => webhook::run(&mut results, rounds.into())?,
+            Name::Bystander => bystander::run(&mut results, rounds.into())?,
+            Name::Hiring => hiring::run(&mut results, rounds.into())?,
             Name::Rank => rank::run(&mut results, rounds.into())?,
             Name::Meter => meter::run(&mut results, rounds.into(), small)?,
             Name::Yapi => yapi::run(&mut results, rounds.into(), small)?,
             Name::YapiCluster => yapi::run_cluster(&mut results, rounds.into(), small)?,
             Name::Search => search::run(&mut results, rounds.into())?,
             Name::Ledger => ledger::run(&mut results)?,
+            Name::Scale => scale::run(&mut results, !is_chosen(&Name::Schedule))?,
             Name::Schedule => schedule::run(&mut results)?,
         }
         // The later ones are long, and one that fails must not lose these.

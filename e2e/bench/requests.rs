@@ -1,6 +1,7 @@
 //! Many requests to an API server at once.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::Result;
 use futures::{StreamExt, TryStreamExt};
@@ -52,4 +53,10 @@ pub(crate) fn node_name(number: usize) -> String {
 
 pub(crate) async fn create_nodes(api: &Client, numbers: Range<usize>) -> Result<u64> {
     write_each(api, numbers, |number| post("/api/v1/nodes", &simulated_node(&node_name(number)))).await
+}
+
+/// Brings the cluster's simulated nodes up to this many. Nothing deletes them, so the benchmarks of a run share them.
+pub(crate) fn grow_cluster(api: &Client, nodes: usize) -> Result<()> {
+    static MADE: AtomicUsize = AtomicUsize::new(0);
+    api.runtime.block_on(create_nodes(api, MADE.fetch_max(nodes, Ordering::Relaxed)..nodes)).map(drop)
 }

@@ -3,21 +3,20 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use futures::{StreamExt, TryStreamExt};
-use kube::api::{ListParams, PostParams};
+use kube::api::ListParams;
 use kube::core::Request;
 use serde_json::{Value, json};
-use yanetes_e2e::client::{CLIENTS, Client};
+use yanetes_e2e::client::Client;
 use yanetes_e2e::namespace::Namespace;
-use yanetes_e2e::objects::{pod_for_simulated_nodes, simulated_node};
+use yanetes_e2e::objects::pod_for_simulated_nodes;
 use yanetes_e2e::operator;
 
 use crate::memory::{controller_manager, ours};
 use crate::pods::Creator;
 use crate::process::Process;
+use crate::requests::{NODES, grow_cluster};
 use crate::results::{Results, Samples, Target};
 
-const NODES: usize = 30_001;
 /// Each scheduler places 10,000 pods, in turns of this many.
 const TURN: usize = 2000;
 const ROUNDS: usize = 5;
@@ -25,17 +24,9 @@ const PATIENCE: Duration = Duration::from_secs(900);
 
 pub(crate) fn run(results: &mut Results) -> Result<()> {
     let shop = Namespace::new("schedule");
-    let (Client { runtime, client }, creator) = (Client::new()?, Creator::new()?);
-    let add = async |number: usize| {
-        let node = simulated_node(&format!("simulated-{number}")).to_string();
-        anyhow::Ok(
-            client
-                .request_text(Request::new("/api/v1/nodes").create(&PostParams::default(), node.into())?)
-                .await
-                .map(drop)?,
-        )
-    };
-    runtime.block_on(futures::stream::iter(0..NODES).map(add).buffer_unordered(CLIENTS).try_collect::<()>())?;
+    let (api, creator) = (Client::new()?, Creator::new()?);
+    grow_cluster(&api, NODES)?;
+    let Client { runtime, client } = &api;
 
     let pods = Request::new(format!("/api/v1/namespaces/{}/pods", shop.namespace));
     // From the API server's cache, or each look would cost as much as placing many pods.
