@@ -24,6 +24,8 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: rustup toolchain install 1.95 --profile minimal --component clippy,rustfmt && rustup default 1.95
+      - run: sudo apt-get update && sudo apt-get install -y protobuf-compiler libprotobuf-dev
+      - uses: mamba-org/setup-micromamba@v2
       - uses: Swatinem/rust-cache@v2
       - uses: azure/setup-helm@v4
         with:
@@ -37,8 +39,10 @@ jobs:
 
   dockerfile:
     runs-on: ubuntu-24.04
-    timeout-minutes: 30
+    timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4
       - run: docker build --tag yanetes.local/yanetes:dev .
       - run: docker run --rm yanetes.local/yanetes:dev --version
+      - run: docker build --file yapi/Dockerfile --tag yanetes.local/yapi:dev .
+      - run: docker run --rm yanetes.local/yapi:dev --version

@@ -37,6 +37,7 @@ mod scenario {
     mod releases;
     mod reorganise;
     mod search;
+    mod storage;
     mod take;
     mod tank;
     mod taxi;
@@ -44,6 +45,7 @@ mod scenario {
 
     /// These disturb the installation. Their names sort last, so the others do not queue behind them.
     mod whole_cluster {
+        mod backend;
         mod chart;
         mod confinement;
         mod cut_off;

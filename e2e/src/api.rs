@@ -1,20 +1,17 @@
 //! Calls one replica's API directly, as a program in the cluster would, with the certificate checked.
 
-use std::io::{BufRead, BufReader};
-use std::process::{Child, Stdio};
-
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
 use crate::command::{command, finish, run};
+use crate::forward::Forward;
 use crate::install::SYSTEM;
 use crate::namespace::User;
 
 pub struct Door {
-    forwarder: Child,
-    port: String,
+    forward: Forward,
     trusted: NamedTempFile,
 }
 
@@ -48,20 +45,12 @@ impl Door {
         let trusted = NamedTempFile::new().expect("a file can be made");
         let bundle = BASE64_STANDARD.decode(run(&format!("kubectl {bundle}")).ok()).expect("it is base64");
         std::fs::write(&trusted, bundle).expect("the file can be written");
-
-        let mut forward = command(&format!("kubectl -n {SYSTEM} port-forward --address 127.0.0.1 pod/{replica} :8443"));
-        let mut forwarder = forward.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().expect("kubectl starts");
-        let mut line = String::new();
-        BufReader::new(forwarder.stdout.as_mut().expect("it is piped"))
-            .read_line(&mut line)
-            .expect("kubectl names its port");
-        let port = line.split([':', ' ']).nth(3).expect("the line has a port").into();
-        Self { forwarder, port, trusted }
+        Self { forward: Forward::to(&format!("pod/{replica}"), 8443), trusted }
     }
 
     /// The HTTP status and the answer. With no body it is a GET.
     pub fn call(&self, header: &str, path: &str, body: Option<&str>) -> (u16, Value) {
-        let (host, port) = (format!("yanetes-api.{SYSTEM}.svc"), &self.port);
+        let (host, port) = (format!("yanetes-api.{SYSTEM}.svc"), &self.forward.port);
         let mut curl =
             command(&format!("curl -sS --noproxy * --path-as-is --resolve {host}:{port}:127.0.0.1 -w %{{http_code}}"));
         curl.arg("--cacert").arg(self.trusted.path()).args(["-H", header, &format!("https://{host}:{port}{path}")]);
@@ -73,11 +62,5 @@ impl Door {
 
     pub fn post(&self, header: &str, namespace: &str, route: &str, body: Value) -> (u16, Value) {
         self.call(header, &format!("/v1/namespaces/{namespace}/{route}"), Some(&body.to_string()))
-    }
-}
-
-impl Drop for Door {
-    fn drop(&mut self) {
-        drop((self.forwarder.kill(), self.forwarder.wait()));
     }
 }

@@ -6,10 +6,12 @@
 pub mod api;
 pub mod client;
 pub mod command;
+pub mod forward;
 pub mod install;
 pub mod namespace;
 pub mod objects;
 pub mod operator;
+pub mod standalone;
 pub mod webhook;
 
 use std::time::{Duration, Instant};

@@ -154,6 +154,62 @@ meter:
     limits:
       memory: 1Gi
 
+backend:
+  # Run a hosted control plane whose store is yapi. The services do not need it. See docs/backend.md.
+  enabled: false
+  # Where you reach it from outside, such as https://api.example.com. It goes into the certificate and the kubeconfig.
+  externalUrl: ""
+  # More DNS names and IP addresses for the certificate.
+  extraNames: []
+  service:
+    type: ClusterIP
+    annotations: {}
+  # Whether this cluster's pods have IPv6 addresses first.
+  ipv6: false
+  # For the embedded engine. The chart's claim outlives the release.
+  volume:
+    size: 10Gi
+    storageClassName: ""
+    existingClaim: ""
+    # The database's folder there. Change it to serve a restored backup.
+    folder: yapi
+  ydb:
+    # Keep the objects in YDB, and have no volume: grpcs://ydb.example.com:2135/local. See docs/yapi-ydb.md.
+    connectionString: ""
+    # A Secret of the chart's namespace, for credentials and an authority. Each key appears as /etc/ydb/KEY.
+    secret: ""
+  yapi:
+    image:
+      # Build it with `cargo xtask image` or yapi/Dockerfile.
+      repository: yanetes.local/yapi
+      # Empty means the chart's appVersion.
+      tag: ""
+    extraArgs: []
+    resources:
+      requests: {cpu: 100m, memory: 128Mi}
+  kubernetes:
+    # Where kube-apiserver, kube-controller-manager and kube-scheduler come from.
+    registry: registry.k8s.io
+    # Empty means this cluster's version. Kubernetes supports upgrades of one minor version at a time.
+    version: ""
+  apiServer:
+    extraArgs: []
+    resources:
+      requests: {cpu: 250m, memory: 512Mi}
+  controllerManager:
+    extraArgs: []
+    resources:
+      requests: {cpu: 100m, memory: 128Mi}
+  scheduler:
+    extraArgs: []
+    resources:
+      requests: {cpu: 50m, memory: 64Mi}
+  # Added to the pod's. On OpenShift, set runAsUser and fsGroup to null.
+  securityContext:
+    runAsUser: 65532
+    fsGroup: 65532
+    fsGroupChangePolicy: OnRootMismatch
+
 api:
   # `ya` reaches this port through the API server, so a firewall between the control plane and pods must leave it open.
   port: 8443
@@ -183,6 +239,17 @@ certificate:
 metrics:
   # Also serves /healthz and /readyz.
   port: 1922
+
+# These need the Prometheus operator's CRDs. docs/alerts.md says what to do without it.
+prometheus:
+  # Have superapp, the meter and yapi scraped.
+  serviceMonitor: false
+  # Put the alerts of the parts that are enabled in a PrometheusRule.
+  rules: false
+  # Alerts to leave out of it, by name.
+  disabledAlerts: []
+  # What your Prometheus selects both objects by.
+  labels: {}
 
 grafana:
   # Put the dashboards of superapp and the meter in the ConfigMap yanetes-dashboards.

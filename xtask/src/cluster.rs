@@ -77,6 +77,15 @@ impl<'a> Cluster<'a> {
         })
     }
 
+    pub(crate) fn is_lab(&self) -> bool {
+        matches!(self.source, Source::Lab)
+    }
+
+    /// The `LAB_STORE` that the lab was started with, if it is up.
+    pub(crate) fn lab_store(&self) -> Result<Option<String>> {
+        Ok(self.is_up()?.then(|| self.lab().arg("store").read()).transpose()?)
+    }
+
     /// Starts the cluster unless it is up, and puts this build's images on its nodes.
     pub(crate) fn prepare(&self, build: &Build) -> Result<()> {
         if !self.is_up()? {
@@ -142,6 +151,20 @@ impl<'a> Cluster<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Finds an etcd and an API server for scenarios to start for themselves.
+    pub(crate) fn prepare_storage(&self) -> Result<()> {
+        self.sh.set_var("YANETES_E2E_ETCD", cmd!(self.sh, "yapi/servers etcd").read()?);
+        if self.is_lab() { Ok(()) } else { tools::API_SERVER.require(self.sh) }
+    }
+
+    /// Adds the hosted control plane's images. Other clusters pull upstream's.
+    pub(crate) fn prepare_backend(&self, build: &Build) -> Result<()> {
+        if self.is_lab() {
+            self.lab().arg("control-plane-images").run()?;
+        }
+        self.load(&image::YAPI.write(self.sh, build)?.archive)
     }
 
     pub(crate) fn down(&self) -> Result<()> {

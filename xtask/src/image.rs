@@ -1,4 +1,4 @@
-//! Writes an image archive without Docker: static programs, no shell, not root. The Dockerfile builds the same.
+//! Writes an image archive without Docker: static programs, no shell, not root. The Dockerfiles build the same.
 //!
 //! The archive is both an OCI layout and a Docker archive.
 
@@ -17,12 +17,16 @@ use xshell::Shell;
 
 use crate::build::Build;
 
-pub(crate) const PRODUCT: Image = Image { name: "yanetes", programs: &["superapp", "ya", "keeper", "meter"] };
+pub(crate) const PRODUCT: Image =
+    Image { name: "yanetes", programs: &["superapp", "ya", "keeper", "meter"], files: &[] };
+/// The authorities are for a YDB whose certificate a public one signed.
+pub(crate) const YAPI: Image =
+    Image { name: "yapi", programs: &["yapi"], files: &["/etc/ssl/certs/ca-certificates.crt"] };
 /// The pods and webhooks that the scenarios, the benchmarks and the demo play with.
-pub(crate) const ACTOR: Image = Image { name: "actor", programs: &["actor"] };
+pub(crate) const ACTOR: Image = Image { name: "actor", programs: &["actor"], files: &[] };
 
 /// An image with no shell that the scenarios find only in a registry.
-pub(crate) const STOCK: Image = Image { name: "stock", programs: &["actor", "keeper"] };
+pub(crate) const STOCK: Image = Image { name: "stock", programs: &["actor", "keeper"], files: &[] };
 
 const USER: &str = "65532:65532";
 
@@ -30,6 +34,8 @@ pub(crate) struct Image {
     name: &'static str,
     /// The first is the entry point.
     programs: &'static [&'static str],
+    /// Copied from this machine.
+    files: &'static [&'static str],
 }
 
 pub(crate) struct Written {
@@ -64,6 +70,9 @@ impl Image {
         let mut layer = tar::Builder::new(Vec::new());
         for program in self.programs {
             append(&mut layer, program, 0o755, &std::fs::read(build.program(program)?)?)?;
+        }
+        for file in self.files {
+            append(&mut layer, file.trim_start_matches('/'), 0o644, &sh.read_binary_file(file)?)?;
         }
 
         let path = sh.create_dir("target/image")?.join(format!("{}.tar", self.name));

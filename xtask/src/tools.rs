@@ -6,6 +6,8 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use xshell::{Shell, cmd};
 
+pub(crate) const API_SERVER: Tool =
+    Tool { program: "kube-apiserver", package: "kubernetes-server=1.34", folder: "api-server" };
 pub(crate) const HELM: Tool = Tool { program: "helm", package: "kubernetes-helm=3", folder: "helm-3" };
 pub(crate) const HELM_4: Tool = Tool { program: "helm", package: "kubernetes-helm=4", folder: "helm-4" };
 pub(crate) const KIND: Tool = Tool { program: "kind", package: "kind", folder: "kind" };

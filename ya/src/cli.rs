@@ -6,9 +6,9 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::cluster::{Cluster, Connection};
 use crate::commands::{
-    alice, apply, budget, captcha, check, clusters, dashboard, delete, deploy, doctor, enable, helm, hiring, lavka,
-    logs, nih, node, plus, product, proxy, release, reorganise, search, size, status, take, taxi, tracker, uninstall,
-    usage, why,
+    alice, apply, backend, budget, captcha, check, clusters, dashboard, delete, deploy, doctor, enable, helm, hiring,
+    lavka, logs, nih, node, plus, product, proxy, release, reorganise, search, size, status, take, taxi, tracker,
+    uninstall, usage, why,
 };
 use crate::output::{self, Format};
 use crate::{Error, Result, contexts};
@@ -65,6 +65,7 @@ enum Command {
     Sell(reorganise::Sell),
     Split(reorganise::Split),
     Clusters(clusters::Clusters),
+    Backend(backend::Backend),
     Alice(alice::Alice),
     Nih(nih::Nih),
     Doctor(doctor::Doctor),
@@ -136,6 +137,7 @@ impl Cli {
             Command::Sell(command) => output::print(&command.run(&self.connection).await?, format),
             Command::Split(command) => output::print(&command.run(&self.connection).await?, format),
             Command::Clusters(command) => output::print(&command.run(&self.connection)?, format),
+            Command::Backend(command) => output::print(&command.run(&cluster.await?).await?, format),
             Command::Nih(command) => output::print(&command.run(), format),
             Command::Alice(alice) if alice.dry_run => output::print(&alice.listen()?, format),
             Command::Alice(alice) => {

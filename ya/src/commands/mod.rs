@@ -2,6 +2,7 @@
 
 pub mod alice;
 pub mod apply;
+pub mod backend;
 pub mod budget;
 pub mod captcha;
 pub mod check;

@@ -1,0 +1,87 @@
+use std::fs::File;
+
+use serde_json::json;
+use tempfile::NamedTempFile;
+use yanetes_e2e::command::{Run, command, run, run_with};
+use yanetes_e2e::forward::Forward;
+use yanetes_e2e::install::{self, SYSTEM};
+use yanetes_e2e::namespace::Namespace;
+use yanetes_e2e::objects::{config_map, deployment, service, simulated_node};
+use yanetes_e2e::{eventually, eventually_eq};
+
+fn system(line: &str) -> Run {
+    run(&format!("kubectl -n {SYSTEM} {line}"))
+}
+
+/// The hosted API, through a port-forward, with the kubeconfig that `ya` first gave.
+struct Hosted {
+    forward: Forward,
+    kubeconfig: NamedTempFile,
+}
+
+impl Hosted {
+    fn reach() -> Self {
+        let (forward, kubeconfig) = (Forward::to("service/yanetes-backend", 443), NamedTempFile::new().unwrap());
+        let text = run(&format!("ya backend kubeconfig --server https://127.0.0.1:{}", forward.port)).ok();
+        std::fs::write(&kubeconfig, text).unwrap();
+        Self { forward, kubeconfig }
+    }
+
+    fn kubectl(&self, line: &str, input: impl ToString) -> Run {
+        let (path, port) = (self.kubeconfig.path().display(), &self.forward.port);
+        let own = format!("--server https://127.0.0.1:{port} --tls-server-name api.example.test");
+        run_with(&format!("kubectl --kubeconfig {path} {own} -n store {line}"), input)
+    }
+}
+
+#[test]
+fn a_namespace_is_sold_into_a_hosted_control_plane_that_outlives_its_pod() {
+    let shop = Namespace::alone("backend");
+    run("ya backend kubeconfig").refused(&["the backend is off", "backend.enabled=true"]);
+    let (repository, tag) = install::image("yapi");
+    let values = format!(
+        "--set backend.enabled=true,backend.externalUrl=https://api.example.test:6443 \
+         --set-string backend.yapi.image.repository={repository},backend.yapi.image.tag={tag}"
+    );
+    install::helm(&values).ok();
+    run("ya backend kubeconfig").says(&["https://api.example.test:6443"]);
+    run("ya backend kubeconfig --server http://127.0.0.1").refused(&["must look like https://"]);
+    shop.owner.ya("backend kubeconfig").refused(&["may not read the Secret yanetes-backend-kubeconfig"]);
+    for secret in ["yanetes-backend-keys", "yanetes-backend-kubeconfig", ""] {
+        system(&format!("get secrets {secret} --as system:serviceaccount:{SYSTEM}:superapp")).refused(&["Forbidden"]);
+    }
+
+    let mut hosted = Hosted::reach();
+    let mut web = deployment("web", "app");
+    web["spec"]["template"]["spec"]["tolerations"] = json!([{"operator": "Exists", "effect": "NoSchedule"}]);
+    shop.create([web, service("web", 80), config_map("settings")].map(|object| object.to_string()).concat()).ok();
+    shop.kubectl("rollout status deployment/web").ok();
+    let target = format!("--to-kubeconfig {} --to-context yanetes-backend", hosted.kubeconfig.path().display());
+    shop.ya(&format!("sell {target} --to-namespace store --move")).ok();
+    assert_eq!(shop.names("deployments,services"), [""; 0]);
+    hosted.kubectl("create -f -", simulated_node("one")).ok();
+    eventually_eq("one", || hosted.kubectl("get pods -o jsonpath={.items[*].spec.nodeName}", "").ok());
+
+    let identities = "get configmap/settings service/web deployment/web -o jsonpath={.items[*].metadata.uid}";
+    let (before, token) = (hosted.kubectl(identities, "").ok(), hosted.kubectl("create token default", "").ok());
+    let (backup, exec) =
+        (NamedTempFile::new().unwrap(), format!("kubectl -n {SYSTEM} exec -i yanetes-backend-0 -c yapi --"));
+    let mut save =
+        command(&format!("kubectl -n {SYSTEM} exec yanetes-backend-0 -c yapi -- /yapi backup - --data-dir /data/yapi"));
+    assert!(save.stdout(backup.reopen().unwrap()).status().unwrap().success());
+    let mut restore = command(&format!("{exec} /yapi restore - --data-dir /data/restored"));
+    assert!(restore.stdin(File::open(&backup).unwrap()).status().unwrap().success());
+
+    // Switching it off deletes the pod and all else but the volume and the keys.
+    hosted.kubectl("create configmap after-the-backup", "").ok();
+    install::helm("").ok();
+    eventually_eq("", || system("get pods -l app.kubernetes.io/name=yanetes-backend -o name").ok());
+    install::helm(&values).ok();
+    hosted.forward = Forward::to("service/yanetes-backend", 443);
+    assert_eq!(eventually("it answers", || hosted.kubectl(identities, "").result()), before);
+    hosted.kubectl("get configmap after-the-backup", "").ok();
+    let review = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "TokenReview", "spec": {"token": token}});
+    assert_eq!(hosted.kubectl("create -f - -o json", review).json()["status"]["authenticated"], true);
+
+    system("delete statefulset/yanetes-backend pvc/yanetes-backend secret/yanetes-backend-keys").ok();
+}

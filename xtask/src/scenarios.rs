@@ -1,0 +1,58 @@
+//! Runs scenarios, and prepares only what the chosen ones need.
+
+use anyhow::{Result, ensure};
+use xshell::{Shell, cmd};
+
+use crate::build::{Build, Profile};
+use crate::cluster::Cluster;
+use crate::store::Store;
+
+/// The part that `cargo xtask test` runs on yapi, and not on etcd. It needs nothing but the installation.
+const ON_YAPI: &[&str] = &[
+    "scenario::all_services::",
+    "scenario::api::",
+    "scenario::client::",
+    "scenario::enabling::",
+    "scenario::hiring::",
+    "scenario::products::",
+    "scenario::releases::",
+    "scenario::taxi::",
+    "scenario::tracker::",
+];
+/// It runs on both.
+const STORAGE: &str = "scenario::storage::";
+const BACKEND: &str = "scenario::whole_cluster::backend::";
+
+/// Every scenario, on new clusters. The lab shares them between its two stores.
+pub(crate) fn all(sh: &Shell, cluster: &Cluster<'_>, build: &Build) -> Result<()> {
+    if !cluster.is_lab() {
+        return cluster.anew(|| run(sh, cluster, build, Store::Etcd, &[]));
+    }
+    let part: Vec<String> = ON_YAPI.iter().chain(&[STORAGE]).map(|&module| module.into()).collect();
+    let rest: Vec<String> = ON_YAPI.iter().map(|module| format!("--skip={module}")).collect();
+    let on_yapi = cluster.anew(|| run(sh, cluster, build, Store::Yapi, &part));
+    on_yapi.and(cluster.anew(|| run(sh, cluster, build, Store::Etcd, &rest)))
+}
+
+pub(crate) fn run(sh: &Shell, cluster: &Cluster<'_>, build: &Build, store: Store, filters: &[String]) -> Result<()> {
+    let program = build.program("scenarios")?;
+    let list = cmd!(sh, "{program} --list --format=terse {filters...}").read()?;
+    ensure!(!list.is_empty(), "no scenario's name contains {}", filters.join(" or "));
+    let has = |module: &str| list.lines().any(|name| name.starts_with(module));
+    let is_plain = |name: &str| ON_YAPI.iter().chain(&[STORAGE, BACKEND]).any(|module| name.starts_with(module));
+
+    store.choose(sh, cluster, build)?;
+    cluster.prepare(build)?;
+    if has(STORAGE) {
+        cluster.prepare_storage()?;
+    }
+    if has(BACKEND) {
+        cluster.prepare_backend(build)?;
+    }
+    if !list.lines().all(is_plain) {
+        cluster.prepare_scenarios(build)?;
+    }
+    // The harness lets six work at once, and five more wait for the meter.
+    let command = vec![program.display().to_string(), "--test-threads=11".into()];
+    cluster.run(Profile::Dev, &[command, filters.to_vec()].concat())
+}
