@@ -13,9 +13,10 @@ use base64::prelude::BASE64_STANDARD;
 use crds::names::GROUP;
 use crds::policy::Service;
 use jiff::Timestamp;
-use rules::admission::{Decision, Effect, Phase, Refuser, Request, decide};
+use rules::admission::{Decision, Effect, Phase, Refusal, Refuser, Request, decide};
 use rules::tracker::may_open_release;
 use serde::Serialize;
+use serde_json::json;
 use serve::http::VerifiedClient;
 
 use crate::body::{self, Rejection};
@@ -46,11 +47,24 @@ struct Status {
     code: u16,
     reason: &'static str,
     message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    details: Option<serde_json::Value>,
 }
 
 impl Status {
     fn forbidden(message: String) -> Self {
-        Self { code: 403, reason: "Forbidden", message }
+        Self { code: 403, reason: "Forbidden", message, details: None }
+    }
+
+    fn of(refusal: &Refusal) -> Self {
+        let (code, reason, details) = match refusal.by {
+            // Kubernetes' clients try again, and may reach another replica, only if they are told when.
+            Refuser::StaleReplica => (503, "ServiceUnavailable", Some(json!({"retryAfterSeconds": 1}))),
+            // With no time to retry after, clients show this at once and do not loop.
+            Refuser::Service(Service::Captcha) => (429, "TooManyRequests", None),
+            _ => return Self::forbidden(refusal.to_string()),
+        };
+        Self { code, reason, message: refusal.to_string(), details }
     }
 }
 
@@ -140,15 +154,7 @@ fn answer<'a>(request: &'a Request<'_>, decision: &'a Decision) -> Result<Answer
     let mut answer = Answer {
         uid: &request.uid,
         allowed: decision.refusal.is_none(),
-        status: decision.refusal.as_ref().map(|refusal| match refusal.by {
-            // Clients and controllers try again after a 503.
-            Refuser::StaleReplica => Status { code: 503, reason: "ServiceUnavailable", message: refusal.to_string() },
-            // With no time to retry after, clients show this at once and do not loop.
-            Refuser::Service(Service::Captcha) => {
-                Status { code: 429, reason: "TooManyRequests", message: refusal.to_string() }
-            }
-            _ => Status::forbidden(refusal.to_string()),
-        }),
+        status: decision.refusal.as_ref().map(Status::of),
         // A warning travels in an HTTP header.
         warnings: audited.chain(decision.warnings.iter().cloned()).map(|text| rules::text::line(&text, 1000)).collect(),
         ..Answer::default()
@@ -166,4 +172,16 @@ fn answer<'a>(request: &'a Request<'_>, decision: &'a Decision) -> Result<Answer
         ]);
     }
     Ok(answer)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_stale_replica_asks_for_another_try() {
+        let wait = |by| json!(Status::of(&Refusal { by, cause: "a".into(), fix: "b".into() }))["details"].take();
+        assert_eq!(wait(Refuser::StaleReplica), json!({"retryAfterSeconds": 1}));
+        assert_eq!(wait(Refuser::Service(Service::Captcha)), json!(null));
+    }
 }

@@ -15,6 +15,7 @@ const SCRIPTS: &[&str] = &[
     "e2e/demo",
     "e2e/kind-registries",
     "e2e/lab",
+    "helm/tests/alerts",
     "tank/build",
     "xtask/protoc",
     "xtask/venv.sh",
@@ -26,6 +27,7 @@ const OTHER_VALUES: &str = "certificate.certManager.enabled=true,webhook.hostNet
                             meter.enabled=true,meter.secrets={key},meter.kubelets.ca=-----BEGIN CERTIFICATE-----,\
                             backend.enabled=true,backend.externalUrl=https://a.test,backend.extraNames={b.test},\
                             backend.ydb.connectionString=grpcs://ydb.test:2135/local,backend.ydb.secret=ydb,\
+                            prometheus.rules=true,prometheus.serviceMonitor=true,\
                             scheduler.enabled=true,rank.model=x,plus.maxBonus=2,hiring.tank.image=tank:1,image.pullSecrets[0].name=key";
 
 pub(crate) fn all(sh: &Shell) -> Result<()> {
@@ -33,6 +35,7 @@ pub(crate) fn all(sh: &Shell) -> Result<()> {
     tools::HELM.require(sh)?;
     cmd!(sh, "helm lint --strict --quiet helm/yanetes").run()?;
     cmd!(sh, "helm lint --strict --quiet helm/yanetes --set {OTHER_VALUES}").run()?;
+    cmd!(sh, "helm/tests/alerts").run()?;
     tools::SHELLCHECK.require(sh)?;
     cmd!(sh, "shellcheck").args(SCRIPTS).run()?;
     cmd!(sh, "tank/build lint").run()?;

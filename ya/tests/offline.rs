@@ -26,7 +26,8 @@ fn nih_counts_the_source_that_it_was_built_from() {
             .map(|path| std::fs::read_to_string(path).unwrap());
         texts.map(|text| text.lines().filter(|line| !line.trim().is_empty()).count()).sum::<usize>()
     };
-    assert_eq!(component("helm")["code"], in_folder("helm/yanetes") + in_folder("helm/yanetes/templates"));
+    let chart = ["", "/templates", "/alerts"].map(|part| in_folder(&format!("helm/yanetes{part}")));
+    assert_eq!(component("helm")["code"], chart.iter().sum::<usize>());
     let webhooks = component("webhooks");
     assert!(webhooks["tests"].as_u64() > Some(0) && component("e2e")["code"] == 0);
     assert_eq!(

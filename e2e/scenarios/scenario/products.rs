@@ -35,3 +35,14 @@ fn each_version_refuses_the_names_of_the_other() {
         shop.editor.create(product(version, json!({"brand": brand}))).refused(&["Products: ", "`ya rebrand"]);
     }
 }
+
+#[test]
+fn a_list_larger_than_any_review_is_converted() {
+    let shop = Namespace::new("catalogue");
+    for number in 0..40 {
+        let mut large = product("v1", json!({"brand": "Go", "trips": vec!["x".repeat(250); 1000]}));
+        large["metadata"]["name"] = format!("ride-{number}").into();
+        shop.editor.create(large).ok();
+    }
+    assert_eq!(shop.names("products.v1alpha1.yanetes.io").len(), 40);
+}

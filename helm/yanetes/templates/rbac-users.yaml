@@ -20,7 +20,7 @@ rules:
   - apiGroups: [yanetes.io]
     resources: [plusledgers/redemptions]
     verbs: [create]
-  # An owner can hand the role out without having it, so four eyes still holds for an owner who is not on call.
+  # An owner can hand the role out without having it, so is not exempt from four eyes by default.
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [clusterroles]
     resourceNames: ["yanetes:on-call"]

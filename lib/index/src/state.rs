@@ -106,7 +106,7 @@ pub struct StoredApproval {
     pub conditions: Vec<Condition>,
 }
 
-/// A pod that is neither finished nor being deleted.
+/// A pod that has not finished.
 #[derive(PartialEq)]
 pub(crate) struct StoredPod {
     pub(crate) rider: Rider,

@@ -30,6 +30,7 @@ pub struct Meta {
     #[serde(deserialize_with = "time_if_any")]
     pub creation_timestamp: Option<Timestamp>,
     pub deletion_timestamp: Option<String>,
+    pub deletion_grace_period_seconds: Option<i64>,
     pub annotations: Option<OurKeys>,
     pub labels: Option<Labels>,
     owner_references: Owners,

@@ -211,7 +211,11 @@ impl Container {
 impl Pod {
     /// Neither finished nor being deleted.
     pub fn is_active(&self) -> bool {
-        self.metadata.deletion_timestamp.is_none() && !matches!(self.status.phase.as_str(), "Succeeded" | "Failed")
+        self.metadata.deletion_timestamp.is_none() && !self.is_finished()
+    }
+
+    pub fn is_finished(&self) -> bool {
+        matches!(self.status.phase.as_str(), "Succeeded" | "Failed")
     }
 
     pub fn restarts(&self) -> u32 {

@@ -26,6 +26,12 @@ impl Context<'_> {
         *self.is_change.get_or_init(|| self.judge_change())
     }
 
+    /// The API server reviews the deletion of a pod with no grace twice: as it marks the pod, and as it removes it.
+    pub(crate) fn repeats_deletion(&self) -> bool {
+        (self.request.operation, self.request.target()) == (Operation::Delete, ("", "pods"))
+            && self.metadata().is_ok_and(|metadata| metadata.deletion_grace_period_seconds == Some(0))
+    }
+
     fn judge_change(&self) -> bool {
         let request = self.request;
         !self.view.terminating

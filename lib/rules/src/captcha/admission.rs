@@ -14,6 +14,9 @@ pub(crate) fn limit_writes(context: &Context<'_>) -> Result<Outcome, Refusal> {
     let Some(settings) = context.policy.captcha.as_ref().filter(|_| !request.dry_run && context.is_change()) else {
         return Ok(Outcome::default());
     };
+    if context.repeats_deletion() {
+        return Ok(Outcome::default());
+    }
     // Helm must be able to record that a limited upgrade failed, or the release stays pending and takes no other.
     if request.operation == Operation::Update && crate::tracker::helm::is_release(context) {
         return Ok(Outcome::default());
@@ -63,6 +66,19 @@ mod tests {
         }
         Arc::make_mut(&mut spent.approvals).values_mut().for_each(|grant| grant.assignees.push("egor".into()));
         assert_eq!(write.refusal(&spent), None);
+    }
+
+    #[test]
+    fn a_pod_deleted_at_once_counts_once() {
+        let view = view(json!({"captcha": {"enabled": true}, "tracker": {"enabled": true}}));
+        let effects = |grace: Option<u32>| {
+            let metadata = json!({"annotations": {"yanetes.io/ticket": "OK-1"}, "deletionGracePeriodSeconds": grace});
+            let decision =
+                Write::new("DELETE", "pods", json!({"metadata": metadata}), json!(null)).decide(Phase::Validate, &view);
+            assert_eq!(decision.refusal, None);
+            decision.effects.len()
+        };
+        assert_eq!([None, Some(30), Some(0)].map(effects), [2, 2, 0]);
     }
 
     #[test]

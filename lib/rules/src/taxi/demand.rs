@@ -26,7 +26,8 @@ impl Demand {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Rider {
     request: Millicores,
-    /// Lavka's pods are no demand: there is one for each node, and one waits for as long as its node is full.
+    /// Lavka's pods are no demand: there is one for each node, and one waits for as long as its node is full. Nor is a
+    /// pod that is being deleted, though a quota still charges for it.
     counts: bool,
     /// The second in which it was created, while it waits for a node.
     waiting_since: Option<i64>,
@@ -34,9 +35,9 @@ pub struct Rider {
 
 impl Rider {
     pub fn of(pod: &Pod) -> Option<Self> {
-        let counts = !crate::lavka::is_shelf(pod);
+        let counts = pod.is_active() && !crate::lavka::is_shelf(pod);
         let waits = counts && pod.spec.node_name.is_empty() && pod.spec.scheduling_gates.is_empty();
-        pod.is_active().then(|| Self {
+        (!pod.is_finished()).then(|| Self {
             request: pod.cpu_request(Millicores(0)),
             counts,
             waiting_since: pod.metadata.creation_timestamp.filter(|_| waits).map(Timestamp::as_second),

@@ -65,6 +65,17 @@ fn only_pods_that_have_waited_for_a_node_are_pending() {
 }
 
 #[test]
+fn a_pod_is_charged_until_it_has_finished() {
+    let spec = json!({"containers": [{"resources": {"requests": {"cpu": "100m"}}}]});
+    let mut queue = Queue::default();
+    for phase in ["Running", "Succeeded"] {
+        let leaving = json!({"metadata": {"deletionTimestamp": now()}, "spec": spec, "status": {"phase": phase}});
+        Rider::of(&pod(leaving)).into_iter().for_each(|rider| queue.add(rider));
+    }
+    assert_eq!((queue.requested().0, queue.demand(SECOND, now()).0), (100, Demand::default()));
+}
+
+#[test]
 fn a_class_stays_only_if_it_was_chosen_and_is_not_unearned() {
     let class = |chosen: &str| admitted(json!({}), json!({"priorityClassName": chosen}))["priorityClassName"].take();
     for replaced in ["", "usual", "ya-plus", "ya-comfort-plus"] {

@@ -18,8 +18,12 @@ pub fn needs_workload_ticket(request: &Request<'_>) -> bool {
 pub(crate) fn require_ticket(context: &Context<'_>) -> Result<Outcome, Refusal> {
     let mut outcome = Outcome::default();
     if context.is_change() {
+        let ticket = ticket(context)?;
+        if context.repeats_deletion() {
+            return Ok(outcome);
+        }
         outcome.effects.push(Effect::TicketUsed(Use {
-            ticket: ticket(context)?,
+            ticket,
             namespace: context.request.namespace.to_string(),
             account: context.request.user_info.username.to_string(),
             change: context.change(),

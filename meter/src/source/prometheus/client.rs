@@ -47,6 +47,8 @@ pub(super) struct Client {
     agent: Agent,
     access: Access,
     matchers: [Vec<String>; 2],
+    /// The seconds that the server may take. Less than we wait, so that it can say that a query was too slow.
+    patience: String,
 }
 
 #[derive(Clone, Copy)]
@@ -74,6 +76,7 @@ impl Client {
             agent: config.access.agent(Duration::from_secs(config.timeout_seconds.into()))?,
             access: config.access.clone(),
             matchers: config.matchers(),
+            patience: (f64::from(config.timeout_seconds) * 0.9).to_string(),
         })
     }
 
@@ -111,8 +114,13 @@ impl Client {
         matchers.extend([selector.matchers, namespaces].into_iter().filter(|matcher| !matcher.is_empty()));
         let (from, to) = selector.range();
         let (query, time) = (format!("{}{{{}}}[{}s]", selector.metric, matchers.join(","), to - from), to.to_string());
-        let form =
-            [("query", query.as_str()), ("time", time.as_str()), ("nocache", "1"), ("deny_partial_response", "1")];
+        let form = [
+            ("query", query.as_str()),
+            ("time", time.as_str()),
+            ("timeout", self.patience.as_str()),
+            ("nocache", "1"),
+            ("deny_partial_response", "1"),
+        ];
         let url = format!("{}/api/v1/query", self.url);
         // vmauth cuts short about one answer in a thousand to a POST.
         let response = match query.len() <= MAX_QUERY_IN_URL {
