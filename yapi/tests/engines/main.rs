@@ -4,3 +4,6 @@
 
 mod contract;
 mod embedded;
+#[path = "../server/mod.rs"]
+mod server;
+mod ydb;

@@ -1,22 +1,24 @@
-//! The YDB engine.
+//! `yapi`'s YDB engine. Internal to the project.
+//!
+//! A view is one YDB transaction, whose first statement reads the head. A commit is one more statement, which writes
+//! the head and so aborts every other transaction that has read it. The statements are the files in `yql/`.
+//!
+//! options -> connection -> transaction -> snapshot -> view, commit
 
-use std::sync::Arc;
+mod address;
+mod changes;
+mod commit;
+mod connection;
+mod credentials;
+mod database;
+mod engine;
+mod failure;
+mod options;
+mod rows;
+mod schema;
+mod snapshot;
+mod statements;
+mod transaction;
+mod view;
 
-use yapi_engine::{Engine, Error, Result};
-
-#[derive(clap::Args)]
-pub struct Options {
-    /// The YDB database.
-    #[arg(long, value_name = "CONNECTION_STRING", env = "YDB_CONNECTION_STRING")]
-    ydb: Option<String>,
-}
-
-impl Options {
-    pub fn is_named(&self) -> bool {
-        self.ydb.is_some()
-    }
-
-    pub fn open(&self) -> Result<Arc<dyn Engine>> {
-        Err(Error::Failed("this build has no YDB engine".into()))
-    }
-}
+pub use self::options::Options;

@@ -1,0 +1,79 @@
+//! The YDB engine: on a stand-in for YDB, and on a real server when one is named.
+
+mod commits;
+mod logs;
+mod opening;
+mod outages;
+mod stand_in;
+
+use std::sync::Arc;
+
+use clap::Parser;
+use yapi_engine::{Engine, Error, Result};
+
+use self::stand_in::StandIn;
+use crate::contract::{Database, contract};
+
+#[derive(Parser)]
+struct Flags {
+    #[command(flatten)]
+    ydb: yapi_ydb::Options,
+}
+
+fn open(connection_string: &str, flags: &[&str]) -> Result<Arc<dyn Engine>> {
+    let words = [&["yapi", "--ydb", connection_string], flags].concat();
+    Flags::try_parse_from(words).map_err(|error| Error::Failed(error.to_string()))?.ydb.open()
+}
+
+/// The text of an [`Error::Failed`].
+#[track_caller]
+fn refusal<T>(outcome: Result<T>) -> String {
+    match outcome.err() {
+        Some(Error::Failed(text)) => text,
+        other => panic!("{other:?}"),
+    }
+}
+
+/// For the tests that wait until the engine gives up.
+const IMPATIENT: &[&str] = &["--ydb-timeout-seconds", "3"];
+
+impl Database for StandIn {
+    fn open(&self) -> Arc<dyn Engine> {
+        open(&self.url(), &["--ydb-timeout-seconds", "60"]).unwrap()
+    }
+}
+
+mod on_the_stand_in {
+    super::contract!(Box::new(super::StandIn::start()));
+}
+
+mod on_a_real_server {
+    use super::*;
+
+    /// A new folder, which is left behind.
+    struct Folder(String);
+
+    impl Folder {
+        fn new() -> Self {
+            Self(format!("yapi-tests/{:016x}", fastrand::u64(..)))
+        }
+    }
+
+    impl Database for Folder {
+        fn open(&self) -> Arc<dyn Engine> {
+            let server = std::env::var("YDB_CONNECTION_STRING").expect("YDB_CONNECTION_STRING names a server");
+            open(&server, &["--ydb-folder", &self.0, "--ydb-timeout-seconds", "60"]).unwrap()
+        }
+    }
+
+    contract!(
+        #[ignore = "needs a YDB server in YDB_CONNECTION_STRING"]
+        Box::new(Folder::new())
+    );
+
+    #[test]
+    #[ignore = "needs a YDB server in YDB_CONNECTION_STRING"]
+    fn first_opens_may_race() {
+        opening::race(&Folder::new());
+    }
+}

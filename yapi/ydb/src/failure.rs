@@ -1,0 +1,124 @@
+//! What YDB's errors mean: whether trying again can help, and whether a commit may have landed.
+
+use yapi_engine::Error;
+use ydb::{YdbError, YdbIssue, YdbStatusError};
+
+use crate::address::Address;
+
+/// The codes of YDB's issues.
+const KEY_EXISTS: u32 = 2012;
+const QUOTA_EXCEEDED: u32 = 2033;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Kind {
+    /// The transaction or its session is gone, and a new one may succeed at once.
+    Interrupted,
+    Away,
+    /// Our token is no good. A new one may be.
+    Unauthenticated,
+    Full,
+    /// A table is missing, or we may not see it.
+    NoTable,
+    Refused,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Failure {
+    pub(crate) kind: Kind,
+    pub(crate) text: String,
+    /// If the statement was a commit, it may have landed, or may still land.
+    pub(crate) may_land: bool,
+}
+
+pub(crate) type Outcome<T> = Result<T, Failure>;
+
+impl Failure {
+    pub(crate) fn away(text: impl Into<String>) -> Self {
+        Self { kind: Kind::Away, text: text.into(), may_land: true }
+    }
+
+    /// By yapi itself.
+    pub(crate) fn refused(text: impl Into<String>) -> Self {
+        Self { kind: Kind::Refused, text: text.into(), may_land: false }
+    }
+
+    pub(crate) fn is_passing(&self) -> bool {
+        matches!(self.kind, Kind::Interrupted | Kind::Away)
+    }
+
+    pub(crate) fn at(self, address: &Address) -> Self {
+        Self { text: format!("cannot open {}{}: {}", address.endpoint, address.folder, self.text), ..self }
+    }
+
+    /// For a caller that can do its transaction again.
+    pub(crate) fn to_writer(&self) -> Error {
+        if self.kind == Kind::Interrupted { Error::Conflict } else { self.clone().into() }
+    }
+}
+
+impl From<Failure> for Error {
+    fn from(Failure { kind, text, .. }: Failure) -> Self {
+        match kind {
+            Kind::Interrupted | Kind::Away => Self::Unavailable(text),
+            Kind::Full => Self::Full(text),
+            Kind::Unauthenticated | Kind::NoTable | Kind::Refused => Self::Failed(text),
+        }
+    }
+}
+
+impl From<YdbError> for Failure {
+    fn from(error: YdbError) -> Self {
+        match error {
+            YdbError::YdbStatusError(status) => of_status(&status),
+            YdbError::TransportGRPCStatus(status) => of_grpc(&format!("{:?}", status.code()), status.message()),
+            // The SDK keeps no more of the cause than this.
+            YdbError::Custom(text) if text == "transport error" => Self::away(
+                "no connection to YDB: check its address, and with grpcs:// its certificate and --ydb-ca-file",
+            ),
+            YdbError::Custom(text) | YdbError::Transport(text) => Self::away(format!("no answer from YDB: {text}")),
+            other => Self::away(format!("no answer from YDB: {other}")),
+        }
+    }
+}
+
+/// Only a status that YDB gives before it commits is trusted. Doubting another costs two round trips.
+fn of_status(status: &YdbStatusError) -> Failure {
+    let name = status.operation_status().map_or("an unknown status", |code| code.as_str_name());
+    let mut issues = Vec::new();
+    flatten(&status.issues, &mut issues);
+    let has = |code| issues.iter().any(|issue| issue.issue_code == code);
+    let is_full = has(QUOTA_EXCEEDED) || issues.iter().any(|issue| issue.message.contains("out of disk space"));
+    let (kind, may_land) = match name {
+        "UNDETERMINED" => (Kind::Away, true),
+        _ if is_full => (Kind::Full, false),
+        "ABORTED" => (Kind::Interrupted, false),
+        "OVERLOADED" => (Kind::Away, false),
+        "SCHEME_ERROR" => (Kind::NoTable, false),
+        "BAD_REQUEST" | "UNAUTHORIZED" => (Kind::Refused, false),
+        "BAD_SESSION" | "SESSION_EXPIRED" | "SESSION_BUSY" | "NOT_FOUND" => (Kind::Interrupted, true),
+        "PRECONDITION_FAILED" if has(KEY_EXISTS) => (Kind::Interrupted, true),
+        "PRECONDITION_FAILED" | "GENERIC_ERROR" | "ALREADY_EXISTS" | "UNSUPPORTED" => (Kind::Refused, true),
+        _ => (Kind::Away, true),
+    };
+    let details: String = issues.iter().take(8).flat_map(|issue| [": ", issue.message.trim()]).collect();
+    Failure { kind, text: format!("YDB answered {name}{details}"), may_land }
+}
+
+fn flatten<'a>(issues: &'a [YdbIssue], all: &mut Vec<&'a YdbIssue>) {
+    for issue in issues {
+        all.push(issue);
+        flatten(&issue.issues, all);
+    }
+}
+
+fn of_grpc(code: &str, message: &str) -> Failure {
+    let (kind, may_land, what) = match code {
+        "Unauthenticated" => (Kind::Unauthenticated, false, "YDB refused the credentials"),
+        // Once a renewal has failed, the SDK says this for ever.
+        _ if message.contains("failed to acquire access token") => (Kind::Unauthenticated, true, "no token for YDB"),
+        "PermissionDenied" => (Kind::Refused, false, "YDB denied access"),
+        "Unimplemented" => (Kind::Refused, false, "the server does not have YDB's query service"),
+        _ => (Kind::Away, true, "no answer from YDB"),
+    };
+    Failure { kind, text: format!("{what}: {code}: {message}"), may_land }
+}
