@@ -5,6 +5,7 @@ use std::time::Duration;
 use kube::api::{ApiResource, DeleteParams, DynamicObject, Patch, PatchParams, PostParams, Preconditions};
 use kube::client::ClientBuilder;
 use kube::{Api, Client, Config, Resource, ResourceExt};
+pub(crate) use listing::{code, unless_gone};
 use serde_json::Value;
 use tower::limit::ConcurrencyLimitLayer;
 use tower::util::MapRequestLayer;
@@ -88,13 +89,6 @@ pub(crate) async fn delete(api: &Api<DynamicObject>, name: &str, uid: Option<&st
     unless_gone(api.delete(name, &DeleteParams::background().preconditions(this_one)).await).map(drop)
 }
 
-pub(crate) fn unless_gone<T>(result: kube::Result<T>) -> kube::Result<Option<T>> {
-    match result {
-        Err(error) if code(&error) == Some(404) => Ok(None),
-        other => other.map(Some),
-    }
-}
-
 /// The error by which an attempt asks `until_unopposed` for another.
 pub(crate) fn conflict() -> kube::Error {
     kube::Error::Api(Box::new(kube::core::Status::failure("the object changed meanwhile", "Conflict").with_code(409)))
@@ -112,14 +106,6 @@ pub(crate) async fn until_unopposed<T, F: Future<Output = kube::Result<T>>>(
             }
             (result, _) => return result,
         }
-    }
-}
-
-/// The HTTP status of an error that the API server sent.
-pub(crate) fn code(error: &kube::Error) -> Option<u16> {
-    match error {
-        kube::Error::Api(status) => Some(status.code),
-        _ => None,
     }
 }
 

@@ -41,14 +41,6 @@ impl Error {
     }
 }
 
-/// The HTTP status of an error that the API server sent.
-pub(crate) fn code(error: &kube::Error) -> Option<u16> {
-    match error {
-        kube::Error::Api(status) => Some(status.code),
-        _ => None,
-    }
-}
-
 /// The API server's message, or else the root of a network error.
 pub(crate) fn message(error: &kube::Error) -> String {
     if let kube::Error::Api(status) = error {
@@ -78,6 +70,8 @@ pub(crate) fn without_preamble(message: &str) -> &str {
         "'yanetes-shelves' denied request: ",
         "'yanetes-ledgers' denied request: ",
         "'yanetes-budgets' denied request: ",
+        "'yanetes-namespace-labels' denied request: ",
+        "'yanetes-passports' denied request: ",
     ];
     preambles.iter().find_map(|preamble| message.split_once(preamble)).map_or(message, |(_, refusal)| refusal)
 }

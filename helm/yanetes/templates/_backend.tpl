@@ -27,6 +27,10 @@ name: {{ $name }}
 image: {{ printf "%s/%s:%s" $images.registry $name $version | quote }}
 resources: {{ toJson $values.resources }}
 {{ include "yanetes.backendSecurity" . }}
+{{- if eq $name "kube-apiserver" }}
+    # Upstream's image gives the program this capability, and the kernel will not start it without.
+    add: [NET_BIND_SERVICE]
+{{- end }}
 volumeMounts:
   - {name: credentials, subPath: {{ $name }}, mountPath: /etc/credentials, readOnly: true}
 args: {{ toJson $values.extraArgs }}

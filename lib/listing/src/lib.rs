@@ -1,11 +1,15 @@
 //! Lists a kind in pages, decoded only as far as the caller asks. Internal to the project.
 
+mod errors;
+
 use kube::Client;
 use kube::api::{ListParams, ObjectList};
 use kube::core::Request;
 use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
+
+pub use self::errors::{code, unless_gone};
 
 const PAGE: u32 = 200;
 

@@ -2,6 +2,8 @@
 //!
 //! The chart's uninstall hook and `ya uninstall` share this. It keeps the CRDs and their objects, and can be run again.
 
+mod node;
+
 use std::time::Duration;
 
 use crds::NamespacePolicy;
@@ -11,11 +13,13 @@ use k8s_openapi::api::core::v1::{Namespace, Pod};
 use kube::api::{ApiResource, DeleteParams, DynamicObject, GroupVersionKind, ListParams, Patch, PatchParams};
 use kube::core::Request;
 use kube::{Api, Client, Resource, ResourceExt};
-use listing::{Lenient, Pages};
+use listing::{Lenient, Pages, unless_gone};
 use rules::hiring::Candidate;
-use rules::node::Step;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
+
+use self::node::free_nodes;
+pub use self::node::step_node;
 
 const POLL: Duration = Duration::from_millis(500);
 
@@ -41,13 +45,6 @@ fn api(client: &Client, namespace: Option<&str>, group: &str, kind: &str, plural
 async fn list(client: &Client, api: &Api<DynamicObject>, selector: ListParams) -> kube::Result<Vec<DynamicObject>> {
     let all = listing::all(client, Request::new(api.resource_url()), selector).await?;
     Ok(all.into_iter().map(|Lenient(object)| object).collect())
-}
-
-fn unless_gone<T>(result: kube::Result<T>) -> kube::Result<Option<T>> {
-    match result {
-        Err(kube::Error::Api(status)) if status.code == 404 => Ok(None),
-        other => other.map(Some),
-    }
 }
 
 /// Whether the operator's Deployment or its service account is there to stay.
@@ -195,27 +192,6 @@ async fn remove_helpers(client: &Client, homes: &[String]) -> kube::Result<()> {
     let passports = api(client, None, names::GROUP, "Passport", "passports");
     removed.add(passports.delete_collection(&DeleteParams::default(), &ListParams::default()).await);
     removed.finish().map(drop)
-}
-
-async fn free_nodes(client: &Client) -> kube::Result<usize> {
-    let nodes = api(client, None, "", "Node", "nodes");
-    let mut freed = Tally::default();
-    for node in nodes.list_metadata(&ListParams::default().labels(label::NODE_INTERVIEW)).await? {
-        freed.add(step_node(client, &node.name_any(), Step::Withdraw).await);
-    }
-    freed.finish()
-}
-
-/// Takes a step of a node's interview, again if somebody else writes the node meanwhile. Returns the node as it was.
-pub async fn step_node(client: &Client, name: &str, step: Step<'_>) -> kube::Result<Value> {
-    let (nodes, mut retries) = (api(client, None, "", "Node", "nodes"), 0..20);
-    loop {
-        let node = json!(nodes.get(name).await?);
-        match nodes.patch(name, &PatchParams::default(), &Patch::Merge(rules::node::patch(&node, step))).await {
-            Err(kube::Error::Api(status)) if status.code == 409 && retries.next().is_some() => {}
-            result => return result.map(|_| node),
-        }
-    }
 }
 
 async fn unlabel_namespaces(client: &Client) -> kube::Result<usize> {

@@ -122,10 +122,8 @@ impl Publisher {
     }
 
     async fn withdraw(&self, namespace: &str) -> Result<()> {
-        match self.maps.delete(&format!("{FIGURES_PREFIX}{namespace}"), &DeleteParams::default()).await {
-            Err(kube::Error::Api(status)) if status.code == 404 => Ok(()),
-            result => Ok(result.map(drop)?),
-        }
+        let deleted = self.maps.delete(&format!("{FIGURES_PREFIX}{namespace}"), &DeleteParams::default()).await;
+        Ok(listing::unless_gone(deleted).map(drop)?)
     }
 
     async fn publish(&self, namespace: &str) -> Result<()> {

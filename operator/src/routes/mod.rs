@@ -4,11 +4,13 @@
 //! a token or a passport -> Caller -> a service's call, which first asks `Visit::require` -> JSON, or a Status
 //! ```
 
+mod body;
 mod caller;
 mod passport;
 mod refusal;
 mod visit;
 
+pub(crate) use body::read;
 pub(crate) use caller::Caller;
 pub(crate) use refusal::Refusal;
 pub(crate) use visit::{Right, Visit};
@@ -21,27 +23,23 @@ use api::meter::{
 };
 use api::{ABOUT, About, Call};
 use axum::Router;
-use axum::body::{Body, HttpBody, to_bytes};
 use axum::extract::rejection::PathRejection;
 use axum::extract::{Path, Request, State};
-use axum::http::{HeaderMap, StatusCode, header};
+use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
-use futures::{StreamExt, TryStreamExt};
-use rules::text::{line, quoted};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use rules::text::quoted;
+use tokio::sync::Semaphore;
 use tokio::time::timeout;
 use webhooks::Shares;
 
+use self::body::{holding, json_response, parse};
 use self::passport::PassportOffice;
 use crate::controllers::Context;
 use crate::{captcha, meter, plus, search, tracker};
 
 /// Half of the API's requests to the API server, so that strangers cannot take them all.
 const CHECKS_AT_ONCE: usize = 8;
-const READ_TIMEOUT: Duration = Duration::from_secs(5);
 const CALL_TIMEOUT: Duration = Duration::from_secs(45);
 
 pub(crate) struct Server {
@@ -123,11 +121,6 @@ impl Server {
     }
 }
 
-fn json_response(code: StatusCode, body: &impl Serialize) -> Response {
-    let json = serde_json::to_vec(body).map_err(|error| (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()));
-    json.map(|json| (code, [(header::CONTENT_TYPE, "application/json")], json)).into_response()
-}
-
 async fn about(State(server): State<Arc<Server>>, headers: HeaderMap) -> Response {
     let call = async {
         let caller = server.identify(&headers).await?;
@@ -186,30 +179,6 @@ fn with_question<Q: Question>(router: Router<Arc<Server>>) -> Router<Arc<Server>
     router.route(&format!("{}{}", api::meter::PREFIX, Q::ROUTE), post(handler))
 }
 
-async fn parse<T: DeserializeOwned>(body: Body, limit: usize) -> Result<T, Refusal> {
-    serde_json::from_slice(&read(body, limit).await?).map_err(|error| {
-        let cause = format!("the body is malformed: {}", line(&error.to_string(), 200));
-        Refusal::general(StatusCode::BAD_REQUEST, cause, "Correct it, or use `ya`")
-    })
-}
-
-/// Keeps the account's share until the answer has been read, so that a caller who reads none pins a few at most.
-fn holding(share: Option<OwnedSemaphorePermit>, body: Body) -> Body {
-    const PIECE: usize = 32 * 1024;
-    if body.size_hint().lower() <= PIECE as u64 {
-        return body;
-    }
-    let pieces = body.into_data_stream().map_ok(|all| {
-        let starts = (0..all.len()).step_by(PIECE);
-        futures::stream::iter(
-            starts.map(move |start| Ok::<_, axum::Error>(all.slice(start..all.len().min(start + PIECE)))),
-        )
-    });
-    Body::from_stream(pieces.try_flatten().inspect(move |_| {
-        let _held = &share;
-    }))
-}
-
 /// The name goes into URLs and labels.
 pub(crate) fn check_namespace(name: String) -> Result<String, Refusal> {
     let fits = |b: u8| b.is_ascii_lowercase() || b.is_ascii_digit() || b == b'-';
@@ -221,16 +190,4 @@ pub(crate) fn check_namespace(name: String) -> Result<String, Refusal> {
             "Run `kubectl get namespaces`",
         )),
     }
-}
-
-pub(crate) async fn read(body: Body, limit: usize) -> Result<axum::body::Bytes, Refusal> {
-    let too_large = || {
-        let cause = format!("the body is cut short or over {} KiB", limit >> 10);
-        Refusal::general(StatusCode::PAYLOAD_TOO_LARGE, cause, "Send less, or use `ya`")
-    };
-    if body.size_hint().lower() > limit as u64 {
-        return Err(too_large());
-    }
-    let late = |_| Refusal::general(StatusCode::REQUEST_TIMEOUT, "the body did not arrive in time", "Try again");
-    timeout(READ_TIMEOUT, to_bytes(body, limit)).await.map_err(late)?.map_err(|_| too_large())
 }

@@ -1,4 +1,4 @@
-//! Every statement that the engine sends. None is put together at run time: `check-yql` parses these same files.
+//! Every statement that the engine sends. None is put together at run time, so a parser can check these same files.
 
 use ydb::Value;
 

@@ -18,7 +18,7 @@ use ydb_grpc::ydb_proto::status_ids::StatusCode;
 use super::tables::{Refusal, Statement, Tables, Transaction};
 use super::wire::{Replies, one};
 
-/// The name of each file that `check-yql` parses, by its text.
+/// The name of each file of statements, by its text.
 static NAMES: LazyLock<HashMap<String, String>> = LazyLock::new(|| {
     let files = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/ydb/yql")).unwrap().map(|file| file.unwrap().path());
     files.map(|file| (fs::read_to_string(&file).unwrap(), file.file_stem().unwrap().to_str().unwrap().into())).collect()
