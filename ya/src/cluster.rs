@@ -13,7 +13,7 @@ use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use kube::core::ClusterResourceScope;
 use kube::{Api, Client, Config, Resource};
 use rules::duration::{self, DAY, MINUTE, SECOND};
-use rules::text::quoted;
+pub(crate) use rules::text::object_name as name;
 use serde_json::Value;
 use tower::util::MapResponseLayer;
 
@@ -69,16 +69,7 @@ pub(crate) fn create_as_ya(dry_run: bool) -> PostParams {
     PostParams { dry_run, field_manager: Some(FIELD_MANAGER.into()) }
 }
 
-/// Checks text that is to be one step of a URL.
-pub(crate) fn name(text: &str) -> Result<String, String> {
-    let fits = |c: char| c.is_ascii_alphanumeric() || "-._:@+=".contains(c);
-    match matches!(text, "" | "." | "..") || text.len() > 253 || !text.chars().all(fits) {
-        true => Err(format!("{} is not the name of a Kubernetes object", quoted(text))),
-        false => Ok(text.into()),
-    }
-}
-
-/// The same for a pod, which may be given as kubectl prints it.
+/// Checks the name of a pod, which may be given as kubectl prints it.
 pub(crate) fn pod_name(text: &str) -> Result<String, String> {
     name(["pod/", "pods/", "po/"].iter().find_map(|prefix| text.strip_prefix(prefix)).unwrap_or(text))
 }

@@ -10,9 +10,9 @@ pub enum Error {
     Binary,
     #[error("the model's JSON is empty or cut short")]
     Cut,
-    #[error("the model is not CatBoost's JSON: {0}")]
+    #[error("the model is not CatBoost's JSON: {:.300}", .0.to_string())]
     Malformed(serde_json::Error),
-    #[error("the model has {0}, and only float features are supported")]
+    #[error("the model has {0:.100}, and only float features are supported")]
     FeatureKind(String),
     #[error("the model's trees are not symmetric; train it with grow_policy=\"SymmetricTree\"")]
     NotSymmetric,

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use jiff::{Span, SpanRelativeTo, Timestamp};
 
-use crate::text::quoted;
+use crate::text::{line, quoted};
 
 pub const SECOND: Duration = Duration::from_secs(1);
 pub const MINUTE: Duration = Duration::from_secs(60);
@@ -29,7 +29,7 @@ pub fn parse(text: &str, range: RangeInclusive<Duration>) -> Result<Duration, Er
     };
     match read() {
         Some(duration) if range.contains(&duration) => Ok(duration),
-        Some(_) => Err(Error::OutOfRange(text.into(), format(*range.start()), format(*range.end()))),
+        Some(_) => Err(Error::OutOfRange(line(text, 64), format(*range.start()), format(*range.end()))),
         None => Err(Error::Malformed(quoted(text))),
     }
 }
@@ -53,7 +53,10 @@ pub fn whole_seconds(time: Timestamp) -> Timestamp {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
+    use crate::fixtures::seeded;
 
     #[test]
     fn durations_read_and_print() {
@@ -71,5 +74,17 @@ mod tests {
             assert!(matches!(parse(text, Duration::ZERO..=DAY), Err(Error::Malformed(_))), "{text}");
         }
         assert_eq!(parse("2d", SECOND..=DAY).unwrap_err().to_string(), "2d is not between 1s and 1d");
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn any_text_is_within_the_range_or_named_in_the_error(text in "([0-9]{1,20}(d|h|m|s|ms)){1,2}|[0-9dhms]{0,8}") {
+            match parse(&text, SECOND..=DAY) {
+                Ok(duration) => prop_assert!((SECOND..=DAY).contains(&duration)),
+                Err(error) => prop_assert!(error.to_string().contains(&text)),
+            }
+        }
     }
 }

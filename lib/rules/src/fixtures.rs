@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 
@@ -17,6 +18,15 @@ pub(crate) const REPLICA_SETS: &str = "system:serviceaccount:kube-system:replica
 
 pub(crate) fn seeded() -> Config {
     Config { rng_seed: RngSeed::Fixed(1922), failure_persistence: None, ..Config::default() }
+}
+
+/// ASCII text in which a few characters have become the punctuation of JSON and YAML.
+pub(crate) fn damaged(text: String) -> impl Strategy<Value = String> {
+    prop::collection::vec((0..text.len(), r#"[-:,&*!?|>\[\]{}#'"%\\\n\t 09e]"#), 1..4).prop_map(move |edits| {
+        let mut text = text.clone();
+        edits.iter().for_each(|(at, mark)| text.replace_range(*at..=*at, mark));
+        text
+    })
 }
 
 pub(crate) fn now() -> Timestamp {

@@ -48,7 +48,10 @@ fn ago(text: &str, now: Timestamp) -> Option<Timestamp> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
+    use crate::fixtures::seeded;
 
     fn read(text: &str) -> Result<String, Error> {
         parse(text, "2026-12-25T14:30:00Z".parse().unwrap()).map(|time| time.to_string())
@@ -76,6 +79,20 @@ mod tests {
         let texts = ["", "7", "+7d", "09:30:00", "2026-02-30", "2026Q5", "26Q1", "01/02/2026", "19000y", "Я"];
         for text in texts.into_iter().chain(["2026-03-01T06:00[Europe/Moscow]"]) {
             assert!(read(text).is_err(), "{text}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn any_text_is_a_time_that_reads_back_or_is_named_in_the_error(
+            text in "(now-|-)?[0-9]{1,19} ?(y|mo|w|d|h|ns)( ago)?|(-00)?[09]{4}(-?[qЯ][0-5]|-[01][12](-31T23:59:60(Z|-23:59)?)?)",
+        ) {
+            match read(&text) {
+                Ok(time) => prop_assert_eq!(read(&time), Ok(time)),
+                Err(error) => prop_assert!(error.to_string().contains(&text)),
+            }
         }
     }
 }

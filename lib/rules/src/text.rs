@@ -29,6 +29,15 @@ pub fn is_token(text: &str, limit: usize) -> bool {
         && text.bytes().all(|b| b.is_ascii_alphanumeric() || b"-._:".contains(&b))
 }
 
+/// Checks text that is to be one step of a URL.
+pub fn object_name(text: &str) -> Result<String, String> {
+    let fits = |c: char| c.is_ascii_alphanumeric() || "-._:@+=".contains(c);
+    match matches!(text, "" | "." | "..") || text.len() > 253 || !text.chars().all(fits) {
+        true => Err(format!("{} is not the name of a Kubernetes object", quoted(text))),
+        false => Ok(text.into()),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

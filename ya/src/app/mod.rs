@@ -5,6 +5,7 @@
 //! each cluster -> Site ----+
 //! ```
 
+mod description;
 mod document;
 pub(crate) mod plan;
 mod read;
@@ -12,52 +13,13 @@ mod render;
 pub(crate) mod site;
 mod values;
 
-use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use sizing::{Given, Size};
-
+pub(crate) use self::description::App;
+use self::description::{Environment, Kind, MAX_FILE_BYTES, Process};
 use crate::{Error, Result};
-
-const MAX_FILE_BYTES: usize = 256 * 1024;
-
-#[derive(Debug, PartialEq)]
-pub(crate) struct App {
-    pub(crate) name: String,
-    language: String,
-    size: Size,
-    image: String,
-    team: Option<String>,
-    port: Option<u32>,
-    health: Option<String>,
-    environments: BTreeMap<String, Environment>,
-}
-
-#[derive(Debug, PartialEq)]
-struct Environment {
-    /// Kubeconfig contexts. There is at least one.
-    clusters: Vec<String>,
-    processes: Vec<Process>,
-}
-
-/// One Deployment or CronJob.
-#[derive(Debug, PartialEq)]
-struct Process {
-    name: String,
-    kind: Kind,
-    command: Vec<String>,
-    env: BTreeMap<String, String>,
-    manual: Given,
-}
-
-#[derive(Debug, PartialEq)]
-enum Kind {
-    Service { replicas: u32 },
-    Worker { replicas: u32 },
-    Cron { schedule: String, enabled: bool, cluster: String },
-}
 
 impl App {
     pub(crate) fn read(path: &Path) -> Result<Self> {
@@ -69,22 +31,6 @@ impl App {
         let mut bytes = Vec::new();
         source.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes).map_err(unreadable)?;
         Self::parse(&bytes, &place).map_err(Error::Input)
-    }
-
-    fn parse(bytes: &[u8], place: &str) -> Result<Self, String> {
-        if bytes.len() > MAX_FILE_BYTES {
-            return Err(format!("{place}: it is larger than {} KiB", MAX_FILE_BYTES >> 10));
-        }
-        // A byte order mark picks UTF-16, which is what Windows PowerShell's `>` writes.
-        let (text, encoding, damaged) = encoding_rs::UTF_8.decode(bytes);
-        let text = text.replace("\r\n", "\n");
-        let app = match text.find('\u{fffd}').filter(|_| damaged) {
-            Some(at) => {
-                Err(document::Mistake::new(at, format!("this is not {}", encoding.name()), "Save the file as UTF-8"))
-            }
-            None => document::parse(&text).and_then(|root| read::app(&root)),
-        };
-        app.map_err(|mistake| mistake.explain(place, &text))
     }
 }
 

@@ -6,11 +6,14 @@ use rules::text::{digest, quoted};
 use sizing::Size;
 use toml::de::DeTable;
 
+use super::description::{App, Environment, Kind, Process};
 use super::document::{Mistake, Node, Read, Table, choose};
-use super::{App, Environment, Kind, Process, values};
+use super::values;
 
 const MAX_REPLICAS: u32 = 100_000;
 const MAX_CLUSTERS: usize = 64;
+/// Each process repeats the image and its environment's variables in each cluster, so a short file can say a lot.
+const MAX_RENDERED_BYTES: usize = 16 << 20;
 const MAX_NAME: usize = 63;
 /// Kubernetes adds 11 characters to a CronJob's name to name its Jobs.
 const MAX_CRON_NAME: usize = 52;
@@ -51,6 +54,26 @@ fn checked(node: Node<'_>, test: impl FnOnce(&str) -> bool, wanted: &str, exampl
     }
 }
 
+/// Adds up roughly how large the file's manifests will be.
+struct Rendered {
+    bytes: usize,
+    /// What every process takes, whatever its own settings.
+    each: usize,
+}
+
+impl Rendered {
+    fn add(&mut self, process: Process, clusters: usize, node: Node<'_>) -> Read<Process> {
+        let variables = process.env.iter().map(|(name, value)| name.len() + value.len() + 32);
+        let words = process.command.iter().map(|word| word.len() + 4);
+        self.bytes += clusters * (self.each + variables.chain(words).sum::<usize>());
+        if self.bytes > MAX_RENDERED_BYTES {
+            let cause = format!("with this, the manifests come to over {} MiB", MAX_RENDERED_BYTES >> 20);
+            return Err(Mistake::new(node.key_at, cause, "Split the file, or have fewer variables"));
+        }
+        Ok(process)
+    }
+}
+
 pub(super) fn app<'a>(root: &'a DeTable<'a>) -> Read<App> {
     let root = Table::new(root, 0).only(&["name", "language", "size", "image", "team", "port", "health", "envs"])?;
     let name = root.required("name", "name = \"importer\"")?;
@@ -73,25 +96,27 @@ pub(super) fn app<'a>(root: &'a DeTable<'a>) -> Read<App> {
         None => Err(health.mistake("health needs a port", "Add `port = 8080`")),
     })?;
 
+    let mut rendered = Rendered { bytes: 0, each: 1024 + image.len() + health.as_ref().map_or(0, String::len) };
     let mut environments = BTreeMap::new();
     for node in root.required("envs", "[envs.prod]")?.table()?.entries {
         if !node.value.is_table() {
             return Err(Mistake::new(node.key_at, "the environment has no name", "Write its heading as `[envs.prod]`"));
         }
         let key = plain(node.key, |cause, fix| Mistake::new(node.key_at, cause, fix))?;
-        environments.insert(key, environment(node, &name)?);
+        environments.insert(key, environment(node, &name, &mut rendered)?);
     }
     Ok(App { name, language, size, image, team, port, health, environments })
 }
 
-fn environment(node: Node<'_>, app: &str) -> Read<Environment> {
+fn environment(node: Node<'_>, app: &str, rendered: &mut Rendered) -> Read<Environment> {
     let table = node.table()?.only(&["replicas", "clusters", "env", "resources", "workers", "crons"])?;
     let clusters = clusters(table.required("clusters", "clusters = [\"east\"]")?)?;
     let replicas = table.required("replicas", "replicas = 2")?.number(0..=MAX_REPLICAS)?;
     let shared = table.optional("env", values::env)?.unwrap_or_default();
     let manual = table.optional("resources", values::resources)?.unwrap_or_default();
     let kind = Kind::Service { replicas };
-    let mut processes = vec![Process { name: app.into(), kind, command: Vec::new(), env: shared.clone(), manual }];
+    let service = Process { name: app.into(), kind, command: Vec::new(), env: shared.clone(), manual };
+    let mut processes = vec![rendered.add(service, clusters.len(), node)?];
 
     for list in ["workers", "crons"] {
         let heading = format!("Start each with `[[envs.{}.{list}]]`", node.key);
@@ -108,7 +133,7 @@ fn environment(node: Node<'_>, app: &str) -> Read<Environment> {
             let mut env = shared.clone();
             env.extend(table.optional("env", values::env)?.unwrap_or_default());
             let manual = table.optional("resources", values::resources)?.unwrap_or_default();
-            processes.push(Process { name, kind, command, env, manual });
+            processes.push(rendered.add(Process { name, kind, command, env, manual }, clusters.len(), item)?);
         }
     }
     Ok(Environment { clusters, processes })

@@ -86,6 +86,21 @@ fn a_mistake_gets_its_place_and_the_likely_fix() {
 }
 
 #[test]
+fn deep_and_self_multiplying_input_is_refused() {
+    let (nest, path) = (|open: &str| format!("a = {}", open.repeat(50_000)), "a.".repeat(50_000));
+    for text in [nest("["), nest("{a="), format!("{path}a = 1"), format!("[{path}a]"), format!("a = {{{path}a = 1}}")] {
+        let error = parse(&text).unwrap_err();
+        assert!(error.starts_with("app.toml, line 1") && error.contains("recurs"), "{error:.200}");
+    }
+    let with_workers = |count| {
+        let workers = (0..count).map(|n| format!("[[envs.prod.workers]]\nname = 'w{n}'\ncommand = 'w'\n"));
+        parse(&(SAMPLE.replace("info", &"x".repeat(50_000)) + &workers.collect::<String>()))
+    };
+    assert_eq!(with_workers(100).unwrap().environments["prod"].processes.len(), 103);
+    assert!(with_workers(200).unwrap_err().contains("the manifests come to over 16 MiB"));
+}
+
+#[test]
 fn the_sample_is_spread_and_its_cron_runs_once() {
     let plan = plan(&SAMPLE.replace("\"info\"", "'$(HOME)'"), Default::default());
     let pods = |index: usize| plan.shares[index].items.iter().map(|item| item.pods).collect::<Vec<_>>();

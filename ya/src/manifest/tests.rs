@@ -1,6 +1,6 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::*;
 
@@ -93,6 +93,21 @@ fn huge_deep_and_self_multiplying_input_is_refused() {
     for text in [format!("a0: &a0 [x]\n{bomb}"), format!("a: {}", "[".repeat(100_000)), "{\"a\":".repeat(100_000)] {
         let error = parse(text.as_bytes()).unwrap_err();
         assert!(error.contains("limit") || error.contains("too large"), "{error}");
+    }
+}
+
+#[test]
+fn a_fault_in_a_long_or_unprintable_part_is_told_in_one_short_line() {
+    let (long, name) = ("x".repeat(10_000), json!({"name": "a"}));
+    for (kind, metadata) in [
+        (&*long, json!({})),
+        (&*long, name),
+        ("Pod", json!({"name": "a", "labels": {&long: [&long]}})),
+        ("Pod", json!({"name": "a", "labels": {"a\n\u{1b}[2J": 1}})),
+    ] {
+        let text = json!({"apiVersion": "v1", "kind": kind, "metadata": metadata}).to_string();
+        let error = parse(text.as_bytes()).unwrap_err();
+        assert!(error.len() < 400 && !error.contains(char::is_control), "{error:.200}");
     }
 }
 

@@ -174,3 +174,39 @@ fn advice(start: &[u8]) -> &'static str {
         ""
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn backup() -> io::Result<Vec<u8>> {
+        let mut file = Vec::new();
+        let mut encoder = Encoder::start(&mut file, &Header { revision: 9, objects: 2, leases: 1 })?;
+        for key in ["/a", "/b"] {
+            encoder.object(&Object { value: "value".into(), ..Object::tombstone(key.into(), 7) })?;
+        }
+        encoder.lease(&Lease { id: 1, ttl: 60, expires: 1922 })?;
+        encoder.finish().map(|()| file)
+    }
+
+    fn read(file: &[u8]) -> Result<()> {
+        let (mut decoder, header) = Decoder::start("the file".into(), file)?;
+        (0..header.objects).try_for_each(|_| decoder.object().map(drop))?;
+        (0..header.leases).try_for_each(|_| decoder.lease().map(drop))?;
+        decoder.finish()
+    }
+
+    #[test]
+    fn a_cut_or_a_flipped_bit_is_noticed_anywhere() {
+        let good = backup().unwrap();
+        read(&good).unwrap();
+        for at in 0..good.len() {
+            assert!(matches!(read(&good[..at]), Err(Error::Truncated(_))), "{at}");
+            for bit in 0..8 {
+                let mut bad = good.clone();
+                bad[at] ^= 1 << bit;
+                assert!(read(&bad).unwrap_err().to_string().starts_with("the file "), "{at}, {bit}");
+            }
+        }
+    }
+}

@@ -103,3 +103,36 @@ fn the_size_limit_is_exact() {
     json.push(b' ');
     assert!(matches!(Model::from_json(&json), Err(Error::TooLarge)));
 }
+
+#[test]
+fn a_damaged_model_is_refused_or_gives_finite_scores() {
+    let (mut random, mut usable) = (fastrand::Rng::with_seed(1922), 0);
+    let marks = ["0", "9", "-", "e308", "18446744073709551615", ",", "[", "]", "{", "}", "\"", "null", ""];
+    for _ in 0..3000 {
+        let mut json = small();
+        for _ in 0..random.usize(1..3) {
+            let at = random.usize(..json.len());
+            json.replace_range(at..at + random.usize(..2), marks[random.usize(..marks.len())]);
+        }
+        if Model::from_json(json.as_bytes()).is_ok() {
+            assert!(scores(&json).iter().all(|score| score.is_finite()), "{json}");
+            usable += 1;
+        }
+    }
+    assert!(usable > 10, "{usable}");
+}
+
+#[test]
+fn deep_or_long_parts_get_a_short_refusal() {
+    let (deep, long) = ("[".repeat(100_000) + &"]".repeat(100_000), "x".repeat(100_000));
+    for (from, to) in [
+        (r#""float_features""#, format!(r#""ctrs": {deep}, "float_features""#)),
+        (r#""float_features""#, format!(r#""{long}": [1], "float_features""#)),
+        ("[1, 4]", deep),
+        ("FloatFeature", long.clone()),
+        ("AsTrue", long),
+    ] {
+        let error = Model::from_json(edited(from, &to).as_bytes()).unwrap_err().to_string();
+        assert!(error.len() < 400, "{from}: {error:.200}");
+    }
+}

@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 
 use super::NewPod;
@@ -25,7 +26,7 @@ pub struct Request<'a> {
     pub name: Cow<'a, str>,
     #[serde(borrow, default)]
     pub namespace: Cow<'a, str>,
-    #[serde(borrow)]
+    #[serde(borrow, deserialize_with = "bounded_user")]
     pub user_info: User<'a>,
     #[serde(default)]
     pub dry_run: bool,
@@ -79,6 +80,17 @@ pub struct User<'a> {
     pub uid: Cow<'a, str>,
     pub groups: Vec<String>,
     pub extra: BTreeMap<String, Vec<String>>,
+}
+
+/// Decoded, and copied for CEL, a list of short groups takes fifty times its size. This fits 10,000 groups named by UUID.
+const MAX_USER_BYTES: usize = 512 * 1024;
+
+fn bounded_user<'de: 'a, 'a, D: Deserializer<'de>>(deserializer: D) -> Result<User<'a>, D::Error> {
+    let json = <&RawValue>::deserialize(deserializer)?.get();
+    if json.len() > MAX_USER_BYTES {
+        return Err(D::Error::custom(format_args!("userInfo is over {} KiB", MAX_USER_BYTES >> 10)));
+    }
+    serde_json::from_str(json).map_err(|error| D::Error::custom(format_args!("in userInfo, {error}")))
 }
 
 impl<'a> User<'a> {

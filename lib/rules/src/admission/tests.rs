@@ -104,6 +104,17 @@ fn a_policy_is_held_to_the_chart() {
     assert!(system.refusal(&capped).unwrap().contains("kube-system may not be enabled"));
 }
 
+#[test]
+fn a_user_may_have_many_groups_but_not_any_number() {
+    let groups = |count| {
+        let mut write = config_map();
+        write.0["userInfo"]["groups"] = json!(vec!["g".repeat(36); count]);
+        serde_json::from_str::<Request<'_>>(&write.0.to_string()).map(|request| request.user_info.groups.len())
+    };
+    assert_eq!(groups(10_000).unwrap(), 10_000);
+    assert!(groups(14_000).unwrap_err().to_string().starts_with("userInfo is over 512 KiB"));
+}
+
 fn any_json() -> impl Strategy<Value = Value> {
     let key = "metadata|annotations|spec|template|containers|resources|requests|cpu|ports|status|conditions|ticket|\
                readinessGates|nodeSelector|ownerReferences|yanetes\\.io/(ticket|team|tariff|interview-port)";

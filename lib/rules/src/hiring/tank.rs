@@ -22,6 +22,7 @@ const OVERHEAD: Duration = MINUTE.saturating_mul(5);
 pub(super) const LONGEST_EXERCISE: Duration = MINUTE;
 /// The operator has had its own answer by then, so this only shows that Tank's pod gets through too.
 const WARM_UP: Duration = Duration::from_secs(30);
+const MAX_CAUSE: usize = 200;
 
 /// One second of Tank's saved report, by the tag that our gun gave each result.
 #[derive(Deserialize)]
@@ -109,16 +110,19 @@ impl Report {
         let mut answers = Vec::new();
         for entry in log.lines() {
             if let Some(cause) = entry.strip_prefix("unreachable ") {
-                return Ok(Self::Unreachable(Answer::Broken(cause.into())));
+                return Ok(Self::Unreachable(Answer::Broken(line(cause, MAX_CAUSE))));
             }
             let Some(json) = entry.strip_prefix("report ") else { continue };
-            let second: Second =
-                serde_json::from_str(json).map_err(|error| format!("its report cannot be read: {error}"))?;
+            let second: Second = serde_json::from_str(json)
+                .map_err(|error| format!("its report cannot be read: {}", line(&error.to_string(), MAX_CAUSE)))?;
             for (tag, results) in &second.tagged {
                 for (code, count) in &results.proto_code.count {
                     let answer = answer(tag, code, results.interval_real.max)
                         .ok_or_else(|| format!("its report has a result that we do not know: {}", line(tag, 64)))?;
-                    answers.extend(std::iter::repeat_n(answer, (*count).min(requests as usize + 1)));
+                    if *count > requests as usize - answers.len() {
+                        return Err(format!("its report has more than {requests} results"));
+                    }
+                    answers.extend(std::iter::repeat_n(answer, *count));
                 }
             }
         }
@@ -138,13 +142,16 @@ fn answer(tag: &str, code: &str, microseconds: f64) -> Option<Answer> {
         },
         "timeout" => Answer::TimedOut,
         "unsent" => Answer::NotSent,
-        _ => Answer::Broken(tag.strip_prefix("broken_")?.replace('_', " ")),
+        _ => Answer::Broken(line(tag.strip_prefix("broken_")?, MAX_CAUSE).replace('_', " ")),
     })
 }
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
+    use crate::fixtures::{damaged, seeded};
 
     fn second(tag: &str, codes: Value) -> String {
         format!(
@@ -170,8 +177,21 @@ mod tests {
     fn a_short_or_missing_report_is_no_verdict() {
         let error = |log: &str| Report::read(log, 9).unwrap_err();
         assert_eq!(error(&second("answered", json!({"200": 8}))), "its report has 8 results, and not 9");
-        assert_eq!(error(&second("answered", json!({"200": u64::MAX}))), "its report has 10 results, and not 9");
+        assert_eq!(error(&second("answered", json!({"200": u64::MAX}))), "its report has more than 9 results");
+        assert_eq!(error(&second("timeout", json!({"0": 9})).repeat(1000)), "its report has more than 9 results");
         assert_eq!(error("starting\nKilled"), "it left no report: Killed");
         assert!(error("report {").starts_with("its report cannot be read"));
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn a_damaged_log_gives_every_answer_or_none(log in damaged(second("answered", json!({"200": 8, "503": 1})))) {
+            match Report::read(&log, 9) {
+                Ok(report) => prop_assert!(matches!(report, Report::Answers(answers) if answers.len() == 9)),
+                Err(cause) => prop_assert!(cause.starts_with("its report ") || cause.starts_with("it left no report: ")),
+            }
+        }
     }
 }

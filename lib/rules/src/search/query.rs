@@ -46,10 +46,11 @@ impl Query {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
     use serde_json::json;
 
     use super::*;
-    use crate::fixtures::pod;
+    use crate::fixtures::{pod, seeded};
 
     #[test]
     fn every_term_must_be_found_and_whole_words_count_for_more() {
@@ -69,5 +70,17 @@ mod tests {
             assert_eq!(Query::new(query).unwrap().grade("web-1", &listing), grade, "{query}");
         }
         assert_eq!(Query::new(&"a ".repeat(17)).unwrap_err(), TooLong);
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn any_query_within_the_limits_is_graded(text in "([ \t\u{a0}]{1,2}[=a-cİЯ]{0,24}){0,20}") {
+            let words = text.split_whitespace().count();
+            let grade = Query::new(&text).map(|query| query.grade("a-b", &Listing::of(&pod(json!({})))));
+            prop_assert_eq!(grade.is_ok(), words <= MAX_TERMS && text.len() <= MAX_QUERY);
+            prop_assert!(grade.ok().is_none_or(|grade| grade.is_some() == (words > 0)));
+        }
     }
 }

@@ -192,7 +192,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::fixtures::{Write, seeded, view};
+    use crate::fixtures::{Write, damaged, seeded, view};
 
     fn gzip(bytes: &[u8]) -> Vec<u8> {
         let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
@@ -265,6 +265,19 @@ mod tests {
     }
 
     #[test]
+    fn no_depth_overflows_a_threads_stack() {
+        for depth in [97, 101, 100_000] {
+            for (open, close) in [("[", "]"), ("{a: ", "}"), ("{<<: ", "}"), ("{? ", "}"), ("- ", ""), ("? ", "")] {
+                let nest = format!("{}{{}}{}", open.repeat(depth), close.repeat(depth));
+                for key in ["spec:\n ", "<<:\n ", "?\n "] {
+                    let cause = shared_ticket(&format!("kind: A\n{key}{nest}"), None).unwrap_err();
+                    assert!(cause.contains("cannot be read") || depth < 100 && cause.contains("no ticket"), "{cause}");
+                }
+            }
+        }
+    }
+
+    #[test]
     fn what_helm_reads_is_not_refused_for_its_spelling() {
         let ticket: Ticket = "OK-1".parse().unwrap();
         assert_eq!(shared_ticket(&(under(&["OK-1"]) + "  labels: {commit: 12e3456}"), None), Ok(Some(ticket.clone())));
@@ -279,6 +292,11 @@ mod tests {
             let mut stored = release("pending-install", &under(&["OK-2"]));
             stored[at] ^= flip;
             prop_assert!(refusal(&stored).unwrap().starts_with("Tracker: the Helm release in sh.helm.release.v1.web.v1 "));
+        }
+
+        #[test]
+        fn damage_to_its_manifests_approves_no_release(manifest in damaged(under(&["OK-2", "OK-2"]))) {
+            prop_assert!(refusal(&release("pending-install", &manifest)).is_some_and(|text| text.len() < 500));
         }
     }
 }

@@ -1,7 +1,8 @@
 //! Reads an answer of `/api/v1/query` one series at a time, as a large cluster's is hundreds of megabytes.
 
+use std::cell::Cell;
 use std::fmt;
-use std::io::{BufReader, Read};
+use std::io::{self, BufReader, Read};
 
 use rules::text::line;
 use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
@@ -13,6 +14,8 @@ use super::track::Sample;
 /// A larger one is an exporter's fault. The store would refuse its batch, and the collector would stop there for ever.
 const MAX_VALUE: f64 = 1e17;
 const MAX_CAUSE: usize = 400;
+/// Some 200,000 samples. An hour of a series that is scraped every second has 3600.
+const MAX_SERIES_BYTES: usize = 8 << 20;
 
 /// Those that the meter reads. One that is absent is empty.
 #[derive(Debug, Default, Deserialize)]
@@ -58,22 +61,40 @@ impl Labels {
 pub(super) type Visit<'a> = dyn FnMut(&Labels, &[Sample]) + 'a;
 
 pub(super) fn read(body: impl Read, visit: &mut Visit) -> Result<(), Error> {
-    let mut answer = Answer { visit, has_result: false, warnings: Vec::new() };
+    let held = Cell::new(0);
+    let mut answer = Answer { visit, held: &held, has_result: false, warning: None };
+    let body = Bounded { body, held: &held };
     let mut json = serde_json::Deserializer::from_reader(BufReader::with_capacity(64 << 10, body));
     let parsed = (&mut answer).deserialize(&mut json).and_then(|()| json.end());
     parsed.map_err(|error| Error::Broken(line(&error.to_string(), MAX_CAUSE)))?;
-    match answer.warnings.pop() {
+    match answer.warning {
         Some(warning) => Err(Error::Partial(line(&warning, MAX_CAUSE))),
         None if answer.has_result => Ok(()),
         None => Err(Error::Broken("it has no result".into())),
     }
 }
 
+/// Fails when too much has come since the end of the last series.
+struct Bounded<'a, R> {
+    body: R,
+    held: &'a Cell<usize>,
+}
+
+impl<R: Read> Read for Bounded<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.held.get() > MAX_SERIES_BYTES {
+            return Err(io::Error::other(format!("a series is over {} MiB", MAX_SERIES_BYTES >> 20)));
+        }
+        self.body.read(buffer).inspect(|count| self.held.update(|held| held + count))
+    }
+}
+
 /// Visits the answer, its `data`, and the list in that.
 struct Answer<'a, 'b> {
     visit: &'a mut Visit<'b>,
+    held: &'a Cell<usize>,
     has_result: bool,
-    warnings: Vec<String>,
+    warning: Option<String>,
 }
 
 impl<'de> DeserializeSeed<'de> for &mut Answer<'_, '_> {
@@ -93,12 +114,13 @@ impl<'de> Visitor<'de> for &mut Answer<'_, '_> {
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
         while let Some(key) = map.next_key::<String>()? {
-            match key.as_str() {
-                "data" | "result" => map.next_value_seed(&mut *self)?,
-                "warnings" => self.warnings.extend(map.next_value::<Option<Vec<String>>>()?.into_iter().flatten()),
-                "isPartial" => self.warnings.extend(map.next_value::<bool>()?.then(|| "a storage node is away".into())),
-                _ => map.next_value::<IgnoredAny>().map(|_| ())?,
-            }
+            let warning = match key.as_str() {
+                "data" | "result" => map.next_value_seed(&mut *self).map(|()| None)?,
+                "warnings" => map.next_value::<Option<Vec<String>>>()?.unwrap_or_default().pop(),
+                "isPartial" => map.next_value::<bool>()?.then(|| "a storage node is away".into()),
+                _ => map.next_value::<IgnoredAny>().map(|_| None)?,
+            };
+            self.warning = warning.or(self.warning.take());
         }
         Ok(())
     }
@@ -110,6 +132,7 @@ impl<'de> Visitor<'de> for &mut Answer<'_, '_> {
             values: Vec<(f64, Number)>,
         }
         while let Some(Series { mut metric, values }) = list.next_element()? {
+            self.held.set(0);
             let mut samples: Vec<_> = values.into_iter().map(|(time, Number(value))| Sample { time, value }).collect();
             // VictoriaMetrics gives staleness markers as NaN, and keeps samples that share a time.
             samples.retain(|sample| (0.0..MAX_VALUE).contains(&sample.value));
@@ -135,6 +158,9 @@ impl<'de> Deserialize<'de> for Number {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
     use super::*;
 
     fn series(text: &str) -> Result<Vec<String>, String> {
@@ -162,9 +188,37 @@ mod tests {
             (r#"{"data": {"result": [{"metric": {}, "values": []},"#, "EOF"),
             (r#"{"status": "success"}"#, "no result"),
             ("<html>Sign in</html>", "cannot be read"),
+            (r#"{"data":"#.repeat(1000).as_str(), "recursion limit"),
         ] {
             let error = series(text).unwrap_err();
             assert!(error.contains(cause), "{error}");
+        }
+    }
+
+    #[test]
+    fn a_series_has_a_limit_and_an_answer_has_none() {
+        let endless = br#"{"data": {"result": [{"metric": {"pod": ""#.chain(io::repeat(b'a'));
+        assert!(read(endless, &mut |_, _| {}).unwrap_err().to_string().contains("a series is over 8 MiB"));
+        let one = format!(r#"{{"metric": {{"id": "{}"}}, "values": [[1, "2"]]}}"#, "a".repeat(1 << 20));
+        assert_eq!(
+            series(&format!(r#"{{"data": {{"result": [{}]}}}}"#, [one.as_str(); 9].join(","))).unwrap().len(),
+            9
+        );
+    }
+
+    const ANSWER: &str = r#"{"data":{"result":[{"metric":{},"values":[[100,"100"],[200,"2e10"],[100.5,"300"]]}]}}"#;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn a_damaged_answer_gives_only_usable_samples(at in 0..ANSWER.len(), mark in r#"[-09e,"\[\]{}]|e300|NaN|Inf"#) {
+            let mut seen = Vec::new();
+            let text = format!("{}{mark}{}", &ANSWER[..at], &ANSWER[at + 1..]);
+            let outcome = read(text.as_bytes(), &mut |_, samples| seen.extend_from_slice(samples));
+            prop_assert!(matches!(outcome, Ok(()) | Err(Error::Broken(_))));
+            prop_assert!(seen.is_sorted_by(|a, b| a.time < b.time));
+            prop_assert!(seen.iter().all(|sample| sample.time.is_finite() && (0.0..MAX_VALUE).contains(&sample.value)));
         }
     }
 }

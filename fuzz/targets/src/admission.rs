@@ -1,0 +1,94 @@
+//! Puts an input where admission would find it.
+
+use std::sync::{Arc, LazyLock};
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use crds::policy::Service;
+use crds::{ApprovalSpec, NamespacePolicySpec};
+use jiff::Timestamp;
+use rules::admission::{Decision, Phase, Request, View, decide};
+use rules::installation::Installation;
+use rules::policy::Policy;
+use rules::taxi::PriorityClass;
+use rules::tracker::Grant;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::seeds;
+
+#[derive(Deserialize)]
+struct Review<'a> {
+    #[serde(borrow)]
+    request: Request<'a>,
+}
+
+/// Every service is on but the museum, which would refuse before Tracker has looked.
+static BUSY: LazyLock<View> = LazyLock::new(|| {
+    let mut spec = json!({"exemptions": [{"name": "a", "expression": "object.metadata.name == request.uid"}]});
+    Service::ALL.iter().for_each(|service| spec[service.key()]["enabled"] = (*service != Service::Museum).into());
+    view(compile(&spec).expect("the policy is valid"))
+});
+static POD: LazyLock<Value> = LazyLock::new(seeds::pod);
+
+fn compile(spec: &Value) -> Option<Policy> {
+    Policy::compile(&NamespacePolicySpec::deserialize(spec).ok()?, &Installation::default()).ok()
+}
+
+/// A namespace in which OK-1 is approved.
+fn view(policy: Policy) -> View {
+    let class = PriorityClass { value: 1000, preemption_policy: "Never".into(), global_default: false };
+    let classes = [crds::names::class::ECONOMY, crds::names::class::COMFORT_PLUS, crds::names::class::PLUS];
+    let approval = json!({
+        "ticket": "OK-1", "approvedBy": "owner", "approvedAt": Timestamp::UNIX_EPOCH, "expiresAt": "2100-01-01T00:00:00Z",
+    });
+    let grant = ApprovalSpec::deserialize(approval).ok().as_ref().and_then(Grant::of).expect("the approval is signed");
+    View {
+        audit: policy.audit,
+        policy: Some(Arc::new(Ok(policy))),
+        approvals: Arc::new([("OK-1".parse().expect("it is a ticket"), grant)].into()),
+        priority_classes: Arc::new(classes.map(|name| (name.to_owned(), class.clone())).into()),
+        ..View::default()
+    }
+}
+
+fn decisions(request: &Request<'_>, view: &View) -> [Decision; 2] {
+    [Phase::Mutate, Phase::Validate].map(|phase| decide(phase, request, view, Timestamp::UNIX_EPOCH))
+}
+
+fn create(resource: &str, object: &Value, view: &View) {
+    if let Ok(Review { request }) = serde_json::from_str(&seeds::review("CREATE", resource, object)) {
+        decisions(&request, view);
+    }
+}
+
+/// The two ways to read a review must lead to the same decisions.
+pub(crate) fn review(text: &str) {
+    let general = serde_json::from_str(text).ok().map(|Review { request }| decisions(&request, &BUSY));
+    if let Some(quick) = Request::of_new_pod(text, &mut String::new()) {
+        assert_eq!(format!("{:?}", Some(decisions(&quick, &BUSY))), format!("{general:?}"));
+    }
+}
+
+/// A policy's spec is admitted, and then judges a pod.
+pub(crate) fn policy(text: &str) {
+    let Ok(spec) = serde_json::from_str::<Value>(text) else { return };
+    create("namespacepolicies.yanetes.io", &json!({"spec": spec}), &BUSY);
+    compile(&spec).into_iter().for_each(|policy| create("pods", &POD, &view(policy)));
+}
+
+pub(crate) fn expression(source: &str) {
+    let exemptions = json!([{"name": "a", "expression": source}]);
+    policy(&json!({"museum": {"enabled": true}, "exemptions": exemptions}).to_string());
+}
+
+/// The input is the stored release if it starts like one, and else the release's manifests.
+pub(crate) fn release(input: &[u8]) {
+    let stored = match input {
+        [b'{' | 0x1f, ..] => BASE64_STANDARD.encode(input),
+        _ => BASE64_STANDARD.encode(seeds::release(input)),
+    };
+    let metadata = json!({"name": "sh.helm.release.v1.web.v1"});
+    let data = json!({"release": BASE64_STANDARD.encode(stored)});
+    create("secrets", &json!({"metadata": metadata, "type": "helm.sh/release.v1", "data": data}), &BUSY);
+}
