@@ -11,12 +11,15 @@ use rules::hiring::{Reason, Section, Target};
 use rules::pod::Pod;
 use rules::policy::Policy;
 use rules::taxi::PriorityClass;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::value::to_raw_value;
 use serde_json::{Value, json};
 
 use crate::manifest::Manifest;
 use crate::{Error, Result};
+
+/// What stands for the service in a finding that is no service's.
+const UNREADABLE: &str = "manifest";
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -42,12 +45,20 @@ impl Finding {
     pub(crate) fn new(service: Service, outcome: Outcome, cause: impl Into<String>, fix: impl Into<String>) -> Self {
         Self { service: service.key().into(), outcome, cause: cause.into(), fix: fix.into() }
     }
+
+    fn unreadable(cause: &str) -> Self {
+        let (cause, fix) = (rules::text::line(cause, 300), "Correct the field".into());
+        Self { service: UNREADABLE.into(), outcome: Outcome::Refused, cause, fix }
+    }
 }
 
 impl From<Refusal> for Finding {
     fn from(Refusal { by, cause, fix }: Refusal) -> Self {
-        let service = if by == Refuser::Decoder { "manifest" } else { by.key() };
-        Self { service: service.into(), outcome: Outcome::Refused, cause, fix }
+        match by {
+            // That line is in the JSON that admission was given, and not in the user's file.
+            Refuser::Decoder => Self::unreadable(cause.rsplit_once(" at line ").map_or(&cause, |(cause, _)| cause)),
+            _ => Self { service: by.key().into(), outcome: Outcome::Refused, cause, fix },
+        }
     }
 }
 
@@ -173,7 +184,11 @@ impl Forecast {
 
     /// Adds the verdicts that need no running pod.
     pub(crate) fn interview(&self, Admitted { object, mut findings, .. }: Admitted) -> NextPod {
-        let pod = Pod::deserialize(&object).unwrap_or_default();
+        let pod = serde_path_to_error::deserialize(&object).unwrap_or_else(|error| {
+            findings.retain(|finding| finding.service != UNREADABLE);
+            findings.push(Finding::unreadable(&format!("in the pod, {error}")));
+            Pod::default()
+        });
         let gated = pod.spec.readiness_gates.iter().flatten().any(|gate| gate.condition_type == Section::Hired.gate());
         let Some(settings) = self.policy().and_then(|policy| policy.hiring.as_ref()).filter(|_| gated) else {
             return NextPod { pod, findings, target: None };

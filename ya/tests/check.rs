@@ -66,6 +66,18 @@ fn tickets_are_held_to_the_approvals_beside_the_policy() {
 }
 
 #[test]
+fn a_number_in_quotes_is_pointed_at_under_any_policy() {
+    let port = deployment(1, json!({"ports": [{"containerPort": "80"}]}));
+    let mut replicas = deployment(1, json!({}));
+    replicas["spec"]["replicas"] = "900".into();
+    for policy in ["{}", "{taxi: {enabled: true}}"] {
+        let fault = "fails\n  manifest: in the pod, spec.containers[0].ports[0].containerPort: invalid type: string";
+        assert_verdict(check(policy, "", &port), false, fault);
+        assert_verdict(check(policy, "", &replicas), false, "Deployment/web: spec.replicas is not a count");
+    }
+}
+
+#[test]
 fn a_mistake_in_the_input_is_named() {
     let elsewhere = "{apiVersion: v1, kind: Secret, metadata: {name: a, namespace: other}}";
     assert_verdict(check("{}", "-n shop", elsewhere), false, "is in the namespace other");

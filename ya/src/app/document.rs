@@ -67,6 +67,7 @@ fn likely_fix(written: &str, cause: &str) -> String {
     match key.split_once(':') {
         _ if written.contains(['“', '”', '‘', '’', '«', '»']) => "Use straight quotes".into(),
         _ if written.contains(|c: char| c.is_whitespace() && !c.is_ascii()) => "Use ordinary spaces".into(),
+        _ if written.starts_with("```") => "Remove the lines of backticks".into(),
         _ if written.contains('\r') => "End each line with a line feed".into(),
         _ if cause.contains("duplicate") && (key.ends_with("workers]") || key.ends_with("crons]")) => {
             write(&format!("[{key}]"))

@@ -35,6 +35,12 @@ pub(super) fn object_name(app: &str, name: &str, limit: usize) -> String {
     format!("{stem}-{}", &digest(&format!("{app}/{name}"))[..6])
 }
 
+/// An accent, a kana's voicing mark or a Hangul jamo. Two names that look the same would get different digests, and
+/// a cron would run under both.
+fn is_part_of_a_letter(c: char) -> bool {
+    matches!(c, '\u{300}'..='\u{36f}' | '\u{3099}' | '\u{309a}' | '\u{1100}'..='\u{11ff}')
+}
+
 /// Text that is to be the name of an object, or the value of a label.
 fn plain(text: &str, mistake: impl FnOnce(String, String) -> Mistake) -> Read<String> {
     let like = slug(text);
@@ -124,6 +130,9 @@ fn environment(node: Node<'_>, app: &str, rendered: &mut Rendered) -> Read<Envir
             let (table, kind, limit) = if list == "workers" { worker(item)? } else { cron(item, &clusters)? };
             let title = table.required("name", "name = \"queue\"")?;
             let name = checked(title, |text| !text.trim().is_empty(), "a name", "queue")?;
+            if name.contains(is_part_of_a_letter) {
+                return Err(title.mistake("a letter of the name is stored in parts", "Type the name again"));
+            }
             let name = object_name(app, &name, limit);
             // The meter tells workloads apart by name alone.
             if processes.iter().any(|process| process.name == name) {

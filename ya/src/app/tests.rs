@@ -67,6 +67,8 @@ fn a_mistake_gets_its_place_and_the_likely_fix() {
         ("\"north\"", "\"east\"", "12, column 29", "named twice"),
         ("[[envs.prod.workers]]", "[envs.prod.workers]", "15, column", "`[[envs.prod.workers]]`"),
         ("import services consumption", "Queue", "21, column 8", "named importer-queue too"),
+        ("import services consumption", "cafe\u{301}", "21, column 8", "stored in parts"),
+        ("port = 8080", "```", "7, column", "Remove the lines of backticks"),
         ("enabled = true", "cluster = \"wets\"", "22, column 11", "Write `west`"),
         ("*/5 * * * *", "0 */5 * * * *", "23, column 12", "has 6 fields"),
         ("*/5 * * * *", "0 24 * * *", "23, column 12", "\"24\" is no hour"),

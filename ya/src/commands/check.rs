@@ -90,11 +90,8 @@ fn is_ours(manifest: &Manifest, kind: &str) -> bool {
 }
 
 /// Offline, a kind's scope comes from its CRD if that is among the manifests, and else from its name.
-fn is_namespaced(kind: &str, manifests: &[Manifest]) -> bool {
-    match manifests
-        .iter()
-        .find(|crd| crd.kind() == "CustomResourceDefinition" && crd.0["spec"]["names"]["kind"] == kind)
-    {
+fn is_namespaced(kind: &str, crds: &[&Manifest]) -> bool {
+    match crds.iter().find(|crd| crd.0["spec"]["names"]["kind"] == kind) {
         Some(crd) => crd.0["spec"]["scope"] != "Cluster",
         None => !CLUSTER_KINDS.contains(&kind) && (kind == "Cluster" || !kind.starts_with("Cluster")),
     }
@@ -122,7 +119,7 @@ impl Check {
         let setup = manifest::read(&self.policy, false)?;
         let [policy] = setup.iter().filter(|manifest| is_ours(manifest, "NamespacePolicy")).collect::<Vec<_>>()[..]
         else {
-            return Err(in_file(Error::input("it must hold exactly one NamespacePolicy")));
+            return Err(in_file(Error::input("it must hold exactly one NamespacePolicy, of apiVersion yanetes.io/v1")));
         };
         let compiled = policy_spec(policy).and_then(|spec| policy::compile(&spec)).map_err(in_file)?;
         let namespace = connection.namespace.as_deref().or(policy.namespace());
@@ -136,9 +133,10 @@ impl Check {
             manifests.iter_mut().for_each(|manifest| manifest.annotate(annotation::TICKET, ticket.as_str()));
         }
         forecast.view.approvals = Arc::new(approvals(&forecast, &setup, &manifests).map_err(in_file)?);
+        let crds: Vec<_> = manifests.iter().filter(|manifest| manifest.kind() == "CustomResourceDefinition").collect();
         for manifest in &manifests {
             let mut findings = Vec::new();
-            if is_namespaced(manifest.kind(), &manifests) {
+            if is_namespaced(manifest.kind(), &crds) {
                 if let Some((ours, theirs)) =
                     namespace.zip(manifest.namespace()).filter(|(ours, theirs)| ours != theirs)
                 {
@@ -185,8 +183,13 @@ fn judge(
     if let Some(error) = next.as_ref().and_then(|next| next.pod.bad_cpu()) {
         return Err(Error::Input(format!("{}: the CPU {error}", manifest.label())));
     }
+    let replicas = &manifest.0["spec"]["replicas"];
+    if next.is_some() && !replicas.is_null() && !replicas.is_u64() {
+        let cause = "spec.replicas is not a count; write digits alone, with no quotes";
+        return Err(Error::Input(format!("{}: {cause}", manifest.label())));
+    }
     if let (Some(next), Some(taxi)) = (&next, forecast.policy().and_then(|policy| policy.taxi.as_ref())) {
-        let replicas = manifest.0["spec"]["replicas"].as_u64().unwrap_or(1);
+        let replicas = replicas.as_u64().unwrap_or(1);
         let request = Millicores(next.pod.cpu_request(taxi.default_request).0.saturating_mul(replicas));
         if request > taxi.base {
             let cause = format!("it asks for {request} CPU in all, and the quota is never above {}", taxi.base);

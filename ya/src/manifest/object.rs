@@ -59,6 +59,10 @@ impl Manifest {
         for step in self.api_version().splitn(2, '/').chain(self.namespace()).chain([name]) {
             object_name(step)?;
         }
+        if let Some(key) = misindented(&self.0) {
+            let key = quoted(key.trim_start());
+            return Err(format!("{}: {key} is indented with no-break spaces; use ordinary ones", self.label()));
+        }
         let metadata = &self.0["metadata"];
         if !(metadata["namespace"].is_null() || metadata["namespace"].is_string()) {
             return Err(format!("{}: metadata.namespace is not text; put it in quotes", self.label()));
@@ -75,6 +79,17 @@ impl Manifest {
             }
         }
         Ok(())
+    }
+}
+
+/// YAML takes a no-break space for part of the key, which then stands in some other map.
+fn misindented(value: &Value) -> Option<&str> {
+    match value {
+        Value::Object(fields) => fields
+            .iter()
+            .find_map(|(key, value)| if key.starts_with('\u{a0}') { Some(key.as_str()) } else { misindented(value) }),
+        Value::Array(items) => items.iter().find_map(misindented),
+        _ => None,
     }
 }
 
@@ -99,7 +114,11 @@ pub(super) fn parse(bytes: &[u8]) -> Result<Vec<Manifest>, String> {
         None => yaml::documents(&text)?,
     };
     let mut manifests = Vec::new();
-    documents.into_iter().try_for_each(|document| flatten(document, &mut manifests))?;
+    let outcome = documents.into_iter().try_for_each(|document| flatten(document, &mut manifests));
+    outcome.map_err(|cause| match manifests.last() {
+        Some(last) => format!("after {}, {cause}", last.label()),
+        None => cause,
+    })?;
     Ok(manifests)
 }
 

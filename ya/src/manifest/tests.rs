@@ -79,6 +79,10 @@ fn a_fault_is_named() {
         ("{apiVersion: v1, kind: Pod, metadata: {name: a, namespace: no}}", "metadata.namespace is not text"),
         ("{apiVersion: v1, kind: Pod, metadata: {name: a, labels: {on-call: yes}}}", "labels.on-call reads as true"),
         ("{\"kind\": ", "neither JSON"),
+        (&format!("{CLEAN}---\napiVersion: v1"), "after ConfigMap/a, an object has no kind"),
+        (&format!("```yaml\n{CLEAN}```"), "remove the lines of backticks"),
+        (&CLEAN.replace("apiVersion: ", "apiVersion:\u{a0}"), "has a no-break space"),
+        (&CLEAN.replace("  text", "\u{a0}\u{a0}text"), "\"text\" is indented with no-break spaces"),
     ] {
         let error = parse(text.as_bytes()).unwrap_err();
         assert!(error.contains(cause), "{text}: {error}");

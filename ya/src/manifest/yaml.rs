@@ -49,10 +49,24 @@ fn read(text: &str) -> Result<Vec<Value>, String> {
         duplicate_keys: DuplicateKeyPolicy::LastWins,
         with_snippet: false,
     };
-    let documents: Vec<Placed> = serde_saphyr::from_multiple_with_options(text, options)
-        .map_err(|error| rules::text::line(&error.render_with_formatter(&UserMessageFormatter), 300))?;
+    let documents: Vec<Placed> = serde_saphyr::from_multiple_with_options(text, options).map_err(|error| {
+        let line = error.location().map_or(0, |place| place.line() as usize);
+        rules::text::line(&error.render_with_formatter(&UserMessageFormatter), 300) + pasted(text, line)
+    })?;
     let plain = plain_scalars(text);
     documents.into_iter().map(|document| to_json(document, &plain)).collect()
+}
+
+/// Names what a web page or a chat left in the text. The reader may stumble only on the next line.
+fn pasted(text: &str, line: usize) -> &'static str {
+    let mut near = text.lines().take(line).skip(line.saturating_sub(2));
+    if near.clone().any(|line| line.starts_with("```")) {
+        "; remove the lines of backticks"
+    } else if near.any(|line| line.contains('\u{a0}')) {
+        "; that line or the one before has a no-break space, so use ordinary spaces"
+    } else {
+        ""
+    }
 }
 
 /// The scalars that were written with no quotes, no block indicator and no tag, by where they start.
