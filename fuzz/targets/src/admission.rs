@@ -4,10 +4,11 @@ use std::sync::{Arc, LazyLock};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use crds::names::annotation::TICKET;
 use crds::policy::Service;
 use crds::{ApprovalSpec, NamespacePolicySpec};
 use jiff::Timestamp;
-use rules::admission::{Decision, Phase, Request, View, decide};
+use rules::admission::{Decision, Phase, Refusal, Request, View, decide};
 use rules::installation::Installation;
 use rules::policy::Policy;
 use rules::taxi::PriorityClass;
@@ -56,10 +57,10 @@ fn decisions(request: &Request<'_>, view: &View) -> [Decision; 2] {
     [Phase::Mutate, Phase::Validate].map(|phase| decide(phase, request, view, Timestamp::UNIX_EPOCH))
 }
 
-fn create(resource: &str, object: &Value, view: &View) {
-    if let Ok(Review { request }) = serde_json::from_str(&seeds::review("CREATE", resource, object)) {
-        decisions(&request, view);
-    }
+fn create(resource: &str, object: &Value, view: &View) -> Option<Refusal> {
+    let review = seeds::review("CREATE", resource, object);
+    let Review { request } = serde_json::from_str(&review).expect("the review is well formed");
+    decisions(&request, view).into_iter().find_map(|decision| decision.refusal)
 }
 
 /// The two ways to read a review must lead to the same decisions.
@@ -74,7 +75,9 @@ pub(crate) fn review(text: &str) {
 pub(crate) fn policy(text: &str) {
     let Ok(spec) = serde_json::from_str::<Value>(text) else { return };
     create("namespacepolicies.yanetes.io", &json!({"spec": spec}), &BUSY);
-    compile(&spec).into_iter().for_each(|policy| create("pods", &POD, &view(policy)));
+    if let Some(policy) = compile(&spec) {
+        create("pods", &POD, &view(policy));
+    }
 }
 
 pub(crate) fn expression(source: &str) {
@@ -88,7 +91,9 @@ pub(crate) fn release(input: &[u8]) {
         [b'{' | 0x1f, ..] => BASE64_STANDARD.encode(input),
         _ => BASE64_STANDARD.encode(seeds::release(input)),
     };
-    let metadata = json!({"name": "sh.helm.release.v1.web.v1"});
+    let metadata = json!({"name": "sh.helm.release.v1.web.v1", "annotations": {TICKET: "OK-1"}});
     let data = json!({"release": BASE64_STANDARD.encode(stored)});
-    create("secrets", &json!({"metadata": metadata, "type": "helm.sh/release.v1", "data": data}), &BUSY);
+    let refusal = create("secrets", &json!({"metadata": metadata, "type": "helm.sh/release.v1", "data": data}), &BUSY);
+    // Any other refusal would mean that the release was never opened.
+    assert!(refusal.as_ref().is_none_or(|refusal| refusal.cause.starts_with("the Helm release")), "{refusal:?}");
 }
