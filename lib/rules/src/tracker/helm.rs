@@ -11,6 +11,7 @@ use serde::Deserialize;
 
 use super::Ticket;
 use super::admission::{assigned, judge};
+use super::manifests::{MAX_MANIFESTS, Manifest, read};
 use crate::admission::context::{Context, decode};
 use crate::admission::{Operation, Outcome, Refusal, Request};
 use crate::text::{line, quoted};
@@ -20,7 +21,6 @@ const NAME_PREFIX: &str = "sh.helm.release.v1.";
 const GZIP: [u8; 3] = [0x1f, 0x8b, 0x08];
 /// A Secret holds 1 MiB, which real charts fill with a tenth of this.
 const MAX_RELEASE_BYTES: usize = 24 << 20;
-const MAX_MANIFESTS: usize = 10_000;
 /// A rollback stores an old revision's manifests with their old ticket, and the others are what a restore creates.
 const UNCHECKED: [&str; 6] = ["pending-rollback", "deployed", "superseded", "failed", "uninstalling", "uninstalled"];
 
@@ -49,26 +49,6 @@ struct Release {
 #[serde(default)]
 struct Info {
     status: String,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Manifest {
-    kind: Option<String>,
-    metadata: Option<Metadata>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Metadata {
-    name: Option<String>,
-    annotations: Option<Annotations>,
-}
-
-#[derive(Deserialize)]
-struct Annotations {
-    #[serde(rename = "yanetes.io/ticket")]
-    ticket: Option<String>,
 }
 
 /// Whether judging the request may take long and much memory. It errs towards yes.
@@ -145,37 +125,23 @@ pub fn documents(text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-/// Aliases may expand to as many values as the text has bytes, so the work grows only with the text.
-fn read(document: &str) -> Result<Vec<Manifest>, String> {
-    let options = serde_saphyr::options! {
-        budget: serde_saphyr::budget! { max_nodes: 1_000_000, max_events: 2_000_000, max_depth: 100, enforce_alias_anchor_ratio: false },
-        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: document.len() },
-        duplicate_keys: serde_saphyr::DuplicateKeyPolicy::LastWins,
-        non_finite_float_policy: serde_saphyr::NonFiniteFloatPolicy::PassThrough,
-        with_snippet: false,
-    };
-    serde_saphyr::from_multiple_with_options(document, options)
-        .map_err(|error| format!("has manifests that cannot be read: {}", line(&error.to_string(), 200)))
-}
-
 /// A manifest that names no ticket is under the one assigned to its author, as any other object would be. So is one
 /// that we cannot read, since Helm's YAML is more forgiving than ours.
 fn shared_ticket(text: &str, assigned: Option<&Ticket>) -> Result<Option<Ticket>, String> {
     let mut manifests = Vec::new();
     for (index, document) in documents(text).enumerate() {
-        manifests.extend(read(document).or_else(|error| assigned.map(|_| vec![Manifest::default()]).ok_or(error))?);
+        let found = read(document).or_else(|error| assigned.map(|_| vec![Manifest::default()]).ok_or(error));
+        manifests.extend(found.map_err(|error| format!("has manifests that cannot be read: {error}"))?);
         if index.max(manifests.len()) > MAX_MANIFESTS {
             return Err(format!("has over {MAX_MANIFESTS} manifests"));
         }
     }
     let mut shared: Option<Ticket> = None;
-    for Manifest { kind, metadata } in manifests {
-        let Metadata { name, annotations } = metadata.unwrap_or_default();
-        let label =
-            || quoted(&format!("{}/{}", kind.as_deref().unwrap_or_default(), name.as_deref().unwrap_or_default()));
-        let ticket = match annotations.and_then(|annotations| annotations.ticket) {
-            Some(text) => text.parse().map_err(|error| format!("has a bad {TICKET} on {}: {error}", label()))?,
-            None => assigned.cloned().ok_or_else(|| format!("has no ticket on {}", label()))?,
+    for Manifest { kind, name, ticket } in manifests {
+        let label = || quoted(&format!("{kind}/{name}"));
+        let ticket = match &*ticket {
+            "" => assigned.cloned().ok_or_else(|| format!("has no ticket on {}", label()))?,
+            text => text.parse().map_err(|error| format!("has a bad {TICKET} on {}: {error}", label()))?,
         };
         if let Some(other) = shared.replace(ticket.clone()).filter(|other| *other != ticket) {
             return Err(format!("mixes tickets: {} is under {ticket}, and an earlier manifest under {other}", label()));
@@ -257,24 +223,8 @@ mod tests {
     }
 
     #[test]
-    fn aliases_cannot_multiply_the_manifests() {
-        let levels = (1..12).map(|n| format!("l{n}: &l{n} [{}]\n", format!("*l{},", n - 1).repeat(9)));
-        let manifest = format!("kind: A\nl0: &l0 x\n{}", levels.collect::<String>());
-        assert!(shared_ticket(&manifest, None).unwrap_err().contains("cannot be read"));
+    fn even_empty_manifests_are_counted() {
         assert!(shared_ticket(&"---\n".repeat(20_000), None).unwrap_err().contains("over 10000 manifests"));
-    }
-
-    #[test]
-    fn no_depth_overflows_a_threads_stack() {
-        for depth in [97, 101, 100_000] {
-            for (open, close) in [("[", "]"), ("{a: ", "}"), ("{<<: ", "}"), ("{? ", "}"), ("- ", ""), ("? ", "")] {
-                let nest = format!("{}{{}}{}", open.repeat(depth), close.repeat(depth));
-                for key in ["spec:\n ", "<<:\n ", "?\n "] {
-                    let cause = shared_ticket(&format!("kind: A\n{key}{nest}"), None).unwrap_err();
-                    assert!(cause.contains("cannot be read") || depth < 100 && cause.contains("no ticket"), "{cause}");
-                }
-            }
-        }
     }
 
     #[test]

@@ -4,6 +4,7 @@ pub(crate) mod admission;
 pub(crate) mod approve;
 pub(crate) mod helm;
 pub mod holds;
+mod manifests;
 pub(crate) mod stamp;
 mod ticket;
 
