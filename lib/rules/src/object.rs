@@ -192,22 +192,28 @@ impl<'de> Deserialize<'de> for Owners {
 /// as one. In memory each takes some hundred times its few bytes of JSON, so a limit on bytes is not enough.
 pub const MAX_PARTS: usize = 40_000;
 
+/// Counts the parts without decoding them.
+pub fn has_more_parts(json: &str, limit: usize) -> bool {
+    if json.len() <= limit {
+        return false;
+    }
+    let (mut tenths, mut in_text, mut bytes) = (0, false, json.bytes());
+    while let Some(byte) = bytes.next() {
+        match (byte, in_text) {
+            (b'"', _) => in_text = !in_text,
+            (b'\\', true) => drop(bytes.next()),
+            (b'{' | b'[', false) => tenths += 10,
+            (b',', false) => tenths += 1,
+            _ => {}
+        }
+    }
+    tenths > limit * 10
+}
+
 /// Decodes an object whose decoded size grows with its contents.
 pub fn decode<T: DeserializeOwned>(json: &str) -> Result<T, serde_json::Error> {
-    if json.len() > MAX_PARTS {
-        let (mut tenths, mut in_text, mut bytes) = (0, false, json.bytes());
-        while let Some(byte) = bytes.next() {
-            match (byte, in_text) {
-                (b'"', _) => in_text = !in_text,
-                (b'\\', true) => drop(bytes.next()),
-                (b'{' | b'[', false) => tenths += 10,
-                (b',', false) => tenths += 1,
-                _ => {}
-            }
-        }
-        if tenths > MAX_PARTS * 10 {
-            return Err(serde::de::Error::custom(format!("it has more than {MAX_PARTS} parts")));
-        }
+    if has_more_parts(json, MAX_PARTS) {
+        return Err(serde::de::Error::custom(format!("it has more than {MAX_PARTS} parts")));
     }
     serde_json::from_str(json)
 }

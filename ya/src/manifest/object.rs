@@ -6,6 +6,8 @@ use serde_json::Value;
 use super::yaml;
 
 pub const MAX_FILE_BYTES: usize = 32 * 1024 * 1024;
+/// In memory, that is about as much as YAML's limits allow.
+const MAX_JSON_PARTS: usize = 1_000_000;
 /// Kubernetes' own limit.
 const MAX_KIND: usize = 63;
 
@@ -103,8 +105,11 @@ pub(super) fn parse(bytes: &[u8]) -> Result<Vec<Manifest>, String> {
         let line = text.split('\u{fffd}').next().unwrap_or_default().matches('\n').count() + 1;
         return Err(format!("line {line} is not {}; save the file as UTF-8", encoding.name()));
     }
-    let json =
-        text.trim_start().starts_with('{').then(|| serde_json::Deserializer::from_str(&text).into_iter().collect());
+    let is_json = text.trim_start().starts_with('{');
+    if is_json && rules::object::has_more_parts(&text, MAX_JSON_PARTS) {
+        return Err(format!("it is over the limit of {MAX_JSON_PARTS} maps and lists; split the file"));
+    }
+    let json = is_json.then(|| serde_json::Deserializer::from_str(&text).into_iter().collect());
     let documents: Vec<Value> = match json {
         Some(Ok(documents)) => documents,
         // YAML's flow style also starts with a brace.

@@ -79,6 +79,8 @@ fn a_fault_is_named() {
         ("{apiVersion: v1, kind: Pod, metadata: {name: a, namespace: no}}", "metadata.namespace is not text"),
         ("{apiVersion: v1, kind: Pod, metadata: {name: a, labels: {on-call: yes}}}", "labels.on-call reads as true"),
         ("{\"kind\": ", "neither JSON"),
+        ("a:\n  b: {{ .Values.b }}", "a key is not text, at line 2"),
+        ("a: &a [b]\nc: [*a, {d: *a}]\n*a : e", "a key is not text, at line 3"),
         (&format!("{CLEAN}---\napiVersion: v1"), "after ConfigMap/a, an object has no kind"),
         (&format!("```yaml\n{CLEAN}```"), "remove the lines of backticks"),
         (&CLEAN.replace("apiVersion: ", "apiVersion:\u{a0}"), "has a no-break space"),
@@ -94,7 +96,9 @@ fn a_fault_is_named() {
 fn huge_deep_and_self_multiplying_input_is_refused() {
     assert_eq!(parse(&vec![b' '; MAX_FILE_BYTES + 1]).unwrap_err(), "it is larger than 32 MiB");
     let bomb: String = (1..30).map(|n| format!("a{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(9))).collect();
-    for text in [format!("a0: &a0 [x]\n{bomb}"), format!("a: {}", "[".repeat(100_000)), "{\"a\":".repeat(100_000)] {
+    let maps = format!("{{\"a\": [{}0]}}", "{},".repeat(1_000_000));
+    for text in [maps, format!("a0: &a0 [x]\n{bomb}"), format!("a: {}", "[".repeat(100_000)), "{\"a\":".repeat(100_000)]
+    {
         let error = parse(text.as_bytes()).unwrap_err();
         assert!(error.contains("limit") || error.contains("too large"), "{error}");
     }

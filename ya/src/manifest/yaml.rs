@@ -4,7 +4,7 @@
 //! stands, so each node is read together with its place in the text.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 
 use serde::de::{MapAccess, SeqAccess, Visitor};
@@ -15,6 +15,8 @@ use serde_saphyr::{DuplicateKeyPolicy, MergeKeyPolicy, NonFiniteFloatPolicy, Spa
 
 const TRUE: [&str; 8] = ["y", "Y", "yes", "Yes", "YES", "on", "On", "ON"];
 const FALSE: [&str; 8] = ["n", "N", "no", "No", "NO", "off", "Off", "OFF"];
+
+const MAX_EVENTS: usize = 4_000_000;
 
 type Placed = Spanned<Node>;
 
@@ -38,7 +40,7 @@ fn read(text: &str) -> Result<Vec<Value>, String> {
         budget: serde_saphyr::budget! {
             max_documents: 10_000,
             max_nodes: 2_000_000,
-            max_events: 4_000_000,
+            max_events: MAX_EVENTS,
             max_depth: 100,
             enforce_alias_anchor_ratio: false,
         },
@@ -49,12 +51,42 @@ fn read(text: &str) -> Result<Vec<Value>, String> {
         duplicate_keys: DuplicateKeyPolicy::LastWins,
         with_snippet: false,
     };
+    refuse_compound_keys(text)?;
     let documents: Vec<Placed> = serde_saphyr::from_multiple_with_options(text, options).map_err(|error| {
         let line = error.location().map_or(0, |place| place.line() as usize);
         rules::text::line(&error.render_with_formatter(&UserMessageFormatter), 300) + pasted(text, line)
     })?;
     let plain = plain_scalars(text);
     documents.into_iter().map(|document| to_json(document, &plain)).collect()
+}
+
+/// The library copies a key that is a map or a list, and does so again for each such key within it.
+fn refuse_compound_keys(text: &str) -> Result<(), String> {
+    // For each open map, whether a key comes next. A list has `None`.
+    let (mut open, mut compound_anchors) = (Vec::<Option<bool>>::new(), HashSet::new());
+    for (event, span) in Parser::new_from_str(text).map_while(Result::ok).take(MAX_EVENTS) {
+        let (is_compound, opens) = match event {
+            Event::MappingStart { anchor_id, .. } | Event::SequenceStart { anchor_id, .. } => {
+                compound_anchors.insert(anchor_id);
+                (true, Some(matches!(event, Event::MappingStart { .. }).then_some(true)))
+            }
+            Event::MappingEnd { .. } | Event::SequenceEnd { .. } => {
+                open.pop();
+                continue;
+            }
+            Event::Alias { anchor_id, .. } => (compound_anchors.contains(&anchor_id), None),
+            Event::Scalar { .. } => (false, None),
+            _ => continue,
+        };
+        if let Some(Some(is_key)) = open.last_mut() {
+            if *is_key && is_compound {
+                return Err(format!("a key is not text, at line {}", span.start.line()));
+            }
+            *is_key = !*is_key;
+        }
+        open.extend(opens);
+    }
+    Ok(())
 }
 
 /// Names what a web page or a chat left in the text. The reader may stumble only on the next line.
