@@ -15,6 +15,7 @@ const SCRIPTS: &[&str] = &[
     "e2e/demo",
     "e2e/kind-registries",
     "e2e/lab",
+    "fuzz/run",
     "helm/tests/alerts",
     "tank/build",
     "xtask/protoc",
@@ -32,6 +33,8 @@ const OTHER_VALUES: &str = "certificate.certManager.enabled=true,webhook.hostNet
 
 pub(crate) fn all(sh: &Shell) -> Result<()> {
     cargo(sh).args(["fmt", "--all", "--check"]).run()?;
+    // It is in a workspace of its own, since only the fuzzer links it.
+    cmd!(sh, "rustfmt --check --edition 2024 fuzz/src/main.rs").run()?;
     tools::HELM.require(sh)?;
     cmd!(sh, "helm lint --strict --quiet helm/yanetes").run()?;
     cmd!(sh, "helm lint --strict --quiet helm/yanetes --set {OTHER_VALUES}").run()?;
