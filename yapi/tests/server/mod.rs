@@ -4,16 +4,17 @@
 
 use std::ffi::OsString;
 use std::fs;
-use std::net::{SocketAddr, TcpListener};
+use std::net::{SocketAddr, TcpListener, UdpSocket};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::atomic::{AtomicU16, Ordering};
 use std::sync::{LazyLock, OnceLock};
 use std::time::{Duration, Instant};
 
+use rustix::process::{Pid, Signal, kill_process};
 use tempfile::NamedTempFile;
 
-const PATIENCE: Duration = Duration::from_secs(60);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
 
 /// The path of `etcd` or `etcdctl`.
 pub(crate) fn etcd_program(name: &str) -> PathBuf {
@@ -32,7 +33,11 @@ pub(crate) fn free_address() -> SocketAddr {
     static NEXT: LazyLock<AtomicU16> = LazyLock::new(|| AtomicU16::new(fastrand::u16(12_000..30_000)));
     loop {
         let address = SocketAddr::from(([127, 0, 0, 1], NEXT.fetch_add(1, Ordering::Relaxed)));
-        if TcpListener::bind(address).is_ok() {
+        // Nor does another test program, because this one keeps the UDP port of the same number until it ends.
+        if let Ok(claim) = UdpSocket::bind(address)
+            && TcpListener::bind(address).is_ok()
+        {
+            std::mem::forget(claim);
             return address;
         }
     }
@@ -51,9 +56,16 @@ pub(crate) struct Server {
 
 impl Server {
     pub(crate) fn yapi(folder: &Path, flags: &[&str]) -> Self {
+        Self::yapi_under(&[], folder, flags)
+    }
+
+    /// The launcher is a command that becomes the program which is named after it.
+    pub(crate) fn yapi_under(launcher: &[&str], folder: &Path, flags: &[&str]) -> Self {
         let (address, admin) = (free_address(), free_address());
         let own = format!("serve --listen {address} --admin-listen {admin}");
-        Self::start(env!("CARGO_BIN_EXE_yapi").into(), arguments(&own, folder, flags), address, admin, "/readyz")
+        let mut words = launcher.iter().chain([&env!("CARGO_BIN_EXE_yapi")]).map(OsString::from);
+        let program = words.next().expect("there is a program").into();
+        Self::start(program, words.chain(arguments(&own, folder, flags)).collect(), address, admin, "/readyz")
     }
 
     pub(crate) fn etcd(folder: &Path, flags: &[&str]) -> Self {
@@ -96,6 +108,17 @@ impl Server {
         }
     }
 
+    /// Sends SIGTERM, and waits until the process is gone.
+    pub(crate) fn stop(&mut self) -> ExitStatus {
+        let mut child = self.child.take().expect("the server runs");
+        kill_process(Pid::from_child(&child), Signal::TERM).expect("the server can be signalled");
+        child.wait().expect("the server ends")
+    }
+
+    pub(crate) fn log(&self) -> String {
+        fs::read_to_string(self.log.path()).unwrap_or_default()
+    }
+
     /// Kills it if it runs, starts it on the same folder and ports, and waits until it answers.
     pub(crate) fn restart(&mut self) {
         self.kill();
@@ -135,7 +158,7 @@ impl Drop for Server {
     fn drop(&mut self) {
         self.kill();
         if std::thread::panicking() {
-            let log = fs::read_to_string(self.log.path()).unwrap_or_default();
+            let log = self.log();
             let lines: Vec<_> = log.lines().collect();
             eprintln!("{} logged:\n{}", self.program.display(), lines[lines.len().saturating_sub(8)..].join("\n"));
         }
