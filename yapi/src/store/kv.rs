@@ -23,7 +23,7 @@ impl Write for PbPutRequest {
 
     fn apply(&self, draft: &mut Draft<'_>) -> Result<PbPutResponse> {
         needs_lease(draft, self)?;
-        needs_key(draft, self)?;
+        needs_key(draft, self, &[])?;
         put(draft, self)
     }
 }
@@ -32,9 +32,15 @@ fn needs_lease(draft: &mut Draft<'_>, put: &PbPutRequest) -> Result<()> {
     if put.lease != 0 && draft.lease(put.lease)?.is_none() { Err(Error::LeaseNotFound) } else { Ok(()) }
 }
 
-fn needs_key(draft: &mut Draft<'_>, put: &PbPutRequest) -> Result<()> {
+/// A deletion with no end passes the check for duplicates, so an earlier step may leave nothing to keep.
+fn needs_key(draft: &mut Draft<'_>, put: &PbPutRequest, earlier: &[&PbTxnOpRequest]) -> Result<()> {
     let keeps = put.ignore_value || put.ignore_lease;
-    if keeps && draft.get(&put.key)?.is_none() { Err(Error::KeyNotFound) } else { Ok(()) }
+    let deletes = |step: &&PbTxnOpRequest| match step {
+        PbTxnOpRequest::RequestDeleteRange(delete) => span(&delete.key, &delete.range_end).contains(&put.key),
+        _ => false,
+    };
+    let is_missing = keeps && (draft.get(&put.key)?.is_none() || earlier.iter().any(deletes));
+    if is_missing { Err(Error::KeyNotFound) } else { Ok(()) }
 }
 
 fn put(draft: &mut Draft<'_>, request: &PbPutRequest) -> Result<PbPutResponse> {
@@ -100,9 +106,9 @@ impl Write for PbTxnRequest {
     fn apply(&self, draft: &mut Draft<'_>) -> Result<PbTxnResponse> {
         let mut plan = Plan::default();
         plan.add(draft, self)?;
-        for request in &plan.steps {
+        for (place, request) in plan.steps.iter().enumerate() {
             if let PbTxnOpRequest::RequestPut(put) = request {
-                needs_key(draft, put)?;
+                needs_key(draft, put, &plan.steps[..place])?;
                 needs_lease(draft, put)?;
             }
         }

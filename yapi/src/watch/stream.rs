@@ -11,7 +11,7 @@ use tokio::sync::{Notify, mpsc};
 use tokio::time::{Instant, MissedTickBehavior, interval_at};
 use tokio_util::sync::CancellationToken;
 use tonic::{Status, Streaming};
-use yapi_engine::{Event, Revision, Span};
+use yapi_engine::{Event, Object, Revision, Span};
 
 use super::cache::{Behind, Place};
 use super::{ANSWER_BYTES, log};
@@ -182,7 +182,7 @@ impl Watchers {
             if is_due {
                 self.wake.notify_one();
             }
-            let events: Vec<_> = events.iter().filter_map(|event| watcher.render(event)).collect();
+            let events: Vec<_> = events.iter().filter_map(|event| watcher.render(event, &events)).collect();
             if !events.is_empty() {
                 watcher.is_quiet = false;
                 send(&self.client, PbWatchResponse { events, ..response(*id, revision) }).await?;
@@ -199,7 +199,7 @@ impl Watchers {
 }
 
 impl Watcher {
-    fn render(&self, event: &Event) -> Option<PbEvent> {
+    fn render(&self, event: &Event, all: &[Arc<Event>]) -> Option<PbEvent> {
         let (kind, filter) = match event.object.is_tombstone() {
             true => (EventType::Delete, WatchFilterType::NoDelete),
             false => (EventType::Put, WatchFilterType::NoPut),
@@ -207,9 +207,20 @@ impl Watcher {
         (!self.filters.contains(&(filter as i32))).then(|| PbEvent {
             r#type: kind.into(),
             kv: Some(key_value(event.object.clone())),
-            prev_kv: event.previous.as_ref().filter(|_| self.with_previous).cloned().map(key_value),
+            prev_kv: before_revision(event, all).filter(|_| self.with_previous).cloned().map(key_value),
         })
     }
+}
+
+/// As in etcd, a key that one transaction puts and then deletes was previously what it was before the transaction.
+fn before_revision<'a>(event: &'a Event, all: &'a [Arc<Event>]) -> Option<&'a Object> {
+    let previous = event.previous.as_ref()?;
+    if previous.mod_revision < event.object.mod_revision {
+        return Some(previous);
+    }
+    let is_twin =
+        |other: &&Arc<Event>| other.object.mod_revision == previous.mod_revision && other.object.key == previous.key;
+    all.iter().find(is_twin)?.previous.as_ref()
 }
 
 /// As in etcd, its header has no revision.
