@@ -5,7 +5,8 @@ use std::ops::Range;
 use etcd_client::proto as pb;
 use futures::future::join_all;
 
-use crate::client::{Client, get_all, put, step};
+use crate::Fresh;
+use crate::client::{Client, delete, get, get_all, put, step};
 use crate::pair::{OWN_KEY, Pair, Tally};
 use crate::random::Random;
 use crate::server::Server;
@@ -111,4 +112,18 @@ async fn concurrent_transactions_on_two_instances_agree_with_etcd() {
     }
     println!("{tally:#?} in {commits} commits");
     assert!(commits < tally.requests as f64 * 0.9, "hardly any writes shared a commit");
+}
+
+/// etcd cannot be asked: it panics.
+#[tokio::test]
+async fn a_put_cannot_keep_a_value_that_its_transaction_has_deleted() {
+    let Fresh { client, .. } = &Fresh::yapi(&[]);
+    client.put("key", "value").await;
+    let success = vec![
+        step(pb::PbTxnOpRequest::RequestDeleteRange(pb::PbDeleteRequest { range_end: vec![0], ..delete("a") })),
+        step(pb::PbTxnOpRequest::RequestPut(pb::PbPutRequest { ignore_value: true, ..put("key", "") })),
+    ];
+    let refusal = client.call(pb::PbTxnRequest { success, ..Default::default() }).await.unwrap_err();
+    assert_eq!(refusal.1, "etcdserver: key not found");
+    assert_eq!(client.call(get("key")).await.unwrap().kvs[0].value, b"value");
 }

@@ -7,9 +7,9 @@ use crate::Fresh;
 use crate::server::etcd_program;
 
 /// The arguments are split at spaces.
-fn start(url: &str, arguments: &str) -> Child {
+fn start(endpoint: &str, arguments: &str) -> Child {
     let mut command = Command::new(etcd_program("etcdctl"));
-    command.env_clear().args(["--endpoints", url, "--dial-timeout=60s", "--command-timeout=60s"]);
+    command.env_clear().args(["--endpoints", endpoint, "--dial-timeout=60s", "--command-timeout=60s"]);
     command.args(arguments.split(' ')).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     command.spawn().unwrap()
 }
@@ -20,8 +20,8 @@ fn finish(mut child: Child, input: &str) -> Output {
 }
 
 /// The words that it prints.
-pub(crate) fn etcdctl(url: &str, arguments: &str, input: &str) -> String {
-    let output = finish(start(url, arguments), input);
+pub(crate) fn etcdctl(endpoint: &str, arguments: &str, input: &str) -> String {
+    let output = finish(start(endpoint, arguments), input);
     assert!(output.status.success(), "{arguments}: {}", String::from_utf8_lossy(&output.stderr));
     str::from_utf8(&output.stdout).unwrap().split_whitespace().collect::<Vec<_>>().join(" ")
 }
@@ -29,10 +29,11 @@ pub(crate) fn etcdctl(url: &str, arguments: &str, input: &str) -> String {
 #[tokio::test]
 async fn etcdctl_works() {
     let yapi = Fresh::yapi(&[]);
-    let url = &yapi.server.url();
-    let says = |arguments: &str, words: &str| assert_eq!(etcdctl(url, arguments, ""), words, "{arguments}");
+    // For `endpoint status`, etcdctl 3.4 sends a whole URL as the request's authority, which HTTP/2 does not allow.
+    let endpoint = &yapi.server.address().to_string();
+    let says = |arguments: &str, words: &str| assert_eq!(etcdctl(endpoint, arguments, ""), words, "{arguments}");
     let fails = |arguments: &str, reason: &str| {
-        let output = finish(start(url, arguments), "");
+        let output = finish(start(endpoint, arguments), "");
         let errors = String::from_utf8_lossy(&output.stderr);
         assert!(!output.status.success() && errors.contains(reason), "{arguments}: {errors}");
     };
@@ -46,22 +47,22 @@ async fn etcdctl_works() {
     says("del /b --prev-kv", "1 /b 2");
 
     let txn = "value(\"/a\") = \"3\"\n\nput /a 4\n\nget /a\n\n";
-    assert_eq!(etcdctl(url, "txn", txn), "SUCCESS OK");
-    assert_eq!(etcdctl(url, "txn", txn), "FAILURE /a 4");
+    assert_eq!(etcdctl(endpoint, "txn", txn), "SUCCESS OK");
+    assert_eq!(etcdctl(endpoint, "txn", txn), "FAILURE /a 4");
 
-    let mut watch = start(url, "watch / --prefix --rev 5");
+    let mut watch = start(endpoint, "watch / --prefix --rev 5");
     says("put /c 5", "OK");
     let lines: Vec<_> = BufReader::new(watch.stdout.take().unwrap()).lines().take(9).map(Result::unwrap).collect();
     watch.kill().unwrap();
     watch.wait().unwrap();
     assert_eq!(lines, ["DELETE", "/b", "", "PUT", "/a", "4", "PUT", "/c", "5"]);
 
-    let granted = etcdctl(url, "lease grant 600", "");
+    let granted = etcdctl(endpoint, "lease grant 600", "");
     let id = granted.strip_prefix("lease ").unwrap().strip_suffix(" granted with TTL(600s)").unwrap();
     says(&format!("put /leased 6 --lease {id}"), "OK");
     says("lease list", &format!("found 1 leases {id}"));
     says(&format!("lease keep-alive --once {id}"), &format!("lease {id} keepalived with TTL(600)"));
-    assert!(etcdctl(url, &format!("lease timetolive --keys {id}"), "").ends_with("attached keys([/leased])"));
+    assert!(etcdctl(endpoint, &format!("lease timetolive --keys {id}"), "").ends_with("attached keys([/leased])"));
     says(&format!("lease revoke {id}"), &format!("lease {id} revoked"));
     says("get /leased", "");
     fails(&format!("lease revoke {id}"), "requested lease not found");
@@ -72,8 +73,8 @@ async fn etcdctl_works() {
     fails("watch /a --rev 5", "required revision has been compacted");
     fails("compaction 99", "required revision is a future revision");
 
-    assert!(etcdctl(url, "endpoint status", "").contains("3.5.13"));
-    assert!(etcdctl(url, "member list", "").contains(url));
-    etcdctl(url, "endpoint health", "");
+    assert!(etcdctl(endpoint, "endpoint status", "").contains("3.5.13"));
+    assert!(etcdctl(endpoint, "member list", "").contains(endpoint));
+    etcdctl(endpoint, "endpoint health", "");
     fails("defrag", "yapi does not implement");
 }

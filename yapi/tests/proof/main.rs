@@ -41,7 +41,7 @@ impl Fresh {
     }
 
     fn etcd() -> Self {
-        Self::start(|folder| Server::etcd(folder.path(), &[]))
+        Self::start(|folder| Server::etcd(folder.path(), &["--unsafe-no-fsync"]))
     }
 
     fn start(server: impl FnOnce(&TempDir) -> Server) -> Self {

@@ -38,18 +38,24 @@ enum Heard {
 
 struct Stream {
     watch: Watch,
+    is_etcd: bool,
     /// By watcher. How events are grouped in answers depends on timing, and is not compared.
     heard: BTreeMap<i64, Vec<Heard>>,
 }
 
 impl Stream {
-    async fn open(client: &Client) -> Self {
-        Self { watch: client.watch(all_from(0).with_prev_key()).await.unwrap(), heard: BTreeMap::new() }
+    async fn open(client: &Client, is_etcd: bool) -> Self {
+        Self { watch: client.watch(all_from(0).with_prev_key()).await.unwrap(), is_etcd, heard: BTreeMap::new() }
     }
 
     /// Takes one answer, and gives it back if it is a reply to a request.
     async fn listen(&mut self) -> Option<pb::PbWatchResponse> {
-        let answer = self.watch.next().await.unwrap();
+        let mut answer = self.watch.next().await.unwrap();
+        if self.is_etcd {
+            // From 3.5 on, a key that one transaction deletes and creates again has no previous value.
+            let is_new = |event: &&mut pb::PbEvent| event.kv.as_ref().unwrap().version == 1;
+            answer.events.iter_mut().filter(is_new).for_each(|event| event.prev_kv = None);
+        }
         if answer.compact_revision != 0 {
             assert!(answer.canceled);
             self.heard.entry(answer.watch_id).or_default().push(Heard::Compacted(answer.compact_revision));
@@ -73,7 +79,7 @@ impl Stream {
 impl<'a> Pair<'a> {
     pub(crate) async fn start(tally: &'a mut Tally) -> Self {
         let (yapi, etcd) = (Fresh::yapi(&[]), Fresh::etcd());
-        let streams = [Stream::open(&yapi.client).await, Stream::open(&etcd.client).await];
+        let streams = [Stream::open(&yapi.client, false).await, Stream::open(&etcd.client, true).await];
         Self { yapi, etcd, streams, latest_start: 0, open: BTreeSet::new(), tally }
     }
 

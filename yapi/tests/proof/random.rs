@@ -121,7 +121,7 @@ impl Random {
     fn branch(&mut self, depth: u32) -> Vec<PbTxnRequestOp> {
         let operation = |random: &mut Self| match random.rng.u32(..200) {
             0 => PbTxnRequestOp { request: None },
-            1..30 if depth > 0 => step(PbTxnOpRequest::RequestTxn(random.txn(depth - 1))),
+            1..30 if depth > 0 => step(PbTxnOpRequest::RequestTxn(random.any_txn(depth - 1))),
             1..95 => step(PbTxnOpRequest::RequestRange(random.range())),
             95..130 => step(PbTxnOpRequest::RequestDeleteRange(random.delete())),
             _ => step(PbTxnOpRequest::RequestPut(random.put())),
@@ -130,6 +130,13 @@ impl Random {
     }
 
     pub(crate) fn txn(&mut self, depth: u32) -> PbTxnRequest {
+        let mut txn = self.any_txn(depth);
+        spare_etcd(&mut txn.success, false);
+        spare_etcd(&mut txn.failure, false);
+        txn
+    }
+
+    fn any_txn(&mut self, depth: u32) -> PbTxnRequest {
         let compare = (0..self.rng.u32(0..3)).map(|_| self.compare()).collect();
         PbTxnRequest { compare, success: self.branch(depth), failure: self.branch(depth) }
     }
@@ -146,4 +153,20 @@ impl Random {
         let options = options.with_filters(filters).with_watch_id(self.sometimes(5, |random| random.rng.i64(1..8)));
         (if self.rng.bool() { options.with_prev_key() } else { options }, start)
     }
+}
+
+/// etcd panics at a put that keeps a part of a key which the same transaction has deleted, so none follows a deletion
+/// with no end. Says whether one may have run.
+fn spare_etcd(branch: &mut [PbTxnRequestOp], mut is_deleted: bool) -> bool {
+    for request in branch.iter_mut().filter_map(|operation| operation.request.as_mut()) {
+        match request {
+            PbTxnOpRequest::RequestDeleteRange(delete) => is_deleted |= delete.range_end == [0],
+            PbTxnOpRequest::RequestPut(put) if is_deleted => (put.ignore_value, put.ignore_lease) = (false, false),
+            PbTxnOpRequest::RequestTxn(inner) => {
+                is_deleted = spare_etcd(&mut inner.success, is_deleted) | spare_etcd(&mut inner.failure, is_deleted);
+            }
+            _ => {}
+        }
+    }
+    is_deleted
 }
