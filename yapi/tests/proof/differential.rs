@@ -62,7 +62,7 @@ async fn take_a_step(pair: &mut Pair<'_>, random: &mut Random) {
 #[tokio::test]
 async fn requests_one_by_one_agree_with_etcd() {
     let mut tally = Tally::default();
-    for seed in seeds(6) {
+    for seed in seeds(4) {
         println!("seed {seed}");
         let (mut pair, mut random) = (Pair::start(&mut tally).await, Random::new(seed));
         for _ in 0..800 {

@@ -4,9 +4,11 @@ use std::any::Any;
 use std::collections::{BTreeMap, BTreeSet};
 
 use etcd_client::{WatchOptions, proto as pb};
+use tokio::time::timeout;
 
-use crate::Fresh;
 use crate::client::{Call, Client, Refusal, Watch, all_from, is_progress, put};
+use crate::server::PATIENCE;
+use crate::{Fresh, until};
 
 pub(crate) const OWN_KEY: &str = "/own";
 
@@ -145,6 +147,9 @@ impl<'a> Pair<'a> {
         while revision <= self.latest_start {
             revision = self.call(put(OWN_KEY, "")).await.unwrap().header.unwrap().revision;
         }
+        // etcd serves a watcher of the past within 100 ms. A compaction before that would end it, events or none.
+        let late = "etcd_debugging_mvcc_slow_watcher_total";
+        until("etcd's watchers have caught up", async || self.etcd.server.metric(late) == 0.0).await;
         let [ours, theirs] = &mut self.streams;
         ours.watch.ask_for_progress();
         let progress = ours.reply().await;
@@ -152,8 +157,9 @@ impl<'a> Pair<'a> {
         // etcd 3.4's progress can overtake events, so it is heard until it has said as much. What more it has to say
         // comes before that or fails the next round.
         for (id, heard) in &ours.heard {
-            while theirs.heard.get(id).map_or(0, Vec::len) < heard.len() {
-                assert_eq!(theirs.listen().await, None);
+            while let Some(awaited) = heard.get(theirs.heard.get(id).map_or(0, Vec::len)) {
+                let reply = timeout(PATIENCE / 2, theirs.listen()).await;
+                assert_eq!(reply, Ok(None), "only yapi gave watcher {id} {awaited:?}");
             }
         }
         for (id, theirs) in std::mem::take(&mut theirs.heard) {
