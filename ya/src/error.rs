@@ -1,5 +1,7 @@
 use std::error::Error as _;
 
+pub(crate) use listing::code;
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]

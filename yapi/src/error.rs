@@ -37,6 +37,8 @@ pub(crate) enum Error {
     Stopped,
     #[error("a restore or an import into this database has not finished. Run it again, or wait for it")]
     Loading,
+    #[error("the database's revision has gone back. If it was replaced on purpose, restart yapi and the API servers")]
+    Rewound,
     #[error(transparent)]
     Engine(#[from] engine::Error),
 }
@@ -57,7 +59,7 @@ impl From<Error> for Status {
             Error::Compacted | Error::FutureRevision | Error::LeaseTooLong => Code::OutOfRange,
             Error::LeaseNotFound => Code::NotFound,
             Error::LeaseExists => Code::FailedPrecondition,
-            Error::NoLeader | Error::Stopped | Error::Loading => Code::Unavailable,
+            Error::NoLeader | Error::Stopped | Error::Loading | Error::Rewound => Code::Unavailable,
             Error::Engine(engine::Error::Full(_)) => {
                 return Self::resource_exhausted("etcdserver: mvcc: database space exceeded");
             }

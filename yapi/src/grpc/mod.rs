@@ -33,8 +33,8 @@ use crate::metrics::Metrics;
 use crate::store::Store;
 use crate::watch;
 
-/// The API server trusts a request for progress from 3.5.13 on.
-const ETCD_VERSION: &str = "3.5.13";
+/// The API server trusts a request for progress from 3.5.13 on, and kubeadm takes no older store than this.
+const ETCD_VERSION: &str = "3.5.24";
 /// etcd reads this much past its limit, so that it can say why it refuses.
 const OVERHEAD_BYTES: usize = 512 << 10;
 const LAST_REQUESTS: Duration = Duration::from_secs(5);

@@ -26,6 +26,8 @@ use crate::watch::{self, Cache};
 
 /// Reads at work at once. Each has a thread and a connection.
 const READERS: usize = 16;
+/// Of those, the ones that may be long. A burst of lists then holds up no get and no health check.
+const SCANS: usize = 6;
 /// Writes that wait for a batch. More callers wait for a place here.
 const QUEUE: usize = 1024;
 
@@ -34,6 +36,7 @@ pub(crate) struct Store {
     pub(crate) cache: Arc<Cache>,
     queue: mpsc::Sender<Box<dyn Queued>>,
     readers: Arc<Semaphore>,
+    scans: Arc<Semaphore>,
     metrics: Arc<Metrics>,
 }
 
@@ -51,7 +54,8 @@ impl Store {
         spawn_vital(move || writer.run(jobs));
         let (followed, filled) = (engine.clone(), cache.clone());
         spawn_vital(move || watch::follow(&*followed, &filled));
-        Ok(Arc::new(Self { engine, cache, queue, readers: Arc::new(Semaphore::new(READERS)), metrics }))
+        let [readers, scans] = [READERS, SCANS].map(|permits| Arc::new(Semaphore::new(permits)));
+        Ok(Arc::new(Self { engine, cache, queue, readers, scans, metrics }))
     }
 
     async fn blocking<T: Send + 'static>(
@@ -74,10 +78,24 @@ impl Store {
     ) -> Result<T> {
         let cache = self.cache.clone();
         self.blocking(move |engine| {
+            let known = cache.expected();
             let mut view = engine.read()?;
-            let head = head_of(&mut *view)?;
+            let head = cache.check(head_of(&mut *view)?, known)?;
             cache.expect(head.revision);
             work(&mut *view, head)
+        })
+        .await
+    }
+
+    /// A [`read`](Self::read) of any number of rows.
+    pub(crate) async fn scan<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut dyn View, Head) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let permit = self.scans.clone().acquire_owned().await.map_err(|_| Error::Stopped)?;
+        self.read(move |view, head| {
+            let _permit = permit;
+            work(view, head)
         })
         .await
     }
@@ -98,12 +116,14 @@ impl Store {
     }
 
     pub(crate) async fn range(&self, request: PbRangeRequest) -> Result<PbRangeResponse> {
-        self.read(move |view, head| range::answer(&mut Draft::new(view, head, 0), &request)).await
+        let is_get = request.range_end.is_empty() && request.revision <= 0;
+        let answer = move |view: &mut dyn View, head| range::answer(&mut Draft::new(view, head, 0), &request);
+        if is_get { self.read(answer).await } else { self.scan(answer).await }
     }
 
     /// For a transaction that [`is_read_only`].
     pub(crate) async fn read_txn(&self, request: PbTxnRequest) -> Result<PbTxnResponse> {
-        self.read(move |view, head| request.apply(&mut Draft::new(view, head, 0))).await
+        self.scan(move |view, head| request.apply(&mut Draft::new(view, head, 0))).await
     }
 }
 

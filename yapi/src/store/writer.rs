@@ -113,8 +113,9 @@ impl Writer {
     }
 
     fn attempt(&self, jobs: &mut [Box<dyn Queued>], taken: &mut usize) -> Result<()> {
+        let known = self.cache.expected();
         let mut transaction = self.engine.write()?;
-        let base = head_of(&mut *transaction)?;
+        let base = self.cache.check(head_of(&mut *transaction)?, known)?;
         let batch = self.draft(&mut *transaction, base, jobs, taken)?;
         if batch != Batch::new(base) {
             let started = Instant::now();

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
@@ -10,6 +10,7 @@ use tokio::sync::{Notify, watch};
 use yapi_engine::{Event, Head, Revision, Span};
 
 use super::ANSWER_BYTES;
+use crate::error::Error;
 
 /// With no word from the database for this long, a replica is not ready.
 const STALE: Duration = Duration::from_secs(5);
@@ -22,6 +23,8 @@ pub(crate) struct Cache {
     /// The latest revision that any answer of this replica has shown.
     expected: AtomicI64,
     behind: Condvar,
+    /// It stays set: the same revisions would be used again, and watchers would never hear of them.
+    is_rewound: AtomicBool,
 }
 
 struct State {
@@ -60,7 +63,7 @@ impl Cache {
         let state =
             State { head, floor: head.revision, events, bytes: 0, watchers, next_watcher: 0, heard: Instant::now() };
         let (moved, expected) = (watch::Sender::new(head.revision), head.revision.into());
-        Self { state: Mutex::new(state), capacity, moved, expected, behind: Condvar::new() }
+        Self { state: Mutex::new(state), capacity, moved, expected, behind: Condvar::new(), is_rewound: false.into() }
     }
 
     pub(crate) fn revision(&self) -> Revision {
@@ -76,7 +79,15 @@ impl Cache {
     }
 
     pub(crate) fn is_stale(&self) -> bool {
-        self.state.lock().heard.elapsed() > STALE
+        self.is_rewound.load(Ordering::SeqCst) || self.state.lock().heard.elapsed() > STALE
+    }
+
+    /// Refuses a head that is behind what was [`expected`](Self::expected) before it was read.
+    pub(crate) fn check(&self, head: Head, expected: Revision) -> Result<Head, Error> {
+        if head.revision < expected {
+            self.is_rewound.store(true, Ordering::SeqCst);
+        }
+        if self.is_rewound.load(Ordering::SeqCst) { Err(Error::Rewound) } else { Ok(head) }
     }
 
     /// Notes that the revision exists, so that the follower does not wait to fetch it.
@@ -86,7 +97,7 @@ impl Cache {
         }
     }
 
-    pub(super) fn expected(&self) -> Revision {
+    pub(crate) fn expected(&self) -> Revision {
         self.expected.load(Ordering::SeqCst)
     }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use yapi_engine::{self as engine, Detail, Engine, Event, Head, Limit, Position, Revision, Span, View};
+use yapi_engine::{Detail, Engine, Event, Head, Limit, Position, Revision, Span, View};
 
 use super::{ANSWER_BYTES, Cache};
 use crate::error::Result;
@@ -60,11 +60,7 @@ pub(crate) fn follow(engine: &dyn Engine, cache: &Cache) {
 fn catch_up(engine: &dyn Engine, cache: &Cache) -> Result<bool> {
     let known = cache.expected();
     let mut view = engine.read()?;
-    let head = head_of(&mut *view)?;
-    if head.revision < known {
-        let cause = format!("the revision has gone back from {known} to {}: was the database replaced?", head.revision);
-        return Err(engine::Error::Failed(cause).into());
-    }
+    let head = cache.check(head_of(&mut *view)?, known)?;
     let after = cache.revision();
     if head.revision <= after {
         cache.publish(head.revision, head, Vec::new());

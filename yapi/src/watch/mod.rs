@@ -1,5 +1,6 @@
 //! Watches. The cache holds the latest events, and each watcher holds only its place: in the cache, or before it.
 
+mod asked;
 mod cache;
 mod log;
 mod stream;

@@ -13,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 use tonic::{Status, Streaming};
 use yapi_engine::{Event, Object, Revision, Span};
 
+use super::asked::Asked;
 use super::cache::{Behind, Place};
 use super::{ANSWER_BYTES, log};
 use crate::error::Error;
@@ -48,8 +49,7 @@ struct Watchers {
     wake: Arc<Notify>,
     /// It holds one answer, so a client that does not read holds up its own task and nothing else.
     client: mpsc::Sender<Answer>,
-    /// The least revision that answers the client's request for progress, if one is open.
-    asked: Option<Revision>,
+    asked: Asked,
 }
 
 pub(crate) fn open(
@@ -59,7 +59,7 @@ pub(crate) fn open(
 ) -> impl Stream<Item = Answer> {
     let (client, mut answers) = mpsc::channel(1);
     let (watchers, wake) = Default::default();
-    let mut watchers = Watchers { store, watchers, next_id: 0, wake, client: client.clone(), asked: None };
+    let mut watchers = Watchers { store, watchers, next_id: 0, wake, client: client.clone(), asked: Asked::default() };
     tokio::spawn(async move {
         let status = tokio::select! {
             Err(status) = watchers.run(requests, &settings) => status,
@@ -94,7 +94,7 @@ impl Watchers {
                     None => is_open = false,
                 },
                 () = self.wake.notified() => {}
-                _ = moves.changed(), if self.asked.is_some() => {}
+                _ = moves.changed(), if self.asked.is_open() => {}
                 _ = ticks.tick() => is_tick = true,
             }
             if is_tick && settings.needs_leader && self.store.cache.is_stale() {
@@ -135,7 +135,7 @@ impl Watchers {
                 send(&self.client, PbWatchResponse { canceled: true, ..response(cancel.watch_id, revision) }).await?;
             }
             // The API server reads the revision first, and then waits until its watch has come that far.
-            Some(PbWatchRequestUnion::ProgressRequest(_)) => self.asked = Some(self.store.cache.expected()),
+            Some(PbWatchRequestUnion::ProgressRequest(_)) => self.asked.add(self.store.cache.expected()),
             _ => {}
         }
         Ok(())
@@ -191,7 +191,7 @@ impl Watchers {
                 send(&self.client, response(*id, revision)).await?;
             }
         }
-        if have_all_reached && self.asked.take_if(|asked| revision >= *asked).is_some() {
+        if have_all_reached && self.asked.answer(revision) {
             send(&self.client, response(NO_ID, revision)).await?;
         }
         Ok(())
@@ -235,7 +235,7 @@ enum Late {
 }
 
 async fn read_late(store: &Store, from: Revision, up_to: Revision, span: Span) -> Result<Late, Error> {
-    let read = store.read(move |view, head| {
+    let read = store.scan(move |view, head| {
         if from < head.compacted {
             return Ok(Late::Compacted(head.compacted));
         }

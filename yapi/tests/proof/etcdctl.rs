@@ -73,7 +73,7 @@ async fn etcdctl_works() {
     fails("watch /a --rev 5", "required revision has been compacted");
     fails("compaction 99", "required revision is a future revision");
 
-    assert!(etcdctl(endpoint, "endpoint status", "").contains("3.5.13"));
+    assert!(etcdctl(endpoint, "endpoint status", "").contains("3.5.24"));
     assert!(etcdctl(endpoint, "member list", "").contains(endpoint));
     etcdctl(endpoint, "endpoint health", "");
     fails("defrag", "yapi does not implement");

@@ -5,16 +5,16 @@ use tonic::Code;
 use tonic_health::pb::health_check_response::ServingStatus;
 use tonic_health::pb::{HealthCheckRequest, HealthCheckResponse};
 
-use crate::client::{Refusal, all_from, get};
+use crate::client::{Refusal, all_from, delete, get};
 use crate::{Fresh, until};
 
 #[tokio::test]
-async fn the_version_is_one_whose_progress_the_api_server_trusts() {
+async fn the_version_is_one_that_the_api_server_and_kubeadm_trust() {
     let Fresh { client, .. } = &Fresh::yapi(&[]);
     let revision = client.put("key", "").await;
     let status = client.call(PbStatusRequest {}).await.unwrap();
     let version: Vec<u32> = status.version.split('.').map(|part| part.parse().unwrap()).collect();
-    assert!(version.len() == 3 && version >= vec![3, 5, 13], "{version:?}");
+    assert!(version.len() == 3 && version >= vec![3, 5, 24], "{version:?}");
     let header = status.header.unwrap();
     assert_eq!((header.revision, status.leader), (revision, header.member_id));
     assert!(status.db_size > 0);
@@ -81,6 +81,23 @@ async fn health_and_metrics_tell_the_truth() {
     assert_eq!(server.page("/healthz").unwrap(), "ok");
     database.execute("UPDATE revisions SET loading = FALSE", []).unwrap();
     until("it is well again", async || is_seen_as(true).await).await;
+}
+
+#[tokio::test]
+async fn a_database_that_has_gone_back_is_not_served_until_a_restart() {
+    let mut yapi = Fresh::yapi(&[]);
+    let revision = yapi.client.put("key", "1").await;
+    let database = rusqlite::Connection::open(yapi.folder.path().join("yapi.db")).unwrap();
+    database.busy_timeout(crate::PATIENCE).unwrap();
+    for stored in [revision - 1, revision] {
+        database.execute("UPDATE revisions SET revision = ?", [stored]).unwrap();
+        let write = yapi.client.call(delete("key")).await.unwrap_err();
+        assert!(write.1.contains("has gone back"), "{write:?}");
+        assert_eq!(yapi.client.call(get("key")).await.unwrap_err(), write);
+        assert!(yapi.server.page("/readyz").is_err());
+    }
+    yapi.restart();
+    assert_eq!(yapi.client.put("key", "2").await, revision + 1);
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]

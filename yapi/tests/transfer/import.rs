@@ -113,7 +113,7 @@ fn writes_during_an_import_fail_it_but_expiries_do_not() {
         client.lease_grant(600, Some(etcd_client::LeaseGrantOptions::new().with_id(LEASE))).await.unwrap();
         client.put("event", "1", Some(PutOptions::new().with_lease(LEASE))).await.unwrap();
     };
-    let expire = async |mut client: Client| drop(client.lease_revoke(LEASE).await.unwrap());
+    let expire = async |mut client: Client| _ = client.lease_revoke(LEASE).await.unwrap();
     let expire_and_delete = async |mut client: Client| {
         client.lease_revoke(LEASE).await.unwrap();
         client.delete("late", None).await.unwrap();

@@ -191,7 +191,7 @@ impl Statement {
             sql = sql.replace(&format!("AS_TABLE({name})"), "list").replace(name, "list");
         }
         let mut query = connection.prepare(&sql)?;
-        let names: Vec<_> = query.column_names().into_iter().map(str::to_owned).collect();
+        let names: Vec<_> = query.column_names().map(str::to_owned).collect();
         let scalar = |at| cell(self.parameters[query.parameter_name(at).unwrap()].value.as_ref().unwrap());
         let scalars: Vec<_> = (1..=query.parameter_count()).map(scalar).collect();
         let row = |row: &rusqlite::Row| (0..names.len()).map(|at| row.get(at).map(value)).collect();
