@@ -25,6 +25,8 @@ jobs:
       - uses: actions/checkout@v4
       - run: rustup toolchain install 1.95 --profile minimal --component clippy,rustfmt && rustup default 1.95
       - run: sudo apt-get update && sudo apt-get install -y protobuf-compiler libprotobuf-dev
+      # yapi's tests fill a disk and use other addresses, in namespaces of their own.
+      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - uses: mamba-org/setup-micromamba@v2
       - uses: Swatinem/rust-cache@v2
       - uses: azure/setup-helm@v4
