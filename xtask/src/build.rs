@@ -15,6 +15,8 @@ pub(crate) enum Profile {
 
 pub(crate) struct Build {
     programs: HashMap<String, PathBuf>,
+    /// Every test program, the unit tests' too.
+    pub(crate) tests: Vec<PathBuf>,
 }
 
 /// Cargo, without the variables that `cargo run` gave this program. ring's build script watches them, so with them
@@ -38,12 +40,17 @@ impl Build {
         let messages = cargo(sh)
             .args(["build", "--locked", "--workspace", selection, "--message-format=json-render-diagnostics"])
             .read()?;
-        let program = |message: Value| {
+        let messages: Vec<Value> = messages.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
+        let program = |message: &Value| {
             let is_unit_test = message["profile"]["test"] == true && message["target"]["kind"][0] != "test";
             let path = message["executable"].as_str().filter(|_| !is_unit_test)?;
             Some((message["target"]["name"].as_str()?.to_owned(), PathBuf::from(path)))
         };
-        Ok(Self { programs: messages.lines().filter_map(|line| program(serde_json::from_str(line).ok()?)).collect() })
+        let tests = messages.iter().filter(|message| message["profile"]["test"] == true);
+        Ok(Self {
+            programs: messages.iter().filter_map(program).collect(),
+            tests: tests.filter_map(|message| message["executable"].as_str().map(PathBuf::from)).collect(),
+        })
     }
 
     pub(crate) fn program(&self, name: &str) -> Result<&PathBuf> {

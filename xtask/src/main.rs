@@ -1,7 +1,8 @@
-//! `cargo xtask`: the demo, the tests, the image and the benchmarks, and the clusters that they run on.
+//! `cargo xtask`: the demo, the tests, the image, the benchmarks and the faults, and the clusters that they run on.
 
 mod build;
 mod cluster;
+mod faults;
 mod image;
 mod lint;
 mod scenarios;
@@ -45,7 +46,7 @@ enum Task {
         #[arg(required = true, trailing_var_arg = true, allow_hyphen_values = true)]
         command: Vec<String>,
     },
-    /// Run everything: format, lints, unit tests, and the scenarios on new clusters.
+    /// Run everything: format, lints, unit tests, and the scenarios and the short faults on new clusters.
     Test,
     /// Run rustfmt, clippy, helm lint, shellcheck, ruff and mypy.
     Lint,
@@ -63,6 +64,13 @@ enum Task {
     /// Measure a release build beside its baselines, on a new cluster.
     Bench {
         /// The benchmarks to run, which `--help` lists; --check fails on a missed target.
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
+    /// Cause faults under load, on the lab's cluster, which stays up as that of `e2e` does.
+    #[command(disable_help_flag = true)]
+    Faults {
+        /// [--seed N] [--short] [NAME...], which `--help` explains.
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<String>,
     },
@@ -137,6 +145,9 @@ fn run() -> Result<()> {
                 cluster
                     .run(Profile::Release, &[vec![build.program("bench")?.display().to_string()], arguments].concat())
             })
+        }
+        Task::Faults { arguments } => {
+            faults::run(&sh, &Cluster::choose(&sh, TEST)?, &Build::run(&sh, Profile::Dev)?, &arguments)
         }
         Task::Image { release } => {
             let build = Build::run(&sh, if release { Profile::Release } else { Profile::Dev })?;

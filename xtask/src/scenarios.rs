@@ -5,6 +5,7 @@ use xshell::{Shell, cmd};
 
 use crate::build::{Build, Profile};
 use crate::cluster::Cluster;
+use crate::faults;
 use crate::store::Store;
 
 /// The part that `cargo xtask test` runs on yapi, and not on etcd. It needs nothing but the installation.
@@ -23,18 +24,27 @@ const ON_YAPI: &[&str] = &[
 const STORAGE: &str = "scenario::storage::";
 const BACKEND: &str = "scenario::whole_cluster::backend::";
 
-/// Every scenario, on new clusters. The lab shares them between its two stores.
+/// Every scenario and the short faults, on new clusters. The lab shares the scenarios between its two stores.
 pub(crate) fn all(sh: &Shell, cluster: &Cluster<'_>, build: &Build) -> Result<()> {
+    let on_etcd = |filters: &[String]| {
+        prepare(sh, cluster, build, Store::Etcd, filters)?;
+        faults::short(cluster, build).and(play(cluster, build, filters))
+    };
     if !cluster.is_lab() {
-        return cluster.anew(|| run(sh, cluster, build, Store::Etcd, &[]));
+        return cluster.anew(|| on_etcd(&[]));
     }
     let part: Vec<String> = ON_YAPI.iter().chain(&[STORAGE]).map(|&module| module.into()).collect();
     let rest: Vec<String> = ON_YAPI.iter().map(|module| format!("--skip={module}")).collect();
     let on_yapi = cluster.anew(|| run(sh, cluster, build, Store::Yapi, &part));
-    on_yapi.and(cluster.anew(|| run(sh, cluster, build, Store::Etcd, &rest)))
+    on_yapi.and(cluster.anew(|| on_etcd(&rest)))
 }
 
 pub(crate) fn run(sh: &Shell, cluster: &Cluster<'_>, build: &Build, store: Store, filters: &[String]) -> Result<()> {
+    prepare(sh, cluster, build, store, filters)?;
+    play(cluster, build, filters)
+}
+
+fn prepare(sh: &Shell, cluster: &Cluster<'_>, build: &Build, store: Store, filters: &[String]) -> Result<()> {
     let program = build.program("scenarios")?;
     let list = cmd!(sh, "{program} --list --format=terse {filters...}").read()?;
     ensure!(!list.is_empty(), "no scenario's name contains {}", filters.join(" or "));
@@ -52,7 +62,11 @@ pub(crate) fn run(sh: &Shell, cluster: &Cluster<'_>, build: &Build, store: Store
     if !list.lines().all(is_plain) {
         cluster.prepare_scenarios(build)?;
     }
+    Ok(())
+}
+
+fn play(cluster: &Cluster<'_>, build: &Build, filters: &[String]) -> Result<()> {
     // The harness lets six work at once, and five more wait for the meter.
-    let command = vec![program.display().to_string(), "--test-threads=11".into()];
+    let command = vec![build.program("scenarios")?.display().to_string(), "--test-threads=11".into()];
     cluster.run(Profile::Dev, &[command, filters.to_vec()].concat())
 }

@@ -1,48 +1,12 @@
-use std::collections::HashSet;
-use std::sync::atomic::{AtomicBool, Ordering};
-
 use serde_json::{Value, json};
 use yanetes_e2e::command::{run, run_with};
 use yanetes_e2e::install::{self, SYSTEM};
 use yanetes_e2e::namespace::Namespace;
-use yanetes_e2e::objects::{annotated, config_map, parked_pod, pod};
+use yanetes_e2e::objects::{config_map, parked_pod, pod};
 use yanetes_e2e::{eventually_eq, operator};
 
 use crate::scenario::enabling::our_labels;
 use crate::scenario::taxi::{cpu, priority, quota};
-
-#[test]
-fn no_write_fails_during_an_upgrade_or_a_rotation() {
-    let shop = Namespace::alone("upgrade");
-    shop.owner.ya("enable tracker").ok();
-    shop.owner.ya("approve DEPLOY-1").ok();
-    shop.editor.ya("product ride Taxi --ticket DEPLOY-1").ok();
-    let (before, done) = (operator::replicas(), AtomicBool::new(false));
-    let batch: String =
-        (0..10).map(|n| annotated(config_map(&format!("c{n}")), "ticket", "DEPLOY-1").to_string()).collect();
-    std::thread::scope(|scope| {
-        let upgrade = scope.spawn(|| {
-            let certificate = || {
-                run(&format!("kubectl -n {SYSTEM} get secret yanetes-tls -o json")).json()["data"]["tls.crt"]
-                    .to_string()
-            };
-            let mut certificates = HashSet::from([certificate()]);
-            install::helm("--set certificate.lifetime=30s --set log.json=true").ok();
-            eventually_eq(3, || {
-                certificates.insert(certificate());
-                certificates.len()
-            });
-            // New connections must trust the new certificate too.
-            install::helm("").ok();
-            done.store(true, Ordering::SeqCst);
-        });
-        while !done.load(Ordering::SeqCst) && !upgrade.is_finished() {
-            shop.editor.kubectl_with("create --dry-run=server -f -", &batch).ok();
-            shop.editor.kubectl("patch products.v1alpha1.yanetes.io ride --type=merge --dry-run=server -p '{\"spec\": {\"rides\": [\"a\"]}}'").ok();
-        }
-    });
-    assert!(operator::replicas().iter().all(|replica| !before.contains(replica)));
-}
 
 #[test]
 fn the_platform_team_s_values_hold() {
