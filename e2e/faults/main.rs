@@ -70,7 +70,7 @@ fn main() -> Result<ExitCode> {
             break;
         }
     }
-    let version = run("kubectl get --raw /version").json()["gitVersion"].take();
+    let version = run("kubectl get --raw /version").json()["gitVersion"].to_string().replace('"', "");
     let cores = std::thread::available_parallelism()?;
     println!("{report}\nSeed {seed}, Kubernetes {version}, {cores} cores, {:.0?} in all.", started.elapsed());
     Ok(if report.failed() { ExitCode::FAILURE } else { ExitCode::SUCCESS })

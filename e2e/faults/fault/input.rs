@@ -111,7 +111,7 @@ fn oversized_review(replica: &Replica) {
 
 /// Returns how many were sent.
 fn objects(stage: &Stage) -> Result<usize> {
-    let editor = Caller::editor()?;
+    let api = Caller::administrator()?;
     let approved = |object: &Value| annotated(object.clone(), "ticket", TICKET);
     let mut long = config_map("long");
     long["data"] = json!({"a": "x".repeat(1_000_000)});
@@ -141,9 +141,9 @@ fn objects(stage: &Stage) -> Result<usize> {
         (&bystanders, filled(&stored, &fields), 201, &"{\"f:a\":".repeat(1000)),
     ];
     for (path, body, code, words) in &cases {
-        let reply = editor.post(path, body);
+        let reply = api.post(path, body);
         ensure!(reply.says(*code, words), "{path} answered {reply}, and not {code} {words:.40}");
     }
-    editor.delete(&format!("{bystanders}/deep")).ok()?;
+    api.delete(&format!("{bystanders}/deep")).ok()?;
     Ok(cases.len())
 }

@@ -15,7 +15,7 @@ use crate::stage::Stage;
 /// With more than the chart's two, some can be starting while others serve, which triples the pace.
 const REPLICAS: usize = 4;
 const SURVIVORS: usize = 1;
-const AIM: Duration = Duration::from_millis(1500);
+const AIM: Duration = Duration::from_secs(4);
 /// One in so many Leases of a replaced leader is left to lapse. The others are freed, to save 15 s each.
 const LAPSE_EVERY: usize = 15;
 
@@ -72,6 +72,7 @@ pub(super) fn run(trial: &mut Trial<'_>, api: &Caller) -> Result<()> {
     }
     replica::scale(2);
     let Tally { leaders, in_mid_credit, replaced, lapsed, .. } = tally;
+    ensure!(trial.short || in_mid_credit > 0, "no kill came in mid-credit, so the run shows too little");
     trial.notes.push(format!(
         "{kills} kills: {leaders} of the leader, {in_mid_credit} of those with points credited and not yet marked. \
          {} restarted in place, {replaced} were replaced, and {lapsed} Leases were left to lapse",

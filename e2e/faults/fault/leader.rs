@@ -86,7 +86,7 @@ pub(super) fn pause(trial: &mut Trial<'_>, api: &Caller) -> Result<()> {
         Ok(())
     })?;
     trial.notes.push(format!(
-        "{pauses} of up to {longest:?}, until another leader had credited pods. On waking it refused a ticket that was \
+        "Pauses: {pauses}, of up to {longest:?}, until another leader had credited pods. On waking it refused a ticket that was \
          revoked meanwhile, and stepped down"
     ));
     Ok(())

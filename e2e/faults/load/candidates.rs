@@ -9,6 +9,8 @@ use crate::caller::Caller;
 use crate::model::{Candidate, Merit, Stream};
 use crate::stage::TICKET;
 
+/// One that waits for a dead replica does not hold up the others.
+pub(super) const CREATORS: usize = 4;
 /// While there is no leader they pile up, and every replica that starts has to list them.
 const MOST_AT_ONCE: usize = 80;
 
@@ -34,7 +36,7 @@ pub(super) fn create(shift: &mut Shift<'_>) -> Result<()> {
             })?;
             stage.model.lock().candidates.insert(name, Candidate { merit, seconds_to_start });
         }
-        shift.pause(500);
+        shift.pause(500 * CREATORS as u64);
     }
     Ok(())
 }

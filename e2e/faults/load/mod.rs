@@ -1,4 +1,4 @@
-//! The steady load. Each stream has a thread, and tells the model what became of each request.
+//! The steady load. Each stream has threads of its own, and tells the model what became of each request.
 
 mod candidates;
 mod kubelet;
@@ -83,10 +83,12 @@ pub(crate) fn during<T>(stage: &Stage, mut rng: Rng, work: impl FnOnce() -> Resu
         start(writes::bystander, &stop);
         start(owner::turn_tickets_over, &stop);
         start(owner::redeem, &stop);
-        let creator = start(candidates::create, &stop);
+        let creators = [(); candidates::CREATORS].map(|()| start(candidates::create, &stop));
         let outcome = work();
         drop(first);
-        creator.join().map_err(|_| anyhow!("the stream of pods panicked"))?;
+        for creator in creators {
+            creator.join().map_err(|_| anyhow!("the stream of pods panicked"))?;
+        }
         outcome
     })
 }

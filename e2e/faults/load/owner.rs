@@ -8,8 +8,14 @@ use crate::caller::Caller;
 use crate::model::Stream;
 
 fn ya(shift: &mut Shift<'_>, stream: Stream, line: &str) -> Result<Value> {
-    let (owner, line) = (&shift.stage.shop.owner, format!("{line} --timeout 20s -o json"));
-    Ok(serde_json::from_str(&shift.insist(stream, || owner.ya(&line).result())?)?)
+    let (stage, line) = (shift.stage, format!("{line} --timeout 20s -o json"));
+    let answer = shift.insist(stream, || {
+        let run = stage.shop.owner.ya(&line);
+        let misleads = ["panicked", "is not installed", "error: error trying"].iter().any(|it| run.stderr.contains(it));
+        stage.model.lock().require(!misleads, || format!("`{}` does not name the cause: {}", run.line, run.stderr));
+        run.result()
+    })?;
+    Ok(serde_json::from_str(&answer)?)
 }
 
 /// Promise 2: the write that follows a command is judged by it, whichever replica answers.
