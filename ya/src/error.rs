@@ -19,6 +19,8 @@ pub enum Error {
     Cluster(#[from] kube::Error),
     #[error("{0} is stored, but not in force yet: {1} Run `ya doctor`.")]
     NotInForce(String, String),
+    #[error("Яnetes did not answer, and may or may not have done what was asked. Run `ya doctor`. ({0})")]
+    Unanswered(String),
     #[error("cannot write the output: {0}")]
     Output(String),
     #[error("nobody reads the output")]

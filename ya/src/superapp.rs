@@ -18,6 +18,8 @@ use crate::{Error, Result, discovery};
 const ATTEMPTS: u32 = 8;
 /// How the proxy says that the call reached no replica, so that sending it again is safe.
 const NOT_DELIVERED: [&str; 2] = ["no endpoints available for service", "error trying to reach service: dial "];
+/// How it says any other failure of the connection, such as a replica that died with the call in hand.
+const BROKEN: &str = "error trying to reach service: ";
 
 pub(crate) struct Superapp {
     cluster: Cluster,
@@ -30,8 +32,8 @@ pub(crate) struct Superapp {
 /// The namespace that the operator runs in.
 pub(crate) async fn home(cluster: &Cluster) -> Result<String> {
     let crd = match cluster.get::<CustomResourceDefinition, Value>(PRODUCTS_CRD).await {
-        // The chart lets everyone read it.
-        Err(error) if error.is(403) => None,
+        // The chart lets everyone read it. But an API server that is starting forbids everything, its list of APIs too.
+        Err(error) if error.is(403) => cluster.client.list_core_api_versions().await.map(|_| None)?,
         result => result?,
     };
     let namespace =
@@ -113,15 +115,33 @@ impl Superapp {
                 None if undelivered => {
                     return Err(Error::Input(format!("Яnetes does not answer. Run `ya doctor`. ({error})")));
                 }
-                None => return Err(error),
+                None => return Err(explain(error)),
             }
         }
+    }
+}
+
+fn explain(error: Error) -> Error {
+    match error.status().and_then(|status| status.message.strip_prefix(BROKEN)) {
+        Some(cause) => Error::Unanswered(cause.into()),
+        None => error,
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_call_that_broke_off_is_said_to_have_an_unknown_outcome() {
+        let said = |message| {
+            let status = kube::core::Status::failure(message, "ServiceUnavailable").with_code(503);
+            explain(kube::Error::Api(Box::new(status)).into()).to_string()
+        };
+        let broken = said("error trying to reach service: EOF");
+        assert!(broken.contains("may or may not have done") && broken.ends_with("(EOF)"), "{broken}");
+        assert_eq!(said("Plus: it is off"), "Plus: it is off");
+    }
 
     #[test]
     fn a_rule_gives_a_write_only_if_it_shows_something() {
