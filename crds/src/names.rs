@@ -2,6 +2,8 @@
 
 /// The API group of every kind.
 pub const GROUP: &str = "yanetes.io";
+/// The `apiVersion` that every kind is stored in.
+pub const API_VERSION: &str = "yanetes.io/v1";
 /// The start of every label, annotation and pod condition.
 pub const PREFIX: &str = "yanetes.io/";
 /// The name of a namespace's one `NamespacePolicy`.

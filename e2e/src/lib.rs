@@ -14,7 +14,13 @@ pub mod operator;
 pub mod standalone;
 pub mod webhook;
 
+use std::net::{SocketAddr, TcpListener};
 use std::time::{Duration, Instant};
+
+/// On loopback, for a server that is about to start.
+pub fn free_address() -> SocketAddr {
+    TcpListener::bind("127.0.0.1:0").and_then(|listener| listener.local_addr()).expect("a port is free")
+}
 
 /// Waits for a condition, and panics if it has not come within two minutes. The error says what was seen last.
 #[track_caller]

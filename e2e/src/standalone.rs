@@ -1,7 +1,6 @@
 //! A store or a stock API server of one scenario's own, on loopback, with no controllers and no nodes.
 
 use std::fs::File;
-use std::net::TcpListener;
 use std::path::Path;
 use std::process::Child;
 
@@ -9,7 +8,7 @@ use serde_json::json;
 use tempfile::TempDir;
 
 use crate::command::{Run, command, run, run_with};
-use crate::eventually;
+use crate::{eventually, free_address};
 
 /// It is killed when it is dropped.
 struct Daemon {
@@ -36,10 +35,6 @@ impl Drop for Daemon {
     fn drop(&mut self) {
         drop((self.child.kill(), self.child.wait()));
     }
-}
-
-fn free_address() -> String {
-    TcpListener::bind("127.0.0.1:0").and_then(|listener| listener.local_addr()).expect("a port is free").to_string()
 }
 
 fn folder() -> TempDir {
@@ -75,7 +70,7 @@ pub struct ApiServer(Daemon);
 impl ApiServer {
     pub fn on(store: &str, flags: &str) -> Self {
         let (folder, address, token) = (folder(), free_address(), crate::api::secret());
-        let (path, port) = (folder.path().display().to_string(), address.rsplit(':').next().unwrap_or_default());
+        let (path, port) = (folder.path().display().to_string(), address.port());
         let key = rcgen::KeyPair::generate().expect("a key can be made");
         let cluster = json!({"server": format!("https://{address}"), "certificate-authority": "apiserver.crt"});
         let kubeconfig = json!({

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use crds::NamespacePolicy;
-use crds::names::{POLICY, label};
+use crds::names::{API_VERSION, POLICY, label};
 use crds::policy::{Service, TaxiStatus};
 use index::{Kind, Snapshot, StoredPolicy, Version};
 use jiff::Timestamp;
@@ -92,7 +92,7 @@ async fn disable(context: &Context, name: &str, namespace: &Snapshot) -> Reconci
 
 /// The owner references by which an object goes with the policy, even while we are down.
 pub(crate) fn owned_by(policy: &Version) -> Value {
-    json!([{"apiVersion": "yanetes.io/v1", "kind": "NamespacePolicy", "name": POLICY, "uid": policy.uid}])
+    json!([{"apiVersion": API_VERSION, "kind": "NamespacePolicy", "name": POLICY, "uid": policy.uid}])
 }
 
 async fn set_labels(

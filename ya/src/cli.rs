@@ -4,12 +4,13 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::cluster::{Cluster, Connection};
+use crate::cluster::Cluster;
 use crate::commands::{
     alice, apply, backend, budget, captcha, check, clusters, dashboard, delete, deploy, doctor, enable, helm, hiring,
     lavka, logs, nih, node, plus, product, proxy, release, reorganise, search, size, status, take, taxi, tracker,
     uninstall, usage, why,
 };
+use crate::connection::Connection;
 use crate::output::{self, Format};
 use crate::{Error, Result, contexts};
 

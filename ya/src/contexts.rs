@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
-use crate::cluster::{Cluster, Connection};
+use crate::cluster::Cluster;
+use crate::connection::Connection;
 use crate::output::Report;
 use crate::{Error, Result};
 

@@ -10,6 +10,7 @@ mod app;
 mod cli;
 pub mod cluster;
 pub mod commands;
+pub mod connection;
 mod contexts;
 mod discovery;
 mod error;

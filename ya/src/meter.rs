@@ -12,7 +12,8 @@ use rules::duration::MINUTE;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use crate::cluster::{Cluster, Connection};
+use crate::cluster::Cluster;
+use crate::connection::Connection;
 use crate::superapp::Superapp;
 use crate::{Error, Result, output};
 

@@ -6,8 +6,9 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 use yanetes_e2e::client::Client;
+use yanetes_e2e::free_address;
 
-use super::servers::{Server, Store, free_port, on_path, output, runtime};
+use super::servers::{Server, Store, on_path, output, runtime};
 
 /// With it, the cache answers for past revisions too, and no list can be made to reach every store.
 const SNAPSHOTS: &str = "ListFromCacheSnapshot";
@@ -23,7 +24,7 @@ fn program() -> Result<PathBuf> {
 }
 
 pub(super) fn start(store: &Store) -> Result<(Server, Client)> {
-    let (program, port, folder) = (program()?, free_port()?, store.folder.path());
+    let (program, port, folder) = (program()?, free_address().port(), store.folder.path());
     let issued = rcgen::generate_simple_self_signed(["127.0.0.1".into()])?;
     let key = issued.signing_key.serialize_pem();
     let token = rules::text::digest(&key);

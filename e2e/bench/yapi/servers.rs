@@ -1,7 +1,6 @@
 //! The two stores, each started on loopback with an empty folder.
 
 use std::fs::File;
-use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
@@ -10,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
 use yanetes_e2e::command::repository;
+use yanetes_e2e::free_address;
 
 use crate::process::Process;
 
@@ -26,17 +26,13 @@ pub(super) struct Contender {
     pub(super) label: String,
     program: PathBuf,
     /// For a port to serve clients on.
-    arguments: fn(u16) -> Result<String>,
+    arguments: fn(u16) -> String,
 }
 
 pub(super) struct Store {
     pub(super) server: Server,
     pub(super) url: String,
     pub(super) folder: TempDir,
-}
-
-pub(super) fn free_port() -> Result<u16> {
-    Ok(TcpListener::bind("127.0.0.1:0")?.local_addr()?.port())
 }
 
 /// One thread, since the client shares the server's cores.
@@ -101,7 +97,7 @@ impl Contender {
             program: beside
                 .or_else(|| on_path("yapi"))
                 .context("yapi is neither beside this program nor on the PATH")?,
-            arguments: |port| Ok(format!("serve --listen 127.0.0.1:{port} --data-dir data")),
+            arguments: |port| format!("serve --listen 127.0.0.1:{port} --data-dir data"),
         })
     }
 
@@ -110,11 +106,11 @@ impl Contender {
         let about = output(Command::new(&program).arg("--version"))?;
         let version = about.lines().find_map(|line| line.strip_prefix("etcd Version: "));
         let arguments = |port| {
-            let (clients, peers) = (format!("http://127.0.0.1:{port}"), format!("http://127.0.0.1:{}", free_port()?));
-            Ok(format!(
+            let (clients, peers) = (format!("http://127.0.0.1:{port}"), format!("http://{}", free_address()));
+            format!(
                 "--data-dir data --listen-client-urls {clients} --advertise-client-urls {clients} \
                  --listen-peer-urls {peers} --initial-advertise-peer-urls {peers} --initial-cluster default={peers}"
-            ))
+            )
         };
         Ok(Self { label: format!("etcd {}", version.context("etcd does not say its version")?), program, arguments })
     }
@@ -123,8 +119,8 @@ impl Contender {
         // The system's temporary folder may be in memory, where a sync costs nothing.
         let disk = repository().join("target");
         std::fs::create_dir_all(&disk)?;
-        let (folder, port) = (TempDir::with_prefix_in("bench-", disk)?, free_port()?);
-        let mut server = Server::start(&self.label, &self.program, &(self.arguments)(port)?, folder.path())?;
+        let (folder, port) = (TempDir::with_prefix_in("bench-", disk)?, free_address().port());
+        let mut server = Server::start(&self.label, &self.program, &(self.arguments)(port), folder.path())?;
         let url = format!("http://127.0.0.1:{port}");
         runtime()?.block_on(server.await_answer(async || {
             etcd_client::Client::connect([&url], None).await?.get("/ready", None).await?;

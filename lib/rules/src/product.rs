@@ -6,7 +6,7 @@ use serde_json::Value;
 use crate::text::quoted;
 
 pub const OLD: &str = "yanetes.io/v1alpha1";
-pub const NEW: &str = "yanetes.io/v1";
+pub const NEW: &str = crds::names::API_VERSION;
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum Error {

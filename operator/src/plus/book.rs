@@ -1,7 +1,7 @@
 //! A ledger as it is stored. Each write holds only for the version that was read.
 
 use crds::PlusLedger;
-use crds::names::LEDGER;
+use crds::names::{API_VERSION, LEDGER};
 use jiff::Timestamp;
 use kube::api::DynamicObject;
 use kube::{Api, Client, ResourceExt};
@@ -38,7 +38,7 @@ impl Book {
         }
         if self.version.is_empty() {
             let empty =
-                json!({"apiVersion": "yanetes.io/v1", "kind": "PlusLedger", "metadata": {"name": LEDGER}, "spec": {}});
+                json!({"apiVersion": API_VERSION, "kind": "PlusLedger", "metadata": {"name": LEDGER}, "spec": {}});
             let created = cluster::create(&self.api, empty, false).await?;
             self.uid = created.uid().unwrap_or_default();
             (self.generation, self.version) =

@@ -2,7 +2,7 @@
 
 use api::{Redeem, Redeemed};
 use axum::http::StatusCode;
-use crds::names::LEDGER;
+use crds::names::{API_VERSION, LEDGER};
 use crds::policy::Service;
 use index::Kind;
 use jiff::Timestamp;
@@ -44,7 +44,7 @@ pub(crate) async fn redeem(visit: Visit, Redeem { request_id, points }: Redeem) 
         let account = &visit.caller.username;
         tracing::info!(namespace, account, request_id, points, "points redeemed");
         context.events.publish(Note {
-            about: events::reference("yanetes.io/v1", "PlusLedger", namespace, LEDGER, &book.uid),
+            about: events::reference(API_VERSION, "PlusLedger", namespace, LEDGER, &book.uid),
             warning: false,
             reason: "Redeemed".into(),
             message: format!("{account} redeemed {points} under the request {request_id}."),

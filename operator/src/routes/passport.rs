@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use axum::http::StatusCode;
 use crds::Passport;
-use crds::names::PASSPORT_POLICY;
+use crds::names::{API_VERSION, PASSPORT_POLICY};
 use crds::passport::LIFETIME;
 use jiff::Timestamp;
 use k8s_openapi::api::admissionregistration::v1::{ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding};
@@ -99,7 +99,8 @@ impl PassportOffice {
                 .take();
         let hash = digest(&fastrand::u128(..).to_string());
         let try_with = async |field: &str, value: Value| {
-            let mut passport = json!({"apiVersion": "yanetes.io/v1", "kind": "Passport", "metadata": {"name": hash}, "spec": ourselves});
+            let mut passport =
+                json!({"apiVersion": API_VERSION, "kind": "Passport", "metadata": {"name": hash}, "spec": ourselves});
             passport["spec"]["secretHash"] = hash.as_str().into();
             passport["spec"][field] = value;
             cluster::create(&untyped::<Passport>(&self.client, None), passport, true).await

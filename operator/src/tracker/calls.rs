@@ -5,6 +5,7 @@ use std::time::Duration;
 use api::{Incident, Release, Released, TAKEN_BY_HAND, Take, Taken};
 use axum::http::StatusCode;
 use crds::approval::Hold;
+use crds::names::API_VERSION;
 use crds::policy::Service;
 use crds::{Approval, ApprovalSpec, ApprovalStatus};
 use index::Kind;
@@ -70,7 +71,7 @@ pub(crate) async fn incident(visit: Visit, Incident { reason }: Incident) -> Res
         let ticket: Ticket =
             format!("INCIDENT-{}", time.strftime("%y%m%d%H%M%S")).parse().map_err(|e| bad_input(e, "incident"))?;
         let spec = json!({"ticket": ticket, "expiresAt": time + settings.take_duration, "approvedBy": account, "incident": reason});
-        let approval = json!({"apiVersion": "yanetes.io/v1", "kind": "Approval", "metadata": {"name": ticket.object_name()}, "spec": spec});
+        let approval = json!({"apiVersion": API_VERSION, "kind": "Approval", "metadata": {"name": ticket.object_name()}, "spec": spec});
         match cluster::create(&approvals, approval, false).await {
             // Somebody else declared one in the same second.
             Err(error) if cluster::code(&error) == Some(409) => time += Duration::from_secs(1),
@@ -80,7 +81,7 @@ pub(crate) async fn incident(visit: Visit, Incident { reason }: Incident) -> Res
     tracing::warn!(namespace, account, %ticket, reason, "incident declared");
     visit.server.context.events.publish(Note {
         about: events::reference(
-            "yanetes.io/v1",
+            API_VERSION,
             "Approval",
             namespace,
             &ticket.object_name(),

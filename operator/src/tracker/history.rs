@@ -6,6 +6,7 @@ use std::collections::{HashMap, VecDeque};
 use std::time::Duration;
 
 use crds::approval::{HISTORY_LIMIT, TicketUse};
+use crds::names::API_VERSION;
 use crds::{Approval, ApprovalStatus};
 use futures::StreamExt;
 use jiff::Timestamp;
@@ -102,7 +103,7 @@ async fn write(context: &Context, namespace: &str, ticket: &Ticket, batch: &Batc
             result => break result.map(|_| approval.uid().unwrap_or_default())?,
         }
     };
-    let about = events::reference("yanetes.io/v1", "Approval", namespace, &name, &uid);
+    let about = events::reference(API_VERSION, "Approval", namespace, &name, &uid);
     let note = Note { about, warning: false, reason: "TicketUsed".into(), message: summary(batch) };
     events::send(&context.client, &context.name, Timestamp::now(), note).await;
     Ok(())

@@ -13,7 +13,8 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use sizing::{Figures, Sample, Settings};
 
-use crate::cluster::{Cluster, Connection, Kind};
+use crate::cluster::{Cluster, Kind};
+use crate::connection::Connection;
 use crate::manifest::Manifest;
 use crate::meter::{Address, Meter};
 use crate::{Error, Result, superapp};

@@ -13,7 +13,7 @@ use rules::tracker::{Approvals, Grant, Ticket};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::cluster::Connection;
+use crate::connection::Connection;
 use crate::forecast::{Finding, Forecast, Outcome};
 use crate::manifest::{self, Files, Manifest};
 use crate::output::Report;

@@ -4,7 +4,8 @@ use clap::Args;
 use crds::policy::Service;
 use serde::Serialize;
 
-use crate::cluster::{Cluster, Connection};
+use crate::cluster::Cluster;
+use crate::connection::Connection;
 use crate::contexts::{self, Everywhere, InContext};
 use crate::output::{Report, table};
 use crate::superapp::Superapp;

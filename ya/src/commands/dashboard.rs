@@ -18,7 +18,7 @@ use serde_json::json;
 use serde_json::value::RawValue;
 use tokio::net::TcpListener;
 
-use crate::cluster::Connection;
+use crate::connection::Connection;
 use crate::meter::{Address, Meter};
 use crate::passport::random_text;
 use crate::{Error, Result, output};

@@ -12,7 +12,8 @@ use kube::{Api, Client};
 use rules::object::DEFAULT_CONTAINER;
 use rules::pod::Pod;
 
-use crate::cluster::{self, Cluster, Connection};
+use crate::cluster::{self, Cluster};
+use crate::connection::Connection;
 use crate::{Error, Result, discovery, output, policy, wait};
 
 trait Switch {

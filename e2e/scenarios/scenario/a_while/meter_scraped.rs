@@ -1,13 +1,13 @@
-use std::net::{SocketAddr, TcpListener};
+use std::net::SocketAddr;
 use std::process::Child;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use yanetes_e2e::command::{command, run};
-use yanetes_e2e::eventually;
 use yanetes_e2e::namespace::Namespace;
 use yanetes_e2e::objects::burner;
+use yanetes_e2e::{eventually, free_address};
 
 /// cAdvisor takes a sample every 10 to 30 s, and the scrapes add 10 s.
 const SAMPLE_GAP: i64 = 60;
@@ -29,10 +29,6 @@ impl Drop for AtEnd {
 
 fn start(line: &str) -> AtEnd {
     AtEnd::Kill(command(line).spawn().unwrap())
-}
-
-fn free_address() -> SocketAddr {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap()
 }
 
 fn post(url: &str, body: &str) -> Result<Value, String> {

@@ -15,7 +15,8 @@ use rules::tracker::Ticket;
 
 use self::arguments::Arguments;
 use self::render::{Order, Renderer};
-use crate::cluster::{self, Cluster, Connection};
+use crate::cluster::{self, Cluster};
+use crate::connection::Connection;
 use crate::output::{self, Format};
 use crate::{Error, Result, hold};
 

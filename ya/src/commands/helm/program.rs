@@ -7,7 +7,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use tokio::process::Command;
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::cluster::Connection;
+use crate::connection::Connection;
 use crate::{Error, Result};
 
 const PROGRAM: &str = "helm";

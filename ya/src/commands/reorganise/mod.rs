@@ -21,7 +21,8 @@ use rules::tracker::Ticket;
 use self::asset::Asset;
 use self::deed::{Item, Price};
 use self::transfer::{Shipment, Stage, Transfer};
-use crate::cluster::{self, Cluster, Connection};
+use crate::cluster::{self, Cluster};
+use crate::connection::Connection;
 use crate::{Error, Result, hold, output};
 
 #[derive(Args)]

@@ -8,7 +8,7 @@ use sizing::{Container, FALLBACK, Figures, Settings, Size};
 
 use super::{Line, Sizing};
 use crate::app::site::{Site, figures, template};
-use crate::cluster::Connection;
+use crate::connection::Connection;
 use crate::lookahead::Tenants;
 use crate::meter::Address;
 use crate::{Error, Result};

@@ -13,7 +13,8 @@ use crds::policy::Service;
 use super::enable::{self, Caution, PolicyChange, Switch};
 use crate::Result;
 use crate::app::plan::Plan;
-use crate::cluster::{Cluster, Connection};
+use crate::cluster::Cluster;
+use crate::connection::Connection;
 use crate::meter::Address;
 
 /// Show requests and limits after each step of sizing, and the RV saved: for an app.toml, or for what runs in a namespace.

@@ -16,7 +16,7 @@ use serde::Serialize;
 use serde::de::{DeserializeOwned, IntoDeserializer, value};
 
 pub use self::statement::Statement;
-use crate::cluster::Connection;
+use crate::connection::Connection;
 use crate::meter::{Address, Meter};
 use crate::output::Report;
 use crate::{Error, Result};
