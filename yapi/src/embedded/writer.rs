@@ -15,6 +15,8 @@ use super::{BATCH_BYTES, changes};
 const CACHE_KIB: i64 = 4096;
 /// 32 MiB. A page that many commits change is copied to the database once for all of them.
 const CHECKPOINT_PAGES: u32 = 8192;
+/// Writes wait while the log is copied. Under a light load, copying it sooner keeps that wait short.
+const CHECKPOINT_TRANSACTIONS: u32 = 128;
 /// The log starts again only at a moment when nobody reads it. Past this size, the writer waits for such a moment.
 const LOG_BYTES: u64 = 64 << 20;
 const RESTART_PATIENCE: Duration = Duration::from_millis(200);
@@ -28,6 +30,7 @@ pub(super) struct Writer {
 
 struct State {
     connection: Connection,
+    transactions: u32,
     next_restart: Instant,
 }
 
@@ -38,7 +41,7 @@ impl Writer {
         let connection = folder.prepare(CACHE_KIB)?;
         connection.pragma_update(None, "wal_autocheckpoint", CHECKPOINT_PAGES).classify()?;
         connection.pragma_update(None, "journal_size_limit", LOG_BYTES.cast_signed()).classify()?;
-        Ok(Self { folder, state: Mutex::new(State { connection, next_restart: Instant::now() }) })
+        Ok(Self { folder, state: Mutex::new(State { connection, transactions: 0, next_restart: Instant::now() }) })
     }
 
     pub(super) fn begin(&self) -> Result<Writing<'_>> {
@@ -47,6 +50,10 @@ impl Writer {
         let _turn = self.folder.turn()?;
         if state.next_restart <= Instant::now() && self.folder.log().metadata().is_ok_and(|log| log.len() > LOG_BYTES) {
             state.restart_log().classify()?;
+        }
+        state.transactions = (state.transactions + 1) % CHECKPOINT_TRANSACTIONS;
+        if state.transactions == 0 {
+            copy_log(&state.connection);
         }
         Session::begin(MutexGuard::map(state, |state| &mut state.connection), "BEGIN IMMEDIATE")
     }
@@ -63,6 +70,11 @@ impl State {
     }
 }
 
+/// Copies to the database what no reader still needs in the log. After a failure the log still holds it all.
+fn copy_log(connection: &Connection) {
+    let _ = connection.query_row("PRAGMA wal_checkpoint(PASSIVE)", [], |_| Ok(()));
+}
+
 impl Writing<'_> {
     /// Makes the changes and commits them.
     pub(super) fn finish<T>(self, change: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
@@ -74,7 +86,7 @@ impl Writing<'_> {
         if matches!(outcome, Err(Error::Full(_))) {
             // If the database has room for what is in the log, the next commit can use the log's space again.
             self.roll_back();
-            let _ = connection.query_row("PRAGMA wal_checkpoint(PASSIVE)", [], |_| Ok(()));
+            copy_log(connection);
         }
         outcome
     }
