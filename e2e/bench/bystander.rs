@@ -20,6 +20,8 @@ use crate::{pods, wait};
 
 /// Each round installs or uninstalls the chart once.
 const MOST_ROUNDS: usize = 5;
+/// As the chart has it by default. A second scheduler would watch every pod on the same cores.
+const NO_SCHEDULER: &str = "--set scheduler.enabled=false";
 const WRITES: usize = 1000;
 const WARM_UP: usize = 200;
 /// Pods and Leases to write to: enough that two clients seldom meet at one.
@@ -74,6 +76,7 @@ impl Street {
     fn new() -> Result<Self> {
         // Whoever comes next finds the chart installed again.
         let plain = Namespace::alone("bystander");
+        install::helm(NO_SCHEDULER).ok();
         let street = Self { api: Client::new()?, enabled: plain.neighbour("bystander-enabled"), plain };
         // Before it is enabled, so that the pods have no gates for an uninstallation to open.
         let pod = |number| {
@@ -99,7 +102,7 @@ impl Street {
 
     fn switch(&self, installed: bool) -> Result<()> {
         if installed {
-            install::helm("").ok();
+            install::helm(NO_SCHEDULER).ok();
             return self.await_enforcement();
         }
         command(&format!("helm uninstall yanetes -n {SYSTEM} --wait --timeout 2m")).ok();

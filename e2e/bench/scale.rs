@@ -119,7 +119,7 @@ impl Company {
         Ok(list["items"].as_array().into_iter().flatten().filter(|object| is_ours(object) && is_wanted(object)).count())
     }
 
-    /// Milliseconds from sending a pod that lowers the share of pending ones until the quota shows it.
+    /// Milliseconds from sending a pod that lowers the share of pending ones until the quota in force shows it.
     async fn ease(&self, number: usize) -> Result<f64> {
         let (client, path) = (&self.api.client, format!("/api/v1/namespaces/{}", self.name(number)));
         let mut gated = objects::parked_pod("gated", "10m");
@@ -128,7 +128,7 @@ impl Company {
         client.request_text(post(&format!("{path}/pods"), &gated)?).await?;
         loop {
             let quota: Value = client.request(quotas.get("yanetes-taxi", &GetParams::default())?).await?;
-            let cpu = &quota["spec"]["hard"]["requests.cpu"];
+            let cpu = &quota["status"]["hard"]["requests.cpu"];
             if cpu == EASED {
                 return Ok(sent.elapsed().as_secs_f64() * 1000.0);
             }

@@ -35,7 +35,7 @@ pub(super) fn start(store: &Store) -> Result<(Server, Client)> {
     let mut arguments = format!(
         "--etcd-servers {} --bind-address 127.0.0.1 --advertise-address 127.0.0.1 --secure-port {port} \
          --tls-cert-file tls.crt --tls-private-key-file tls.key --token-auth-file tokens.csv --authorization-mode RBAC \
-         --service-account-issuer https://kubernetes.default.svc --service-account-key-file tls.key \
+         --service-account-issuer https://kubernetes.default.svc --service-account-key-file tls.crt \
          --service-account-signing-key-file tls.key --disable-admission-plugins ServiceAccount \
          --service-cluster-ip-range 10.96.0.0/24 --endpoint-reconciler-type none",
         store.url
