@@ -89,21 +89,31 @@ struct Objects<'a> {
 }
 
 impl Objects<'_> {
-    /// The key is the row's first column. The rest of a row of `objects` starts at the column `at`.
     fn read(&mut self, row: &Row, at: usize) -> rusqlite::Result<Object> {
         let value = match (self.detail, row.get::<_, Option<i64>>(at)?) {
             (Detail::Whole, Some(payload)) => self.payloads.query_row([payload], |row| row.get(0))?,
             _ => Vec::new(),
         };
-        Ok(Object {
-            key: row.get(0)?,
-            value,
-            create_revision: row.get(at + 1)?,
-            mod_revision: row.get(at + 2)?,
-            version: row.get(at + 3)?,
-            lease: row.get(at + 4)?,
-        })
+        object(row, at, value)
     }
+}
+
+/// The key is the row's first column. The rest of a row of `objects` starts at the column `at`.
+fn object(row: &Row, at: usize, value: Vec<u8>) -> rusqlite::Result<Object> {
+    Ok(Object {
+        key: row.get(0)?,
+        value,
+        create_revision: row.get(at + 1)?,
+        mod_revision: row.get(at + 2)?,
+        version: row.get(at + 3)?,
+        lease: row.get(at + 4)?,
+    })
+}
+
+/// The condition on `key`, and its parameters.
+fn within(span: &Span) -> (&'static str, impl Params) {
+    let condition = if span.end.is_some() { "key >= ? AND key < ?" } else { "key >= ?" };
+    (condition, rusqlite::params_from_iter(std::iter::once(&span.start).chain(&span.end)))
 }
 
 fn lease(row: &Row) -> rusqlite::Result<Lease> {
@@ -122,20 +132,20 @@ impl<C: Deref<Target = Connection>> View for Session<C> {
     }
 
     fn scan(&mut self, span: &Span, detail: Detail, limit: Limit) -> Result<Page<Object>> {
-        let mut objects = self.objects(detail)?;
-        let (sql, bounds): (_, &[_]) = match &span.end {
-            Some(end) => ("SELECT * FROM objects WHERE key >= ? AND key < ? ORDER BY key", &[&span.start, end]),
-            None => ("SELECT * FROM objects WHERE key >= ? ORDER BY key", &[&span.start]),
+        // A join costs less than a statement for each value. A value that is missing is an error, so it is an outer one.
+        let rows = match detail {
+            Detail::Whole => "objects.*, value FROM objects LEFT JOIN payloads ON id = payload",
+            Detail::NoValue => "*, x'' FROM objects",
         };
-        self.page(sql, rusqlite::params_from_iter(bounds), limit, Object::bytes, |row| objects.read(row, 1))
+        let (condition, bounds) = within(span);
+        let sql = format!("SELECT {rows} WHERE {condition} ORDER BY key");
+        self.page(&sql, bounds, limit, Object::bytes, |row| object(row, 1, row.get(6)?))
     }
 
     fn count(&mut self, span: &Span) -> Result<u64> {
-        let (sql, bounds): (_, &[_]) = match &span.end {
-            Some(end) => ("SELECT count(*) FROM objects WHERE key >= ? AND key < ?", &[&span.start, end]),
-            None => ("SELECT count(*) FROM objects WHERE key >= ?", &[&span.start]),
-        };
-        let count = self.statement(sql)?.query_row(rusqlite::params_from_iter(bounds), |row| row.get(0));
+        let (condition, bounds) = within(span);
+        let sql = format!("SELECT count(*) FROM objects WHERE {condition}");
+        let count = self.statement(&sql)?.query_row(bounds, |row| row.get(0));
         count.map(i64::unsigned_abs).classify()
     }
 
