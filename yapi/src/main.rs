@@ -8,6 +8,10 @@ use tokio::runtime::Runtime;
 use yapi::transfer::{Backup, Import, Restore};
 use yapi::{Database, Serve, credentials};
 
+/// Most values are too large for glibc's per-thread caches, and are freed by another thread than the one that made them.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// The store of a Kubernetes API server: etcd's v3 API over YDB or an embedded database.
 #[derive(Parser)]
 #[command(name = "yapi", version)]
