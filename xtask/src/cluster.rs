@@ -119,10 +119,8 @@ impl<'a> Cluster<'a> {
         Ok(())
     }
 
-    /// Adds what only the scenarios need: both Helms, metrics servers, Tank, an image in a registry, and a second API server.
+    /// Adds what only the scenarios need: metrics servers, Tank, an image in a registry, and a second API server.
     pub(crate) fn prepare_scenarios(&self, build: &Build) -> Result<()> {
-        self.sh.set_var("YANETES_E2E_HELM_3", tools::HELM.install(self.sh)?);
-        self.sh.set_var("YANETES_E2E_HELM_4", tools::HELM_4.install(self.sh)?);
         cmd!(self.sh, "meter/servers all").quiet().ignore_stdout().run()?;
         match self.source {
             Source::Given(_) => {}

@@ -5,10 +5,10 @@ use xshell::{Shell, cmd};
 
 use crate::build::{Build, Profile};
 use crate::cluster::Cluster;
-use crate::faults;
 use crate::store::Store;
+use crate::{faults, tools};
 
-/// The part that `cargo xtask test` runs on yapi, and not on etcd. It needs nothing but the installation.
+/// The part that `cargo xtask test` runs on yapi, and not on etcd. It needs only the installation and Helm.
 const ON_YAPI: &[&str] = &[
     "scenario::all_services::",
     "scenario::api::",
@@ -53,6 +53,8 @@ fn prepare(sh: &Shell, cluster: &Cluster<'_>, build: &Build, store: Store, filte
 
     store.choose(sh, cluster, build)?;
     cluster.prepare(build)?;
+    sh.set_var("YANETES_E2E_HELM_3", tools::HELM.install(sh)?);
+    sh.set_var("YANETES_E2E_HELM_4", tools::HELM_4.install(sh)?);
     if has(STORAGE) {
         cluster.prepare_storage()?;
     }
