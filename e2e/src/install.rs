@@ -3,7 +3,7 @@
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use parking_lot::{RwLock, RwLockReadGuard, RwLockWriteGuard};
+use parking_lot::{RwLock, RwLockReadGuard, RwLockUpgradableReadGuard, RwLockWriteGuard};
 use serde_json::json;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
@@ -90,24 +90,22 @@ impl Turn {
     }
 
     fn undisturbed() -> RwLockReadGuard<'static, ()> {
-        loop {
-            let shared = TURNS.read();
-            if !DISTURBED.load(Ordering::SeqCst) {
-                return shared;
-            }
-            drop(shared);
-            drop(Self::standard());
+        // Only one may look at a time. A second that asked for the cluster alone would wait for the patient
+        // scenarios, and all others behind it.
+        let looking = TURNS.upgradable_read();
+        if !DISTURBED.load(Ordering::SeqCst) {
+            return RwLockUpgradableReadGuard::downgrade(looking);
         }
+        RwLockWriteGuard::downgrade(Self::standard(RwLockUpgradableReadGuard::upgrade(looking)))
     }
 
     pub fn alone() -> Self {
-        let alone = Self::standard();
+        let alone = Self::standard(TURNS.write());
         DISTURBED.store(true, Ordering::SeqCst);
         Self::Alone(alone)
     }
 
-    fn standard() -> RwLockWriteGuard<'static, ()> {
-        let alone = TURNS.write();
+    fn standard(alone: RwLockWriteGuard<'static, ()>) -> RwLockWriteGuard<'static, ()> {
         if DISTURBED.load(Ordering::SeqCst) {
             restore();
             DISTURBED.store(false, Ordering::SeqCst);

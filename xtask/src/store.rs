@@ -26,20 +26,20 @@ impl Store {
             );
             return Ok(());
         }
-        if self == Self::Yapi {
-            let program = build.program("yapi")?;
-            // With the time in it, a new build is another store.
-            let built = program.metadata()?.modified()?.duration_since(UNIX_EPOCH)?.as_secs();
-            let flags = r#"--listen 127.0.0.1:2379 --admin-listen 127.0.0.1:2381 --data-dir "$LAB_STATE/yapi""#;
-            sh.set_var("LAB_YAPI", program);
-            sh.set_var("LAB_STORE", format!(r#"exec "$LAB_YAPI" serve {flags} # {built}"#));
-        }
-        let wanted = sh.var("LAB_STORE").unwrap_or_default();
-        match self {
-            Self::Yapi => sh.set_var("YANETES_E2E_STORE", "yapi"),
-            Self::Etcd if wanted.is_empty() => sh.set_var("YANETES_E2E_STORE", "etcd"),
-            Self::Etcd => {}
-        }
+        let (name, wanted) = match (self, std::env::var("LAB_STORE").unwrap_or_default()) {
+            (Self::Yapi, _) => {
+                let program = build.program("yapi")?;
+                // With the time in it, a new build is another store.
+                let built = program.metadata()?.modified()?.duration_since(UNIX_EPOCH)?.as_secs();
+                let flags = r#"--listen 127.0.0.1:2379 --admin-listen 127.0.0.1:2381 --data-dir "$LAB_STATE/yapi""#;
+                sh.set_var("LAB_YAPI", program);
+                ("yapi", format!(r#"exec "$LAB_YAPI" serve {flags} # {built}"#))
+            }
+            (Self::Etcd, own) => (if own.is_empty() { "etcd" } else { "" }, own),
+        };
+        // Both are always set, since the shell may have served another store. A scenario checks the name.
+        sh.set_var("YANETES_E2E_STORE", name);
+        sh.set_var("LAB_STORE", &wanted);
         if cluster.lab_store()?.is_some_and(|running| running != wanted) {
             eprintln!("Removing the cluster, which is up on another store or another build of it");
             cluster.down()?;

@@ -15,7 +15,7 @@ const LAB_STORE: &str = "http://127.0.0.1:2379";
 
 /// `etcd` or `yapi` in the lab, and nothing elsewhere.
 fn lab_store() -> Option<String> {
-    std::env::var("YANETES_E2E_STORE").ok()
+    std::env::var("YANETES_E2E_STORE").ok().filter(|name| !name.is_empty())
 }
 
 fn notes(count: usize) -> String {
