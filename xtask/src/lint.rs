@@ -32,6 +32,11 @@ const OTHER_VALUES: &str = "certificate.certManager.enabled=true,webhook.hostNet
                             scheduler.enabled=true,rank.model=x,plus.maxBonus=2,hiring.tank.image=tank:1,image.pullSecrets[0].name=key";
 
 pub(crate) fn all(sh: &Shell) -> Result<()> {
+    all_but_clippy(sh)?;
+    clippy(sh, &[])
+}
+
+pub(crate) fn all_but_clippy(sh: &Shell) -> Result<()> {
     cargo(sh).args(["fmt", "--all", "--check"]).run()?;
     // It is in a workspace of its own, since only the fuzzer links it.
     cmd!(sh, "rustfmt --check --edition 2024 fuzz/src/main.rs").run()?;
@@ -43,6 +48,10 @@ pub(crate) fn all(sh: &Shell) -> Result<()> {
     cmd!(sh, "shellcheck").args(SCRIPTS).run()?;
     cmd!(sh, "tank/build lint").run()?;
     cmd!(sh, "model/build lint").run()?;
-    cmd!(sh, "meter/servers lint").run()?;
-    Ok(cargo(sh).args(["clippy", "--locked", "--workspace", "--all-targets", "--", "--deny", "warnings"]).run()?)
+    Ok(cmd!(sh, "meter/servers lint").run()?)
+}
+
+pub(crate) fn clippy(sh: &Shell, flags: &[&str]) -> Result<()> {
+    let clippy = cargo(sh).args(["clippy", "--locked", "--workspace", "--all-targets"]).args(flags);
+    Ok(clippy.args(["--", "--deny", "warnings"]).run()?)
 }

@@ -1,6 +1,7 @@
 //! `cargo xtask`: the demo, the tests, the image, the benchmarks and the faults, and the clusters that they run on.
 
 mod build;
+mod check;
 mod cluster;
 mod faults;
 mod image;
@@ -108,18 +109,7 @@ fn run() -> Result<()> {
             cluster.run(Profile::Dev, &["e2e/demo"])
         }
         Task::Exec { e2e, command } => Cluster::choose(&sh, if e2e { TEST } else { DEMO })?.run(Profile::Dev, &command),
-        Task::Test => {
-            let cluster = Cluster::choose(&sh, TEST)?;
-            lint::all(&sh)?;
-            let build = Build::run(&sh, Profile::Dev)?;
-            // The scenarios are selected, so that features are unified as in the build, and then filtered out.
-            cargo(&sh)
-                .args(["test", "--locked", "--workspace", "--no-fail-fast", "--", "--skip", "scenario::"])
-                .run()?;
-            cmd!(sh, "tank/build test").run()?;
-            cmd!(sh, "model/build test").arg(build.program("rank")?).run()?;
-            scenarios::all(&sh, &cluster, &build)
-        }
+        Task::Test => check::all(&sh, &Cluster::choose(&sh, TEST)?),
         Task::Lint => lint::all(&sh),
         Task::E2e { down: true, .. } => Cluster::choose(&sh, TEST)?.down(),
         Task::E2e { filters, store, .. } => {

@@ -6,10 +6,10 @@ use xshell::{Shell, cmd};
 use crate::build::{Build, Profile};
 use crate::cluster::Cluster;
 use crate::store::Store;
-use crate::{faults, tools};
+use crate::tools;
 
-/// The part that `cargo xtask test` runs on yapi, and not on etcd. It needs only the installation and Helm.
-const ON_YAPI: &[&str] = &[
+/// The part that `cargo xtask test` runs on yapi, and not on etcd.
+pub(crate) const ON_YAPI: &[&str] = &[
     "scenario::all_services::",
     "scenario::api::",
     "scenario::client::",
@@ -17,39 +17,31 @@ const ON_YAPI: &[&str] = &[
     "scenario::hiring::",
     "scenario::products::",
     "scenario::releases::",
-    "scenario::taxi::",
-    "scenario::tracker::",
 ];
 /// It runs on both.
-const STORAGE: &str = "scenario::storage::";
+pub(crate) const STORAGE: &str = "scenario::storage::";
+pub(crate) const ALONE: &str = "scenario::whole_cluster::";
 const BACKEND: &str = "scenario::whole_cluster::backend::";
-
-/// Every scenario and the short faults, on new clusters. The lab shares the scenarios between its two stores.
-pub(crate) fn all(sh: &Shell, cluster: &Cluster<'_>, build: &Build) -> Result<()> {
-    let on_etcd = |filters: &[String]| {
-        prepare(sh, cluster, build, Store::Etcd, filters)?;
-        faults::short(cluster, build).and(play(cluster, build, filters))
-    };
-    if !cluster.is_lab() {
-        return cluster.anew(|| on_etcd(&[]));
-    }
-    let part: Vec<String> = ON_YAPI.iter().chain(&[STORAGE]).map(|&module| module.into()).collect();
-    let rest: Vec<String> = ON_YAPI.iter().map(|module| format!("--skip={module}")).collect();
-    let on_yapi = cluster.anew(|| run(sh, cluster, build, Store::Yapi, &part));
-    on_yapi.and(cluster.anew(|| on_etcd(&rest)))
-}
+/// Like those on yapi, these need no metrics server, Tank, registry or second cluster.
+const PLAIN: &[&str] = &[STORAGE, BACKEND, "scenario::taxi::", "scenario::tracker::"];
 
 pub(crate) fn run(sh: &Shell, cluster: &Cluster<'_>, build: &Build, store: Store, filters: &[String]) -> Result<()> {
     prepare(sh, cluster, build, store, filters)?;
     play(cluster, build, filters)
 }
 
-fn prepare(sh: &Shell, cluster: &Cluster<'_>, build: &Build, store: Store, filters: &[String]) -> Result<()> {
+pub(crate) fn prepare(
+    sh: &Shell,
+    cluster: &Cluster<'_>,
+    build: &Build,
+    store: Store,
+    filters: &[String],
+) -> Result<()> {
     let program = build.program("scenarios")?;
     let list = cmd!(sh, "{program} --list --format=terse {filters...}").read()?;
     ensure!(!list.is_empty(), "no scenario's name contains {}", filters.join(" or "));
     let has = |module: &str| list.lines().any(|name| name.starts_with(module));
-    let is_plain = |name: &str| ON_YAPI.iter().chain(&[STORAGE, BACKEND]).any(|module| name.starts_with(module));
+    let is_plain = |name: &str| ON_YAPI.iter().chain(PLAIN).any(|module| name.starts_with(module));
 
     store.choose(sh, cluster, build)?;
     cluster.prepare(build)?;
@@ -67,7 +59,7 @@ fn prepare(sh: &Shell, cluster: &Cluster<'_>, build: &Build, store: Store, filte
     Ok(())
 }
 
-fn play(cluster: &Cluster<'_>, build: &Build, filters: &[String]) -> Result<()> {
+pub(crate) fn play(cluster: &Cluster<'_>, build: &Build, filters: &[String]) -> Result<()> {
     // The harness lets six work at once, and five more wait for the meter.
     let command = vec![build.program("scenarios")?.display().to_string(), "--test-threads=11".into()];
     cluster.run(Profile::Dev, &[command, filters.to_vec()].concat())

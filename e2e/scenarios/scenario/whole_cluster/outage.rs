@@ -106,6 +106,8 @@ fn killing_every_replica_loses_nothing() {
 #[test]
 fn an_idle_cluster_sees_no_writes_from_us_but_leases() {
     let shop = Namespace::alone("idle");
+    // Those of earlier scenarios may expire meanwhile, and be pruned.
+    run("kubectl delete passports.yanetes.io --all --wait=false").ok();
     shop.owner.ya("enable hiring taxi --set taxi.pendingAfter=0s --set hiring.warmUp=1s").ok();
     shop.owner.ya("approve DEPLOY-1").ok();
     let pods = [

@@ -1,0 +1,59 @@
+//! `cargo xtask test`. Work that leaves a core idle has other work beside it, which keeps a cold run within 40 minutes.
+
+use anyhow::Result;
+use xshell::{Shell, cmd};
+
+use crate::build::{Build, Profile, cargo};
+use crate::cluster::Cluster;
+use crate::store::Store;
+use crate::{faults, lint, scenarios};
+
+pub(crate) fn all(sh: &Shell, cluster: &Cluster<'_>) -> Result<()> {
+    let build = &beside(sh, lint::all_but_clippy, || Build::run(sh, Profile::Dev))?;
+    // The scenarios are selected, so that features are unified as in the build, and then filtered out.
+    let unit_tests =
+        cargo(sh).args(["test", "--locked", "--workspace", "--no-fail-fast", "--", "--skip", "scenario::"]);
+    beside(sh, |sh| python_tests(sh, build), || Ok(unit_tests.run()?))?;
+
+    // The lab shares the scenarios between its two stores.
+    let (mut on_yapi, mut rest) = (Ok(()), Vec::new());
+    if cluster.is_lab() {
+        let part: Vec<String> =
+            scenarios::ON_YAPI.iter().chain(&[scenarios::STORAGE]).map(|&name| name.into()).collect();
+        on_yapi = cluster.anew(|| scenarios::run(sh, cluster, build, Store::Yapi, &part));
+        rest.extend(scenarios::ON_YAPI.iter().map(|module| format!("--skip={module}")));
+    }
+    on_yapi.and(cluster.anew(|| on_etcd(sh, cluster, build, &rest)))
+}
+
+fn python_tests(sh: &Shell, build: &Build) -> Result<()> {
+    cmd!(sh, "tank/build test").run()?;
+    Ok(cmd!(sh, "model/build test").arg(build.program("rank")?).run()?)
+}
+
+fn on_etcd(sh: &Shell, cluster: &Cluster<'_>, build: &Build, skips: &[String]) -> Result<()> {
+    scenarios::prepare(sh, cluster, build, Store::Etcd, skips)?;
+    let faults = faults::short(cluster, build);
+    let together = scenarios::play(cluster, build, &[skips, &[format!("--skip={}", scenarios::ALONE)]].concat());
+    // These take turns and mostly wait, which leaves one core for clippy.
+    let alone = beside(
+        sh,
+        |sh| lint::clippy(sh, &["--jobs=1", "--quiet"]),
+        || scenarios::play(cluster, build, &[scenarios::ALONE.into()]),
+    );
+    faults.and(together).and(alone)
+}
+
+/// Does both at once, and fails if either does.
+fn beside<T>(
+    sh: &Shell,
+    other: impl FnOnce(&Shell) -> Result<()> + Send,
+    work: impl FnOnce() -> Result<T>,
+) -> Result<T> {
+    let own = sh.clone();
+    std::thread::scope(|scope| {
+        let other = scope.spawn(move || other(&own));
+        let result = work();
+        other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).and(result)
+    })
+}
