@@ -94,13 +94,19 @@ fn pages_come_from_one_moment_and_a_new_list_has_every_write() {
     let now = names(&list(""));
     assert!(now.contains(&"note-99".into()) && !now.contains(&"note-20".into()), "{now:?}");
 
-    // A quiet resource's cache learns of others' writes only from the store's progress notifications.
     let written = shop.create(config_map("last")).json();
     let written: u64 = metadata(&written, "resourceVersion").parse().unwrap();
-    let quiet = run(&format!(
-        "kubectl get --raw /api/v1/podtemplates?resourceVersion={written}&resourceVersionMatch=NotOlderThan"
-    ));
-    assert!(metadata(&quiet.json(), "resourceVersion").parse::<u64>().unwrap() >= written);
+    let sees_it = |query: &str| {
+        let list = || run(&format!("kubectl get --raw /api/v1/podtemplates?{query}")).result();
+        let quiet: Value = serde_json::from_str(&eventually("a quiet resource is listed", list)).unwrap();
+        assert!(metadata(&quiet, "resourceVersion").parse::<u64>().unwrap() >= written, "{quiet}");
+    };
+    // A quiet resource's cache learns of others' writes only from the store's progress notifications.
+    // The API server asks for none from an etcd before 3.4.31, such as the lab's.
+    if lab_store().as_deref() == Some("yapi") {
+        sees_it(&format!("resourceVersion={written}&resourceVersionMatch=NotOlderThan"));
+    }
+    sees_it("");
 }
 
 /// Compaction is of a whole store, so this has one of its own, of the cluster's kind.
