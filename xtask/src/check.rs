@@ -1,4 +1,4 @@
-//! `cargo xtask test`. Work that leaves a core idle has other work beside it, which keeps a cold run within 40 minutes.
+//! `cargo xtask test`. To shorten it, work that leaves a core idle has other work beside it.
 
 use anyhow::Result;
 use xshell::{Shell, cmd};
