@@ -15,7 +15,8 @@ replicas: 2
 eligibleNamespaces: ["*"]
 
 # User names that count as the control plane, which Tracker, museums and captcha never stop and whose own pods are not
-# interviewed. Whoever can create one of these service accounts has that exemption, so remove those you do not run.
+# interviewed. A service account counts only for a write that RBAC lets it make in all namespaces, so making a
+# namespace and an account of one of these names gains nothing.
 trustedControllers:
   - system:serviceaccount:cert-manager:cert-manager
   - system:serviceaccount:cert-manager:cert-manager-cainjector
@@ -226,6 +227,13 @@ webhook:
   hostPort: 10260
   # A PEM certificate authority. With one, admission reviews are taken only from clients that it signed.
   clientCA: ""
+  # superapp finds out by itself which addresses the API server calls from, and answers no others. Name networks here,
+  # such as 172.16.0.0/28, only if its log says that it refuses the API server.
+  callers: []
+
+networkPolicy:
+  # Close the ports of our pods that need not be open. It takes a network plugin that enforces NetworkPolicy.
+  enabled: true
 
 certificate:
   # How long a certificate that superapp issues lasts. It is replaced after two thirds of that.
