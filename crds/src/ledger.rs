@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 /// How many redemptions a ledger holds. Each is kept for good, so that its request can be repeated at any time.
 pub const REDEMPTION_LIMIT: usize = 1000;
-/// How many pods can be credited and not yet marked.
+/// How many entries `unmarked` can have.
 pub const UNMARKED_LIMIT: usize = 200;
 
 /// Nothing is chosen here. The settings are in the NamespacePolicy.
@@ -35,14 +35,14 @@ pub struct PlusLedgerSpec {}
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct PlusLedgerStatus {
-    /// Settled is true while every pod that was credited is marked as such.
+    /// Settled is true once every credit is complete.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
     /// The points that can be redeemed.
     #[serde(default)]
     pub balance: i64,
-    /// Every point ever earned, which is one for each pod.
+    /// Every point ever earned. More come only with more Ready pods at once than this.
     #[serde(default)]
     pub earned: i64,
     /// The CPU that the redemptions bought. The installation's cap applies on top.
@@ -52,7 +52,7 @@ pub struct PlusLedgerStatus {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = REDEMPTION_LIMIT))]
     pub redemptions: Vec<Redemption>,
-    /// The pods that are credited and not yet marked. This is what keeps a restart from crediting them again.
+    /// Unused. The first release noted pods here while it credited them, and may do so until an upgrade has replaced it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = UNMARKED_LIMIT))]
     pub unmarked: Vec<Earner>,

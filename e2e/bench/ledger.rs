@@ -1,4 +1,4 @@
-//! A ledger after 100,000 pods. They are API objects whose status we write, and each is deleted once it is marked.
+//! A ledger after 100,000 pods. They are API objects whose status we write, and each wave replaces the one before.
 
 use std::time::{Duration, Instant};
 
@@ -35,18 +35,15 @@ pub(crate) fn run(results: &mut Results) -> Result<()> {
                 client.request_text(ledgers.get("yanetes", &GetParams::default())?).await.unwrap_or("null".into());
             largest = largest.max(json.len());
             let status = &serde_json::from_str::<Value>(&json)?["status"];
-            if status["balance"] == points
-                && status["earned"] == points
-                && status["unmarked"].as_array().is_none_or(Vec::is_empty)
-            {
+            if status["balance"] == points && status["earned"] == points {
                 return anyhow::Ok(());
             }
-            ensure!(Instant::now() < deadline, "after {points} pods the ledger says {status}");
+            ensure!(Instant::now() < deadline, "the ledger should have {points} points, and says {status}");
         }
     };
     for first in (0..PODS).step_by(WAVE) {
         let wave = simulator.simulate_pods(&shop.namespace, first..first + WAVE);
-        runtime.block_on(async { tokio::try_join!(wave, await_points(first + WAVE)) })?;
+        runtime.block_on(async { tokio::try_join!(wave, await_points(WAVE)) })?;
         // The API server deletes a collection one object at a time.
         let delete = async |number: usize| {
             client.request_text(pods.delete(&format!("p{number}"), &DeleteParams::default())?).await?;
@@ -58,7 +55,7 @@ pub(crate) fn run(results: &mut Results) -> Result<()> {
         eprintln!("ledger: {} pods in {:.0?}", first + WAVE, started.elapsed());
     }
     operator::kill();
-    runtime.block_on(await_points(PODS))?;
+    runtime.block_on(await_points(WAVE))?;
 
     results.add(
         "ledger: its largest size over 100,000 pods, KiB",

@@ -52,12 +52,13 @@ fn exercises(stage: &Stage, api: &Caller) -> Result<()> {
 }
 
 fn points(stage: &Stage, api: &Caller) -> Result<()> {
-    let ledger = eventually("the ledger is settled", || {
+    let ledger = eventually("every point is credited", || {
         let status = api.get(&stage.ledger()).json().map_err(|error| error.to_string())?["status"].take();
-        if status["conditions"][0]["status"] == "True" { Ok(status) } else { Err(status.to_string()) }
+        let is_credited = status["earned"].as_u64() >= Some(stage.model.lock().owed() as u64);
+        if is_credited { Ok(status) } else { Err(status.to_string()) }
     });
     let model = stage.model.lock();
-    let (earned, spent) = (model.hired.len(), model.spent());
+    let (earned, spent) = (model.owed(), model.spent());
     let (found, owed) = (json!([ledger["earned"], ledger["balance"]]), json!([earned, earned - spent]));
     ensure!(found == owed, "the points earned and the balance are {found}, and should be {owed}");
     // The model's requests were made one after another, but are kept by name.
@@ -69,7 +70,7 @@ fn points(stage: &Stage, api: &Caller) -> Result<()> {
     Ok(())
 }
 
-/// No pod is left, so there is no surge.
+/// No pod is left that waits for a node, so there is no surge.
 fn quota(stage: &Stage, api: &Caller) {
     let owed = Millicores((BASE_MILLICORES + stage.model.lock().spent()) as u64);
     eventually_eq(Some(owed), || {

@@ -13,11 +13,20 @@ pub(crate) enum Stream {
     /// `ya approve` and `ya revoke`.
     Tickets,
     Redemptions,
+    /// Pods that stay, and so earn points.
+    Residents,
 }
 
 impl Stream {
-    pub(crate) const ALL: [Self; 6] =
-        [Self::Approved, Self::Unapproved, Self::Bystander, Self::Pods, Self::Tickets, Self::Redemptions];
+    pub(crate) const ALL: [Self; 7] = [
+        Self::Approved,
+        Self::Unapproved,
+        Self::Bystander,
+        Self::Pods,
+        Self::Tickets,
+        Self::Redemptions,
+        Self::Residents,
+    ];
 }
 
 #[derive(Clone, Default)]
@@ -51,11 +60,15 @@ pub(crate) struct Model {
     pub(crate) config_maps: BTreeMap<(String, String), bool>,
     /// The pods that were created and are not deleted yet.
     pub(crate) candidates: BTreeMap<String, Candidate>,
-    /// The pods that were seen hired. Each is made Ready, and is owed one point.
+    /// The pods that were seen hired. Each is made Ready, and is gone too soon to earn.
     pub(crate) hired: Vec<String>,
     pub(crate) rejected: usize,
-    /// How many pods were seen with the mark of their point.
-    pub(crate) marked: usize,
+    /// How many pods have been made to stay, the one under way too. Each is owed one point.
+    pub(crate) residents: usize,
+    /// The most points that the ledger was seen to have earned.
+    pub(crate) credited: usize,
+    /// The most points that the last release can have given, which gave one to every pod.
+    pub(crate) inherited: usize,
     /// The points of each request. A request is repeated until it is acknowledged.
     pub(crate) redemptions: BTreeMap<String, usize>,
     /// The last ticket whose revocation was acknowledged.
@@ -82,6 +95,11 @@ impl Model {
 
     pub(crate) fn of(&self, stream: Stream) -> Count {
         self.counts.get(&stream).cloned().unwrap_or_default()
+    }
+
+    /// The points that are earned once the leader has caught up.
+    pub(crate) fn owed(&self) -> usize {
+        self.residents.max(self.inherited)
     }
 
     pub(crate) fn spent(&self) -> usize {

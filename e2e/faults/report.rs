@@ -39,7 +39,7 @@ impl Report {
             model.config_maps.len() - stored,
             model.hired.len(),
             model.rejected,
-            model.marked,
+            model.credited,
             model.spent(),
             model.redemptions.len(),
         );

@@ -7,7 +7,6 @@ use futures::{StreamExt, TryStreamExt};
 use kube::api::{Patch, PatchParams, PostParams};
 use kube::config::Kubeconfig;
 use kube::core::Request;
-use serde_json::json;
 use tokio::runtime::Runtime;
 
 use crate::command::kubeconfig;
@@ -33,10 +32,10 @@ impl Client {
         Ok(Self { runtime, client })
     }
 
-    /// Creates pods that no kubelet runs, named for the numbers, and writes a status in which each is Ready.
+    /// Creates pods that no kubelet runs, named for the numbers, and writes a status in which each has long been Ready.
     pub async fn simulate_pods(&self, namespace: &str, numbers: Range<usize>) -> Result<()> {
         let pods = Request::new(format!("/api/v1/namespaces/{namespace}/pods"));
-        let ready = Patch::Merge(json!({"status": {"conditions": [{"type": "Ready", "status": "True"}]}}));
+        let ready = Patch::Merge(crate::objects::long_ready());
         let simulate = async |number: usize| {
             let name = format!("p{number}");
             self.client

@@ -27,6 +27,11 @@ pub fn parked_pod(name: &str, cpu: &str) -> Value {
     pod
 }
 
+/// The patch of a pod's status by which it has been Ready for years.
+pub fn long_ready() -> Value {
+    json!({"status": {"conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": "2020-01-01T00:00:00Z"}]}})
+}
+
 /// A pod that uses this much, and requests twice that.
 pub fn burner(name: &str, millicores: u32, mib: u32) -> Value {
     let mut pod = pod(name, &format!("burn {millicores} {mib}"));

@@ -1,7 +1,7 @@
 //! `kill -9` of one replica after another.
 
 use std::collections::HashSet;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
@@ -10,19 +10,16 @@ use yanetes_e2e::eventually;
 use super::Trial;
 use crate::caller::Caller;
 use crate::replica::{self, Replica};
-use crate::stage::Stage;
 
 /// With more than the chart's two, some can be starting while others serve, which triples the pace.
 const REPLICAS: usize = 4;
 const SURVIVORS: usize = 1;
-const AIM: Duration = Duration::from_secs(4);
 /// One in so many Leases of a replaced leader is left to lapse. The others are freed, to save 15 s each.
 const LAPSE_EVERY: usize = 15;
 
 #[derive(Default)]
 struct Tally {
     leaders: usize,
-    in_mid_credit: usize,
     replaced: usize,
     leaders_replaced: usize,
     lapsed: usize,
@@ -35,7 +32,7 @@ pub(super) fn run(trial: &mut Trial<'_>, api: &Caller) -> Result<()> {
     for kill in 0..kills {
         let rng = &mut trial.rng;
         let (wants_leader, seat, wants_restart) = (rng.u8(..3) == 0, rng.usize(..), rng.u8(..4) > 0);
-        let (aims, delay) = (rng.bool(), Duration::from_millis(rng.u64(..400)));
+        let delay = Duration::from_millis(rng.u64(..400));
         let victim = eventually("there is a replica to spare", || {
             choose(api, &dead, wants_leader, seat).map_err(|error| error.to_string())
         });
@@ -45,14 +42,10 @@ pub(super) fn run(trial: &mut Trial<'_>, api: &Caller) -> Result<()> {
 
         let process = victim.process()?;
         std::thread::sleep(delay);
-        if wants_leader && aims {
-            await_credit(stage, api);
-        }
         process.kill()?;
         dead.insert((victim.name.clone(), victim.container.clone()));
         let led = replica::holder(api)? == victim.name;
         tally.leaders += usize::from(led);
-        tally.in_mid_credit += usize::from(led && is_crediting(stage, api));
 
         // The kubelet restarts a container at once the first time, and after that backs off.
         if was_killed || !wants_restart {
@@ -71,26 +64,13 @@ pub(super) fn run(trial: &mut Trial<'_>, api: &Caller) -> Result<()> {
         }
     }
     replica::scale(2);
-    let Tally { leaders, in_mid_credit, replaced, lapsed, .. } = tally;
-    ensure!(trial.short || in_mid_credit > 0, "no kill came in mid-credit, so the run shows too little");
+    let Tally { leaders, replaced, lapsed, .. } = tally;
     trial.notes.push(format!(
-        "{kills} kills: {leaders} of the leader, {in_mid_credit} of those with points credited and not yet marked. \
+        "{kills} kills: {leaders} of the leader. \
          {} restarted in place, {replaced} were replaced, and {lapsed} Leases were left to lapse",
         kills - replaced
     ));
     Ok(())
-}
-
-fn is_crediting(stage: &Stage, api: &Caller) -> bool {
-    api.get(&stage.ledger()).text.contains(r#""reason":"Marking""#)
-}
-
-/// Waits a little for the moment at which pods are credited and not yet marked, when a point is most at risk.
-pub(super) fn await_credit(stage: &Stage, api: &Caller) {
-    let started = Instant::now();
-    while started.elapsed() < AIM && !is_crediting(stage, api) {
-        std::thread::sleep(Duration::from_millis(3));
-    }
 }
 
 /// A pod's status goes on naming a dead container for a moment.

@@ -71,7 +71,6 @@ pub(super) fn pause(trial: &mut Trial<'_>, api: &Caller) -> Result<()> {
             }
             let (ticket, leader) = (approve(stage), replica::leader(api)?);
             let process = leader.process()?;
-            super::kills::await_credit(stage, api);
             let (paused, began) = (process.pause()?, Instant::now());
             revoke(stage, &ticket);
             await_successor(stage, api, &leader);
@@ -114,7 +113,7 @@ fn await_successor(stage: &Stage, api: &Caller, old: &Replica) {
         Ok(leader) if leader.name != old.name => Ok(()),
         other => Err(format!("{other:?}")),
     });
-    let marked = || stage.model.lock().marked;
-    let before = marked();
-    eventually("it credits a pod", || if marked() > before { Ok(()) } else { Err(format!("{before} are marked")) });
+    let credited = || stage.model.lock().credited;
+    let before = credited();
+    eventually("it credits a pod", || if credited() > before { Ok(()) } else { Err(format!("{before} are credited")) });
 }

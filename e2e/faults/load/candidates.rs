@@ -7,7 +7,7 @@ use yanetes_e2e::objects::{annotated, parked_pod};
 use super::Shift;
 use crate::caller::Caller;
 use crate::model::{Candidate, Merit, Stream};
-use crate::stage::TICKET;
+use crate::stage::{Stage, TICKET};
 
 /// One that waits for a dead replica does not hold up the others.
 pub(super) const CREATORS: usize = 4;
@@ -25,20 +25,22 @@ pub(super) fn create(shift: &mut Shift<'_>) -> Result<()> {
             };
             let (name, seconds_to_start) = (stage.model.lock().name("candidate"), shift.rng.i64(1..60));
             let pod = manifest(&name, merit);
-            shift.insist(Stream::Pods, || {
-                // A race for the quota is lost now and then with no fault at all: see docs/taxi.md.
-                let mut replies = (0..10).map(|_| editor.post(&stage.core("pods"), &pod));
-                match replies.find(|reply| !reply.says(409, "resourcequotas")) {
-                    Some(reply) if reply.is_success() || reply.says(409, "AlreadyExists") => Ok(()),
-                    Some(reply) => Err(reply.to_string()),
-                    None => Err("the quota changed under ten attempts in a row".into()),
-                }
-            })?;
+            shift.insist(Stream::Pods, || post(stage, &editor, &pod))?;
             stage.model.lock().candidates.insert(name, Candidate { merit, seconds_to_start });
         }
         shift.pause(500 * CREATORS as u64);
     }
     Ok(())
+}
+
+pub(super) fn post(stage: &Stage, editor: &Caller, pod: &Value) -> Result<(), String> {
+    // A race for the quota is lost now and then with no fault at all: see docs/taxi.md.
+    let mut replies = (0..10).map(|_| editor.post(&stage.core("pods"), pod));
+    match replies.find(|reply| !reply.says(409, "resourcequotas")) {
+        Some(reply) if reply.is_success() || reply.says(409, "AlreadyExists") => Ok(()),
+        Some(reply) => Err(reply.to_string()),
+        None => Err("the quota changed under ten attempts in a row".into()),
+    }
 }
 
 /// Each asks to be interviewed at a path of its own, by which the application's log tells them apart.

@@ -16,21 +16,19 @@ use crate::model::{Candidate, Merit};
 use crate::stage::Stage;
 
 const GATES: [&str; 5] = ["Algorithms", "AdvancedCode", "Architecture", "TeamMatching", "Hired"];
-/// A pod that has all its results stays for so long, in which a new leader could credit it again.
+/// A pod that has all its results stays for so long, in which a new leader could undo them.
 const LINGER: Duration = Duration::from_secs(8);
 
 struct Kubelet<'a> {
     stage: &'a Stage,
     api: Caller,
     hired: BTreeSet<String>,
-    marked: BTreeSet<String>,
     finished: BTreeMap<String, Instant>,
 }
 
 pub(super) fn run(shift: &mut Shift<'_>) -> Result<()> {
     let (stage, api) = (shift.stage, Caller::control_plane()?);
-    let mut kubelet =
-        Kubelet { stage, api, hired: BTreeSet::new(), marked: BTreeSet::new(), finished: BTreeMap::new() };
+    let mut kubelet = Kubelet { stage, api, hired: BTreeSet::new(), finished: BTreeMap::new() };
     loop {
         let goes_on = shift.goes_on();
         // Taken before the list, so that each of these has to be in it.
@@ -38,7 +36,7 @@ pub(super) fn run(shift: &mut Shift<'_>) -> Result<()> {
         if candidates.is_empty() && !goes_on {
             return Ok(());
         }
-        if let Ok(pods) = kubelet.api.list(&stage.core("pods")) {
+        if let Ok(pods) = kubelet.api.list(&stage.core("pods?labelSelector=app%21%3Dresident")) {
             for (name, candidate) in &candidates {
                 match pods.iter().find(|pod| pod["metadata"]["name"] == name.as_str()) {
                     Some(pod) => kubelet.tend(name, candidate, pod, if goes_on { LINGER } else { Duration::ZERO })?,
@@ -92,7 +90,7 @@ impl Kubelet<'_> {
 
     /// Returns whether the pod has every result that it is owed.
     fn check(&mut self, name: &str, candidate: &Candidate, pod: &Value) -> bool {
-        let (is_hired, is_marked) = (GATES.iter().all(|gate| is(pod, gate)), is(pod, "PlusEarned"));
+        let is_hired = GATES.iter().all(|gate| is(pod, gate));
         let is_rejected = condition(pod, "Hired")["reason"] == "Rejected";
         let annotation = |key: &str| &pod["metadata"]["annotations"][format!("yanetes.io/{key}")];
         let is_delivered = !annotation("delivery").is_null();
@@ -112,8 +110,6 @@ impl Kubelet<'_> {
             (!is(pod, "Hired") || (is_hired && candidate.merit == Merit::Good), "was hired undeservedly"),
             (!is_rejected || is_fairly_rejected, "was rejected undeservedly"),
             (is_hired || !self.hired.contains(name), "is no longer hired"),
-            (is_marked || !self.marked.contains(name), "has lost the mark of its point"),
-            (!is_marked || is(pod, "Ready"), "earned a point before it was Ready"),
             (!is_delivered || is_on_time, "has the wrong delivery"),
         ] {
             model.require(holds, || {
@@ -123,8 +119,7 @@ impl Kubelet<'_> {
         if is_hired && self.hired.insert(name.into()) {
             model.hired.push(name.into());
         }
-        model.marked += usize::from(is_marked && self.marked.insert(name.into()));
-        is_delivered && (is_marked || is_rejected)
+        is_delivered && ((is_hired && is(pod, "Ready")) || is_rejected)
     }
 
     fn forget(&mut self, name: &str) {
@@ -134,13 +129,14 @@ impl Kubelet<'_> {
         model.candidates.remove(name);
     }
 
-    /// At any instant, every marked pod is credited, and no more are than were hired.
+    /// At any instant, no point has been taken back, and none has come from a pod that did not stay.
     fn check_ledger(&self) {
         let Ok(ledger) = self.api.get(&self.stage.ledger()).json() else { return };
         let earned = ledger["status"]["earned"].as_u64().unwrap_or(0) as usize;
         let mut model = self.stage.model.lock();
-        let (least, most) = (model.marked, model.hired.len());
-        model.require(earned >= least, || format!("a point is lost: {least} pods are marked, and {earned} credited"));
-        model.require(earned <= most, || format!("a point is doubled: {most} pods are hired, and {earned} credited"));
+        let (least, most) = (model.credited, model.owed());
+        model.require(earned >= least, || format!("a point is lost: {least} were credited, and now {earned} are"));
+        model.require(earned <= most, || format!("a point is unearned: {most} are owed, and {earned} credited"));
+        model.credited = earned;
     }
 }

@@ -3,6 +3,7 @@
 mod candidates;
 mod kubelet;
 mod owner;
+mod residents;
 mod writes;
 
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -83,6 +84,7 @@ pub(crate) fn during<T>(stage: &Stage, mut rng: Rng, work: impl FnOnce() -> Resu
         start(writes::bystander, &stop);
         start(owner::turn_tickets_over, &stop);
         start(owner::redeem, &stop);
+        start(residents::add, &stop);
         let creators = [(); candidates::CREATORS].map(|()| start(candidates::create, &stop));
         let outcome = work();
         drop(first);

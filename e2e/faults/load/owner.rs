@@ -45,7 +45,7 @@ pub(super) fn redeem(shift: &mut Shift<'_>) -> Result<()> {
         let (points, id) = (shift.rng.usize(1..=2), model.lock().name("request"));
         let is_covered = {
             let model = model.lock();
-            model.marked >= model.spent() + points
+            model.credited >= model.spent() + points
         };
         if !is_covered {
             shift.pause(300);

@@ -3,7 +3,7 @@ use yanetes_e2e::client::Client;
 use yanetes_e2e::command::run;
 use yanetes_e2e::eventually_eq;
 use yanetes_e2e::namespace::Namespace;
-use yanetes_e2e::objects::pod;
+use yanetes_e2e::objects::{deployment, parked_pod, pod};
 
 use crate::scenario::taxi::{cpu, priority, quota};
 
@@ -37,13 +37,6 @@ fn two_ready_pods_earn_two_points_and_one_buys_100m() {
     assert_eq!((balance(&shop), quota(&shop)), (json!(1), cpu("4100m")));
     shop.viewer.ya("status").says(&["1 of 2 points earned", "base 4 + 100m from Plus"]);
 
-    // A pod that restarts and is Ready again has had its point.
-    drop(shop.kubectl(&format!("get --raw /api/v1/namespaces/{}/pods/b:8080/proxy/quit", shop.namespace)));
-    eventually_eq(1, || shop.get("pod b")["status"]["containerStatuses"][0]["restartCount"].take());
-    shop.await_ready("b");
-    shop.kubectl(r#"patch pod b --subresource=status -p '{"status": {"conditions": [{"type": "yanetes.io/PlusEarned", "$patch": "delete"}]}}'"#)
-        .refused(&["Plus: only the operator records"]);
-
     shop.owner.ya("plus off").ok();
     assert_eq!((balance(&shop), quota(&shop)), (json!(1), cpu("4")));
     assert_eq!(shop.get("pod a")["spec"]["priorityClassName"], "ya-plus");
@@ -51,6 +44,36 @@ fn two_ready_pods_earn_two_points_and_one_buys_100m() {
     shop.owner.ya("plus redeem --request-id two 1").refused(&["Plus: it is off"]);
     shop.owner.ya("plus on").ok();
     assert_eq!((balance(&shop), quota(&shop)), (json!(1), cpu("4100m")));
+}
+
+#[test]
+fn replacements_and_bursts_of_pods_earn_nothing_more() {
+    let shop = Namespace::new("plus-farm");
+    shop.owner.ya("plus on").ok();
+    let mut web = deployment("web", "idle");
+    web["spec"]["replicas"] = 2.into();
+    shop.editor.create(web).ok();
+    eventually_eq(2, || balance(&shop));
+
+    shop.editor.kubectl("rollout restart deployment/web").ok();
+    shop.editor.kubectl("rollout status deployment/web").ok();
+    shop.editor.kubectl("delete pods -l app=web").ok();
+    shop.await_pods("web", 2, "Ready");
+    assert_eq!(balance(&shop), 2);
+
+    // Twelve more pods, Ready for a minute, bring the rest of the first five points, and the next twelve bring none.
+    let since = jiff::Timestamp::now() - jiff::SignedDuration::from_mins(1);
+    let ready = json!({"status": {"conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": since}]}});
+    let burst: String = (0..12).map(|number| parked_pod(&format!("tiny-{number}"), "1m").to_string()).collect();
+    for _ in 0..2 {
+        shop.editor.kubectl_with("create -f -", &burst).ok();
+        shop.kubectl_with(&format!("patch -f - --subresource=status -p '{ready}'"), &burst).ok();
+        eventually_eq(5, || balance(&shop));
+        shop.editor.kubectl_with("delete -f -", &burst).ok();
+    }
+    // Pods that have stayed do earn, and by then the leader has seen all the others.
+    simulate(&shop, 0..6);
+    eventually_eq(6, || balance(&shop));
 }
 
 #[test]

@@ -48,7 +48,7 @@ spec:
                 nullable: true
                 type: string
               conditions:
-                description: Settled is true while every pod that was credited is marked as such.
+                description: Settled is true once every credit is complete.
                 items:
                   description: Condition contains details for one aspect of the current state of this API Resource.
                   properties:
@@ -85,7 +85,7 @@ spec:
                 x-kubernetes-list-type: map
               earned:
                 default: 0
-                description: Every point ever earned, which is one for each pod.
+                description: Every point ever earned. More come only with more Ready pods at once than this.
                 format: int64
                 type: integer
               redemptions:
@@ -112,7 +112,7 @@ spec:
                 maxItems: 1000
                 type: array
               unmarked:
-                description: The pods that are credited and not yet marked. This is what keeps a restart from crediting them again.
+                description: Unused. The first release noted pods here while it credited them, and may do so until an upgrade has replaced it.
                 items:
                   description: A pod that has earned its point.
                   properties:

@@ -81,6 +81,12 @@ impl Index {
         self.is_fresh() && self.freshness.progress.lock().kinds.iter().all(|watch| watch.listed_in > 0)
     }
 
+    /// Whether the kind is listed in full, and its watch has not broken since.
+    pub fn is_following(&self, kind: Kind) -> bool {
+        let (epoch, watch) = (*self.freshness.epoch.borrow(), self.freshness.progress.lock().kinds[kind as usize]);
+        watch.listed_in == epoch && watch.broken_since.is_none()
+    }
+
     /// Waits a little for one of our own writes to come back, so that it is not made again.
     pub async fn catch_up(&self, kind: Kind, resource_version: &str) {
         let wanted = resource_version.parse().unwrap_or(0);

@@ -189,7 +189,7 @@ impl Index {
     }
 
     fn announce_pods(&self, name: &str, namespace: &Namespace) {
-        if namespace.has_plus() || namespace.ledger.is_some() {
+        if namespace.record_in_reach().is_some() {
             self.announce(|| Change::Ledger(name.into()));
         }
         namespace.parcels.keys().for_each(|pod| self.announce(|| Change::Parcel(name.into(), pod.clone())));

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use crds::ledger::Earner;
 use jiff::Timestamp;
 use rules::hiring::Candidate;
 use rules::policy::Policy;
@@ -57,16 +56,12 @@ impl Index {
         self.state.read().namespaces.get(namespace).map(|namespace| namespace.bought()).unwrap_or_default()
     }
 
-    /// Whether the ledger has notes of pods that are yet to be marked.
-    pub fn has_unmarked(&self, namespace: &str) -> bool {
-        self.state.read().namespaces.get(namespace).and_then(|namespace| namespace.ledger).is_some_and(|l| l.unmarked)
-    }
-
-    /// Some of the pods that have been seen Ready and are not marked.
-    pub fn earners(&self, namespace: &str, limit: usize) -> Vec<Earner> {
+    /// The points that the namespace has earned, and when each of its pods became Ready, if they may earn it more.
+    pub fn earners(&self, namespace: &str) -> Option<(usize, Vec<Timestamp>)> {
         let state = self.state.read();
-        let earners = state.namespaces.get(namespace).into_iter().flat_map(|namespace| &namespace.earners);
-        earners.take(limit).map(|(name, uid)| Earner::new(name.clone(), uid.clone())).collect()
+        let namespace = state.namespaces.get(namespace)?;
+        namespace.object.as_ref().filter(|object| !object.terminating)?;
+        Some((namespace.record_in_reach()?, namespace.earners.values().copied().collect()))
     }
 
     pub fn parcel(&self, namespace: &str, name: &str) -> Option<StoredParcel> {

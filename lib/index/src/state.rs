@@ -62,8 +62,8 @@ pub(crate) struct Namespace {
     pub(crate) held: usize,
     pub(crate) quota: Option<Quota>,
     pub(crate) ledger: Option<StoredLedger>,
-    /// The UIDs of the pods that have been seen Ready and are not marked, by name.
-    pub(crate) earners: BTreeMap<String, String>,
+    /// When each pod that counts for Plus became Ready, by name.
+    pub(crate) earners: HashMap<String, Timestamp>,
     pub(crate) parcels: BTreeMap<String, StoredParcel>,
     pub(crate) shelf: Option<Shelf>,
 }
@@ -129,7 +129,7 @@ pub struct Quota {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct StoredLedger {
     pub(crate) bought: Millicores,
-    pub(crate) unmarked: bool,
+    pub(crate) earned: usize,
 }
 
 #[derive(Clone, Debug)]
@@ -206,6 +206,12 @@ impl Namespace {
 
     pub(crate) fn bought(&self) -> Millicores {
         self.ledger.map(|ledger| ledger.bought).unwrap_or_default()
+    }
+
+    /// The points that have been earned, if Plus is on and there are more Ready pods than that.
+    pub(crate) fn record_in_reach(&self) -> Option<usize> {
+        let earned = self.ledger.map_or(0, |ledger| ledger.earned);
+        (self.earners.len() > earned && self.has_plus()).then_some(earned)
     }
 
     pub(crate) fn concerns_us(&self) -> bool {

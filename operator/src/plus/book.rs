@@ -45,9 +45,7 @@ impl Book {
                 (created.metadata.generation, created.resource_version().unwrap_or_default());
         }
         self.ledger.0 = self.ledger.status(self.generation, Timestamp::now());
-        let mut patch = json!({"metadata": {"resourceVersion": self.version}, "status": self.ledger.0});
-        // A merge patch removes only what it names.
-        patch["status"]["unmarked"] = json!(self.ledger.0.unmarked);
+        let patch = json!({"metadata": {"resourceVersion": self.version}, "status": self.ledger.0});
         self.version = cluster::merge(&self.api, LEDGER, patch).await?;
         self.stored = self.ledger.clone();
         Ok(())

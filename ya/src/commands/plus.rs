@@ -14,7 +14,7 @@ use crate::output::{Report, table};
 use crate::superapp::Superapp;
 use crate::{Error, Result, policy, wait};
 
-/// Earn a point for each pod that becomes Ready, and spend points on quota.
+/// Earn a point for each pod that you keep Ready, and spend points on quota.
 #[derive(Args)]
 #[command(
     after_help = "Examples:\n  ya -n shop plus on\n  ya -n shop plus balance\n  ya -n shop plus redeem --request-id launch-1 5"

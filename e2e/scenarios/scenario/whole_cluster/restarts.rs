@@ -1,12 +1,10 @@
 use serde_json::{Value, json};
-use yanetes_e2e::command::run;
-use yanetes_e2e::install::SYSTEM;
 use yanetes_e2e::namespace::Namespace;
 use yanetes_e2e::objects::{config_map, pod, service};
 use yanetes_e2e::{eventually, eventually_eq, operator};
 
 use crate::scenario::captcha::{sixth_write, solve};
-use crate::scenario::plus::{balance, simulate};
+use crate::scenario::plus::balance;
 use crate::scenario::search::filters;
 use crate::scenario::taxi::{cpu, quota};
 
@@ -34,29 +32,6 @@ fn points_passes_holds_and_traffic_outlive_both_replicas() {
     assert_eq!((balance(&shop), quota(&shop)), (json!(1), cpu("4100m")));
     assert_eq!(sixth_write(&limited, "editor"), [Value::Null, Value::Null]);
     limited.owner.ya(&format!("captcha --answer {owners}")).ok();
-    // The new leader has been through the pods by the time that it credits another.
     shop.editor.create(pod("c", "idle")).ok();
-    eventually_eq(true, || shop.condition("c", "PlusEarned").is_object());
-    assert_eq!(balance(&shop), 2);
-}
-
-/// Promise 3.
-#[test]
-fn a_leader_killed_in_mid_credit_loses_no_point_and_doubles_none() {
-    const PODS: usize = 1500;
-    let shop = Namespace::alone("plus-kill");
-    simulate(&shop, 0..PODS);
-    let leader = operator::leader();
-    shop.owner.kubectl_with("create -f -", yanetes_e2e::objects::policy(json!({"plus": {"enabled": true}}))).ok();
-    let ledger = || shop.list("plusledgers").pop().unwrap_or_default()["status"].take();
-    eventually_eq(true, || ledger()["earned"].is_number());
-    run(&format!("kubectl -n {SYSTEM} delete pod {leader} --force --grace-period=0")).ok();
-    assert!(ledger()["earned"].as_u64() < Some(PODS as u64), "the kill came too late to show anything");
-
-    eventually_eq(PODS, || shop.kubectl("get pods -o jsonpath={..type}").ok().matches("PlusEarned").count());
-    eventually_eq(json!([PODS, PODS, "True"]), || {
-        json!([ledger()["earned"], ledger()["balance"], ledger()["conditions"][0]["status"]])
-    });
-    assert!(ledger().to_string().len() < 1024);
-    shop.kubectl(&format!("delete --raw /api/v1/namespaces/{}/pods", shop.namespace)).ok();
+    eventually_eq(2, || balance(&shop));
 }

@@ -9,7 +9,6 @@ use rules::object::Meta;
 use rules::policy::Invalid;
 use rules::tracker::{Grant, Ticket};
 use serde::Deserialize;
-use serde::de::IgnoredAny;
 use serde_json::Value;
 use tokio::time::Instant;
 
@@ -141,7 +140,7 @@ pub(crate) struct Ledger {
 #[serde(default)]
 struct Points {
     bonus: String,
-    unmarked: Vec<IgnoredAny>,
+    earned: usize,
 }
 
 impl Projection for Ledger {
@@ -158,16 +157,13 @@ impl Projection for Ledger {
     fn store(index: &Index, (name, _): &Key, object: Option<Self>) {
         let stored = object.map(|Self { status, .. }| StoredLedger {
             bought: status.bonus.parse().unwrap_or_default(),
-            unmarked: !status.unmarked.is_empty(),
+            earned: status.earned,
         });
         index.state.write().edit(name, |namespace| {
             let before = namespace.bought();
             namespace.ledger = stored;
             if namespace.bought() != before {
                 index.announce_namespace(name, namespace);
-            }
-            if stored.is_some_and(|ledger| ledger.unmarked) {
-                index.announce(|| Change::Ledger(name.clone()));
             }
         });
     }

@@ -66,16 +66,13 @@ impl Projection for Pod {
     }
 }
 
-/// A pod that was Ready for a moment while Plus was on is owed its point for as long as it exists.
 fn store_earner(index: &Index, (name, pod_name): (&String, &String), namespace: &mut Namespace, pod: Option<&Pod>) {
-    let seen = namespace.earners.remove(pod_name);
-    let Some(pod) = pod.filter(|pod| rules::plus::can_earn(pod)) else { return };
-    let (known, has_plus) = (seen.as_ref() == Some(&pod.metadata.uid), namespace.has_plus());
-    if (pod.is("Ready") && pod.is_active()) || (known && has_plus) {
-        namespace.earners.insert(pod_name.clone(), pod.metadata.uid.clone());
-        if has_plus && !known {
-            index.announce(|| Change::Ledger(name.clone()));
-        }
+    let Some(since) = pod.and_then(rules::plus::ready_since) else {
+        namespace.earners.remove(pod_name);
+        return;
+    };
+    if namespace.earners.insert(pod_name.clone(), since) != Some(since) && namespace.record_in_reach().is_some() {
+        index.announce(|| Change::Ledger(name.clone()));
     }
 }
 

@@ -1,7 +1,7 @@
 //! The entries that can be made in a ledger.
 
 use crds::PlusLedgerStatus;
-use crds::ledger::{Earner, REDEMPTION_LIMIT, Redemption, UNMARKED_LIMIT};
+use crds::ledger::{REDEMPTION_LIMIT, Redemption};
 use crds::names::SETTLED;
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
@@ -44,27 +44,12 @@ impl Ledger {
         self.0.bonus.as_ref().and_then(|bonus| bonus.parse().ok()).unwrap_or_default()
     }
 
-    pub fn is_noted(&self, uid: &str) -> bool {
-        self.0.unmarked.iter().any(|earner| earner.uid == uid)
-    }
-
-    /// How many more pods can be credited before some are marked.
-    pub fn room(&self) -> usize {
-        UNMARKED_LIMIT.saturating_sub(self.0.unmarked.len())
-    }
-
-    /// Credits a pod that was found unmarked after this state of the ledger was read.
-    pub fn credit(&mut self, earner: Earner) {
-        if self.room() > 0 && !self.is_noted(&earner.uid) {
-            self.0.unmarked.push(earner);
-            self.0.earned += 1;
-            self.0.balance += 1;
-        }
-    }
-
-    /// Drops the note of a pod that is marked, or gone.
-    pub fn settle(&mut self, uid: &str) {
-        self.0.unmarked.retain(|earner| earner.uid != uid);
+    /// Credits as many of these points as have not been earned before, and returns how many that is.
+    pub fn credit_up_to(&mut self, points: usize) -> u64 {
+        let owed = (points as i64 - self.0.earned).max(0);
+        self.0.earned += owed;
+        self.0.balance += owed;
+        owed.unsigned_abs()
     }
 
     /// `settings` is absent while Plus is off. A request that was granted is still answered then.
@@ -101,17 +86,13 @@ impl Ledger {
 
     /// The status to store, with its condition brought up to date.
     pub fn status(&self, generation: Option<i64>, now: Timestamp) -> PlusLedgerStatus {
-        let (status, reason, message) = match self.0.unmarked.is_empty() {
-            true => ("True", SETTLED, "Every pod that was credited is marked."),
-            false => ("False", "Marking", "Some pods are credited, and are yet to be marked."),
-        };
-        let unchanged = self.0.conditions.iter().find(|condition| condition.status == status);
+        let unchanged = self.0.conditions.iter().find(|condition| condition.status == "True");
         let mut stored = self.0.clone();
         stored.conditions = vec![Condition {
             type_: SETTLED.into(),
-            status: status.into(),
-            reason: reason.into(),
-            message: message.into(),
+            status: "True".into(),
+            reason: SETTLED.into(),
+            message: "Every credit is complete.".into(),
             observed_generation: generation,
             last_transition_time: unchanged.map_or(Time(now), |old| old.last_transition_time.clone()),
         }];
@@ -121,20 +102,14 @@ impl Ledger {
 
 #[cfg(test)]
 mod tests {
-    use std::collections::HashSet;
-
     use super::*;
     use crate::fixtures::now;
 
     const TERMS: Option<Settings> = Some(Settings { point_value: Millicores(100), cap: Millicores(250) });
 
-    fn earner(number: usize) -> Earner {
-        Earner::new(format!("{number:0253}"), format!("{number:036}"))
-    }
-
     fn with_points(points: usize) -> Ledger {
         let mut ledger = Ledger::default();
-        (0..points).for_each(|number| ledger.credit(earner(number)));
+        ledger.credit_up_to(points);
         ledger
     }
 
@@ -167,29 +142,20 @@ mod tests {
         }
     }
 
-    /// A round is cut short, as by a kill, after a share of its pods that differs each time.
     #[test]
-    fn a_hundred_thousand_pods_are_each_credited_once_in_a_small_ledger() {
-        let (mut ledger, mut marked, mut first_unmarked) = (Ledger::default(), HashSet::new(), 0);
-        for round in 1.. {
-            (first_unmarked..100_000)
-                .take(UNMARKED_LIMIT)
-                .filter(|n| !marked.contains(n))
-                .for_each(|n| ledger.credit(earner(n)));
-            let noted: Vec<Earner> = ledger.0.unmarked.iter().take(round * 37 % 250).cloned().collect();
-            marked.extend(noted.iter().map(|earner| earner.uid.parse::<usize>().unwrap()));
-            noted.iter().filter(|_| round % 5 != 0).for_each(|earner| ledger.settle(&earner.uid));
-            first_unmarked = marked.len();
-            if first_unmarked == 100_000 {
-                break;
-            }
-        }
-        assert_eq!((ledger.0.earned, ledger.0.balance), (100_000, 100_000));
+    fn only_a_new_record_is_credited_and_spending_does_not_lower_it() {
+        let mut ledger = with_points(3);
+        ledger.redeem("a", 2, TERMS, now()).unwrap();
+        assert_eq!([3, 0, 3, 4, 4].map(|points| ledger.credit_up_to(points)), [0, 0, 0, 1, 0]);
+        assert_eq!((ledger.0.earned, ledger.0.balance), (4, 2));
+    }
 
+    #[test]
+    fn a_full_ledger_is_small() {
+        let mut ledger = with_points(101_000);
         let roomy = Some(Settings { point_value: Millicores(1), cap: Millicores(100_000) });
         let granted = (0..).take_while(|n| ledger.redeem(&format!("{n:064}"), 100, roomy, now()).is_ok());
         assert_eq!(granted.count(), REDEMPTION_LIMIT);
-        (100_000..101_000).for_each(|number| ledger.credit(earner(number)));
         assert_eq!(
             ledger.redeem("more", 1, roomy.map(|terms| Settings { cap: Millicores(200_000), ..terms }), now()),
             Err(Declined::Full)

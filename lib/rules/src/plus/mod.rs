@@ -1,18 +1,16 @@
-//! Plus: each pod that becomes Ready earns a point, and points buy quota.
+//! Plus: Ready pods earn points, and points buy quota.
 //!
-//! A pod is credited and noted in one conditional write of the ledger. It is then marked with a condition, and only
-//! then is the note dropped. At every instant a credited pod is noted or marked, so none is credited twice, and the
-//! ledger does not grow with the number of pods.
+//! A ledger's `earned` is the most that the namespace's pods have ever been worth at once. So a replacement earns
+//! nothing, and a credit that is repeated adds nothing.
 
 pub(crate) mod admission;
 mod ledger;
+mod points;
 
 pub use ledger::{Declined, Ledger, Receipt};
-
-use crds::names::PLUS_EARNED;
+pub use points::{ready_since, worth};
 
 use crate::installation::Installation;
-use crate::pod::Pod;
 use crate::policy::{InField, Invalid};
 use crate::quantity::Millicores;
 
@@ -34,9 +32,4 @@ impl Settings {
             point_value => Ok(Self { point_value, cap: installation.max_plus_bonus.unwrap_or(base) }),
         }
     }
-}
-
-/// Whether the pod may still earn its point. Lavka's never do, as there is one for each node.
-pub fn can_earn(pod: &Pod) -> bool {
-    pod.condition(PLUS_EARNED).is_none() && !crate::lavka::is_shelf(pod)
 }

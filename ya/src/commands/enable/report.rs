@@ -62,7 +62,7 @@ fn effect(service: Service, spec: &NamespacePolicySpec, namespace: &str) -> Stri
             )
         }
         (Service::Plus, true) => format!(
-            "Plus: each pod that becomes Ready earns a point, worth {} CPU (`ya -n {namespace} plus balance`). New pods get the \
+            "Plus: each pod that you keep Ready earns a point, worth {} CPU (`ya -n {namespace} plus balance`). New pods get the \
              class ya-plus.",
             spec.plus.point_value.0
         ),
