@@ -1,5 +1,6 @@
 //! Where the tables are. The SDK's own parser panics without a port, and takes secrets and commands from the string.
 
+use std::net::IpAddr;
 use std::path::PathBuf;
 
 const FORM: &str = "grpcs://HOST:PORT/DATABASE, or grpc:// for no TLS";
@@ -46,6 +47,16 @@ impl Address {
             ca_file: None,
             discovers: true,
         })
+    }
+
+    pub(crate) fn has_tls(&self) -> bool {
+        self.endpoint.starts_with("grpcs:")
+    }
+
+    pub(crate) fn is_loopback(&self) -> bool {
+        let host = self.endpoint.split_once("://").and_then(|(_, server)| server.rsplit_once(':'));
+        let host = host.map_or("", |(host, _)| host.trim_matches(['[', ']']));
+        host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
     }
 }
 

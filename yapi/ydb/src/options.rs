@@ -16,7 +16,7 @@ use crate::schema;
 #[derive(Args)]
 #[group(skip)]
 pub struct Options {
-    /// The YDB database: grpcs://HOST:PORT/DATABASE, or grpc:// for no TLS.
+    /// The YDB database: grpcs://HOST:PORT/DATABASE, or grpc:// for no TLS on loopback.
     #[arg(long, value_name = "CONNECTION_STRING", env = "YDB_CONNECTION_STRING", hide_env_values = true)]
     ydb: Option<String>,
     /// The folder of yapi's tables in that database. Each cluster needs its own.
@@ -25,6 +25,9 @@ pub struct Options {
     /// The CAs of YDB's certificates, in PEM, in place of the system's.
     #[arg(long, value_name = "FILE", requires = "ydb")]
     ydb_ca_file: Option<PathBuf>,
+    /// Let grpc:// leave this machine, with credentials and every Secret in the clear.
+    #[arg(long, requires = "ydb")]
+    ydb_plaintext: bool,
     #[command(flatten)]
     credentials: Credentials,
     /// Use only the named address, and not the nodes that YDB lists. For a proxy or a forwarded port.
@@ -43,13 +46,24 @@ impl Options {
 
     /// Creates the tables if they are missing.
     pub fn open(&self) -> Result<Arc<dyn Engine>> {
-        let address = Address {
+        let mut address = Address {
             ca_file: self.ydb_ca_file.clone(),
             discovers: !self.ydb_no_discovery,
             ..Address::parse(self.ydb.as_deref().unwrap_or_default(), &self.ydb_folder).map_err(Error::Failed)?
         };
-        if address.ca_file.is_some() && !address.endpoint.starts_with("grpcs:") {
+        if address.ca_file.is_some() && !address.has_tls() {
             return Err(Error::Failed("--ydb-ca-file needs a connection string that starts with grpcs://".into()));
+        }
+        if !address.has_tls() && !self.ydb_plaintext {
+            if !address.is_loopback() {
+                return Err(Error::Failed(
+                    "grpc:// would send credentials and every Secret over the network in the clear. Use grpcs://, or \
+                     give --ydb-plaintext if something else encrypts that path"
+                        .into(),
+                ));
+            }
+            // The nodes that YDB lists may be on other machines.
+            address.discovers = false;
         }
         let timeout = Duration::from_secs(self.ydb_timeout_seconds.into());
         let database = Database::new(address, self.credentials.clone(), timeout);

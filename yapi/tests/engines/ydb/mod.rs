@@ -20,7 +20,12 @@ struct Flags {
     ydb: yapi_ydb::Options,
 }
 
+/// With discovery, which a stand-in without TLS has only if plain text is allowed.
 fn open(connection_string: &str, flags: &[&str]) -> Result<Arc<dyn Engine>> {
+    open_exactly(connection_string, &[flags, &["--ydb-plaintext"]].concat())
+}
+
+fn open_exactly(connection_string: &str, flags: &[&str]) -> Result<Arc<dyn Engine>> {
     let words = [&["yapi", "--ydb", connection_string], flags].concat();
     Flags::try_parse_from(words).map_err(|error| Error::Failed(error.to_string()))?.ydb.open()
 }

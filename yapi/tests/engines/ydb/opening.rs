@@ -10,7 +10,7 @@ use ydb_grpc::ydb_proto::status_ids::StatusCode::*;
 
 use super::outages::eventually;
 use super::stand_in::{Fault, Reply, StandIn};
-use super::{IMPATIENT, open, refusal};
+use super::{IMPATIENT, open, open_exactly, refusal};
 use crate::contract::Database;
 use crate::contract::races::increment;
 
@@ -88,6 +88,19 @@ fn the_database_may_be_a_parameter_and_discovery_may_be_off() {
     assert_eq!(ydb.state().discoveries, 0);
     assert_eq!(increment(&*ydb.open()), Ok(5));
     assert_eq!(ydb.state().discoveries, 1);
+}
+
+#[test]
+fn plain_text_stays_on_loopback_unless_it_is_allowed() {
+    let ydb = StandIn::start();
+    increment(&*open_exactly(&ydb.url(), &[]).unwrap()).unwrap();
+    assert_eq!(ydb.state().discoveries, 0);
+    // The missing token would stop it before it connected to anything.
+    for host in ["ydb.invalid", "localhost.invalid", "192.0.2.1", "[2001:db8::1]"] {
+        let (url, flags) = (format!("grpc://{host}:2136/local"), ["--ydb-token-file", "/missing"]);
+        assert!(refusal(open_exactly(&url, &flags)).contains("Use grpcs://"), "{host}");
+        assert!(refusal(open(&url, &flags)).contains("cannot read /missing"), "{host}");
+    }
 }
 
 #[test]
