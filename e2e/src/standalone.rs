@@ -58,9 +58,13 @@ impl Store {
     }
 
     pub fn yapi(data: &Path) -> Self {
+        Self::yapi_with(data, "")
+    }
+
+    pub fn yapi_with(data: &Path, flags: &str) -> Self {
         let address = free_address();
-        let (url, line) =
-            (format!("http://{address}"), format!("yapi serve --listen {address} --data-dir {}", data.display()));
+        let url = format!("http://{address}");
+        let line = format!("yapi serve --listen {address} --data-dir {} {flags}", data.display());
         Self { _daemon: Daemon::start(folder(), &line, &format!("curl -fsS --noproxy * {url}/version")), url }
     }
 }

@@ -62,6 +62,24 @@ tests:
         exp_samples:
           - {value: 1, labels: '{alertname="YapiRequestsFailing", severity="critical", instance="a", code="ResourceExhausted"}'}
 
+  - name: one store nears its quota and reaches it, and another has none
+    interval: 1m
+    input_series:
+      - {series: 'yapi_database_up{instance="a"}', values: 1+0x70}
+      - {series: 'yapi_quota_bytes{instance="a"}', values: 100+0x40}
+      - {series: 'yapi_used_bytes{instance="a"}', values: 70+1x30 50+0x9}
+      - {series: 'yapi_space_alarm{instance="a"}', values: 0+0x29 1 0+0x9}
+      - {series: 'yapi_quota_bytes{instance="b"}', values: 0+0x40}
+      - {series: 'yapi_used_bytes{instance="b"}', values: 70+1x40}
+    promql_expr_test:
+      - {eval_time: 20m, expr: 'ALERTS{alertstate="firing"}', exp_samples: []}
+      - eval_time: 30m
+        expr: max without (alertstate) (ALERTS{alertstate="firing"})
+        exp_samples:
+          - {value: 1, labels: '{alertname="YapiSpaceLow", severity="warning", instance="a"}'}
+          - {value: 1, labels: '{alertname="YapiOutOfSpace", severity="critical", instance="a"}'}
+      - {eval_time: 31m, expr: 'ALERTS{alertstate="firing"}', exp_samples: []}
+
   - name: two commits in a hundred are slow
     interval: 1m
     input_series:

@@ -10,6 +10,7 @@ const SCRIPTS: &[&str] = &[
     "e2e/screenshot",
     "meter/servers",
     "yapi/servers",
+    "yapi/tests/fixtures/write",
     "model/build",
     ".ci/run",
     "e2e/demo",

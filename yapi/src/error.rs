@@ -31,6 +31,8 @@ pub(crate) enum Error {
     LeaseExists,
     #[error("etcdserver: too large lease TTL")]
     LeaseTooLong,
+    #[error("etcdserver: mvcc: database space exceeded")]
+    NoSpace,
     #[error("etcdserver: no leader")]
     NoLeader,
     #[error("etcdserver: server stopped")]
@@ -60,9 +62,8 @@ impl From<Error> for Status {
             Error::LeaseNotFound => Code::NotFound,
             Error::LeaseExists => Code::FailedPrecondition,
             Error::NoLeader | Error::Stopped | Error::Loading | Error::Rewound => Code::Unavailable,
-            Error::Engine(engine::Error::Full(_)) => {
-                return Self::resource_exhausted("etcdserver: mvcc: database space exceeded");
-            }
+            Error::NoSpace => Code::ResourceExhausted,
+            Error::Engine(engine::Error::Full(_)) => return Error::NoSpace.into(),
             Error::Engine(engine::Error::Undetermined(_)) => return Self::unavailable("etcdserver: request timed out"),
             Error::Engine(engine::Error::Conflict | engine::Error::Unavailable(_)) => Code::Unavailable,
             Error::Engine(engine::Error::Failed(_)) => Code::Internal,

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Args, Parser};
 use tokio::runtime::Runtime;
-use yapi::transfer::{Backup, Import, Restore};
+use yapi::transfer::{Backup, Import, Restore, Salvage};
 use yapi::{Database, Serve, credentials};
 
 /// Most values are too large for glibc's per-thread caches, and are freed by another thread than the one that made them.
@@ -28,6 +28,9 @@ enum Command {
     /// Fill a new database from a running etcd.
     #[command(after_help = "Example:\n  yapi import --from-etcd http://127.0.0.1:2379 --data-dir data")]
     Import(On<Import>),
+    /// Fill a new database with what can be read of a damaged folder, and say what is lost.
+    #[command(after_help = "Example:\n  yapi salvage data --data-dir salvaged")]
+    Salvage(On<Salvage>),
     /// Issue the certificates and kubeconfigs of the chart's hosted control plane.
     Credentials(credentials::Options),
 }
@@ -57,6 +60,7 @@ fn run(command: Command) -> Result<()> {
         Command::Backup(On { task, database }) => task.run(&*database.open_existing()?)?,
         Command::Restore(On { task, database }) => task.run(&*database.open()?)?,
         Command::Import(On { task, database }) => task.run(&*database.open()?)?,
+        Command::Salvage(On { task, database }) => task.run(&*database.open()?)?,
     };
     eprintln!("{summary}");
     Ok(())

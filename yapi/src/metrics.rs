@@ -17,6 +17,9 @@ pub(crate) struct Metrics {
     pub(crate) conflicts: Counter,
     pub(crate) pruned: Counter,
     pub(crate) database_bytes: Gauge,
+    pub(crate) used_bytes: Gauge,
+    pub(crate) quota_bytes: Gauge,
+    pub(crate) space_alarm: Gauge,
     database_up: Gauge,
     revision: Gauge,
     compacted: Gauge,
@@ -32,6 +35,9 @@ impl Default for Metrics {
             conflicts: Counter::default(),
             pruned: Counter::default(),
             database_bytes: Gauge::default(),
+            used_bytes: Gauge::default(),
+            quota_bytes: Gauge::default(),
+            space_alarm: Gauge::default(),
             database_up: Gauge::default(),
             revision: Gauge::default(),
             compacted: Gauge::default(),
@@ -50,6 +56,9 @@ impl Metrics {
         ours.register("conflicts", "Batches done again after losing a race", self.conflicts.clone());
         ours.register("pruned_events", "Events deleted after a compaction", self.pruned.clone());
         ours.register("database_bytes", "The size of the database", self.database_bytes.clone());
+        ours.register("used_bytes", "The part of that size which is not free", self.used_bytes.clone());
+        ours.register("quota_bytes", "The quota in force, or 0", self.quota_bytes.clone());
+        ours.register("space_alarm", "Whether the quota refuses writes", self.space_alarm.clone());
         ours.register("database_up", "Whether the database answers", self.database_up.clone());
         ours.register("revision", "The latest revision that watchers can have", self.revision.clone());
         ours.register("compacted_revision", "The oldest readable revision", self.compacted.clone());

@@ -61,6 +61,10 @@ pub struct Serve {
     /// The largest write.
     #[arg(long, value_name = "BYTES", default_value_t = 1_572_864, value_parser = value_parser!(u32).range(1024..=4 << 20))]
     pub(crate) max_request_bytes: u32,
+    /// How much the database may hold before it takes nothing new, or 0 for no limit. Embedded, it is 8 GiB by default,
+    /// and never more than three quarters of what the disk has room for.
+    #[arg(long, value_name = "BYTES", env = "YAPI_QUOTA_BYTES")]
+    pub(crate) quota_bytes: Option<u64>,
     /// How often a quiet watch is told the revision, if it has asked to be.
     #[arg(long, value_name = "SECONDS", default_value_t = 5, value_parser = value_parser!(u16).range(1..))]
     pub(crate) progress_seconds: u16,

@@ -30,11 +30,13 @@ impl Serve {
         // This outlives the runtime, in which an engine with a runtime of its own cannot be dropped.
         let engine = database.open()?;
         let metrics = Arc::new(Metrics::default());
-        let store = Store::start(engine.clone(), usize::from(self.watch_cache_mib) << 20, metrics.clone())?;
+        let cache_bytes = usize::from(self.watch_cache_mib) << 20;
+        let store = Store::start(engine.clone(), cache_bytes, self.quota_bytes, metrics.clone())?;
         let runtime = Runtime::new()?;
-        let result = runtime.block_on(self.serve(&*engine, store, metrics, tls));
+        let result = runtime.block_on(self.serve(&*engine, store.clone(), metrics, tls));
         runtime.shutdown_background();
-        result
+        store.cache.stop();
+        result.and(engine.close().context("nothing is lost, but yapi.db needs the other files of its folder"))
     }
 
     async fn serve(
@@ -55,6 +57,7 @@ impl Serve {
         }
         tokio::spawn(store.clone().expire_leases());
         tokio::spawn(store.clone().keep_pruning());
+        tokio::spawn(store.clone().keep_measuring());
         let address = listener.local_addr()?;
         tracing::info!(%address, engine = engine.name(), tls = tls.is_some(), "serving");
         let api = Api {

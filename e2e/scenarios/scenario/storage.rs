@@ -1,4 +1,4 @@
-//! What the API server needs of its store. These run on etcd and on yapi, and expect the same of both.
+//! What the API server needs of its store. These run on etcd and on yapi, and all but the quota's expect the same of both.
 
 use std::collections::BTreeMap;
 
@@ -127,6 +127,35 @@ fn continue_tokens_and_events_expire() {
     eventually_eq(false, || list(&rest).success);
     list(&format!("{rest} -v 6")).refused(&["(Expired)", "410 Gone", "continue parameter is too old"]);
     assert_eq!(names(&list("").json()), ["note-00", "note-01", "note-02"]);
+}
+
+/// Kubernetes deletes and compacts by writing, so the way out must work with nothing but kubectl.
+#[test]
+fn a_yapi_at_its_quota_is_freed_through_the_api_server() {
+    let (_turn, data) = (Turn::patient(), tempfile::tempdir().unwrap());
+    let store = Store::yapi_with(data.path(), "--quota-bytes 6000000");
+    // The first never compacts, so the store stays full until the second has started on it.
+    let api = ApiServer::on(&store.url, "--etcd-compaction-interval 0");
+    eventually("there is a namespace", || api.kubectl("get namespace default", "").result());
+    let note = |name: &str, bytes: usize| {
+        let mut note = config_map(name);
+        note["data"] = json!({"text": "x".repeat(bytes)});
+        note
+    };
+    let mut held = note("held", 1);
+    held["metadata"]["finalizers"] = json!(["example.test/hold"]);
+    api.kubectl("create -f -", held).ok();
+    let large: String = (0..40).map(|number| note(&format!("large-{number}"), 200_000).to_string()).collect();
+    api.kubectl("create -f -", large).refused(&["large-0 created", "database space exceeded"]);
+    drop(api);
+
+    let api = ApiServer::on(&store.url, "--etcd-compaction-interval 2s");
+    api.kubectl("create -f -", note("new", 1)).refused(&["database space exceeded"]);
+    api.kubectl("delete configmap held --wait=false", "").ok();
+    api.kubectl(r#"patch configmap held --type=merge -p '{"metadata": {"finalizers": null}}'"#, "").ok();
+    api.kubectl("get configmap held", "").refused(&["NotFound"]);
+    api.kubectl("delete --raw /api/v1/namespaces/default/configmaps", "").ok();
+    eventually("there is room", || api.kubectl("create -f -", note("new", 200_000)).result());
 }
 
 /// In the lab the data is the running cluster's own, which also shows what that cluster's store is.

@@ -23,6 +23,19 @@ groups:
         annotations:
           summary: "The yapi at {{ $labels.instance }} keeps answering {{ $labels.code }}."
           runbook: docs/alerts.md#yapirequestsfailing
+      - alert: YapiOutOfSpace
+        expr: yapi_space_alarm == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "The yapi at {{ $labels.instance }} has reached its quota, and stores nothing new."
+          runbook: docs/alerts.md#yapioutofspace
+      - alert: YapiSpaceLow
+        expr: yapi_used_bytes / (yapi_quota_bytes > 0) > 0.8
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The yapi at {{ $labels.instance }} has used {{ $value | humanizePercentage }} of its quota."
+          runbook: docs/alerts.md#yapispacelow
       - alert: YapiCommitsSlow
         expr: histogram_quantile(0.99, sum by (instance, le) (rate(yapi_commit_seconds_bucket[5m]))) > 0.512
         for: 10m

@@ -47,3 +47,14 @@ startupProbe: {httpGet: {{ toJson $ready }}, periodSeconds: 1, timeoutSeconds: 5
 readinessProbe: {httpGet: {{ toJson $ready }}, periodSeconds: 5, timeoutSeconds: 10}
 livenessProbe: {httpGet: {{ toJson $live }}, timeoutSeconds: 15, failureThreshold: 8}
 {{- end }}
+
+{{/* Takes a volume's size, and gives three quarters of it in bytes. Some volumes do not hold a pod to their size. */}}
+{{- define "yanetes.backendQuota" -}}
+{{- $units := dict "" 1 "k" 1e3 "M" 1e6 "G" 1e9 "T" 1e12 "P" 1e15 "Ki" 1024 "Mi" 1048576 "Gi" 1073741824 "Ti" 1099511627776 "Pi" 1125899906842624 }}
+{{- $unit := regexFind "[A-Za-z]*$" . }}
+{{- $bytes := mulf (trimSuffix $unit . | float64) (get $units $unit | default 0) 0.75 | int64 }}
+{{- if le $bytes 0 }}
+{{- fail (printf "backend.volume.size must be a size such as 10Gi, and is %q" .) }}
+{{- end }}
+{{- $bytes }}
+{{- end }}

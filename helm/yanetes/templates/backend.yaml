@@ -117,6 +117,9 @@ spec:
           env:
             - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
             - {name: TMPDIR, value: /data}
+            {{- if and $embedded (not $values.volume.existingClaim) }}
+            - {name: YAPI_QUOTA_BYTES, value: {{ include "yanetes.backendQuota" $values.volume.size | quote }}}
+            {{- end }}
             {{- with $values.ydb.connectionString }}
             - {name: YDB_CONNECTION_STRING, value: {{ quote . }}}
             {{- end }}

@@ -52,6 +52,17 @@ pub struct Page<T> {
     pub more: bool,
 }
 
+/// In bytes. Each may be an estimate.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Space {
+    /// What the database takes up.
+    pub size: u64,
+    /// The part of that which is not free to be used again.
+    pub used: u64,
+    /// The size at which its disk would be full, if the engine can tell.
+    pub capacity: Option<u64>,
+}
+
 pub trait Engine: Send + Sync + 'static {
     /// `embedded` or `ydb`.
     fn name(&self) -> &'static str;
@@ -66,8 +77,11 @@ pub trait Engine: Send + Sync + 'static {
     fn prune(&self, below: Revision, events: usize) -> Result<usize>;
     /// Makes the database as new. [`Head::loading`] stays as it is until all else has gone.
     fn clear(&self) -> Result<()>;
-    /// The bytes that the database takes up, or an estimate.
-    fn size(&self) -> Result<u64>;
+    fn space(&self) -> Result<Space>;
+    /// Leaves the database at rest, as dropping the engine does, and says if it could not. Later calls may fail.
+    fn close(&self) -> Result<()> {
+        Ok(())
+    }
 }
 
 pub trait View {

@@ -3,13 +3,21 @@
 use rusqlite::{Connection, OptionalExtension, Result, params};
 use yapi_engine::{Batch, Head, Object, Revision};
 
-pub(super) fn apply(connection: &Connection, batch: &Batch) -> Result<()> {
-    let mut add_payload = connection.prepare_cached("INSERT INTO payloads (value) VALUES (?)")?;
+use super::mark::Progress;
+use super::seal;
+use super::session::{head, lease};
+
+pub(super) fn apply(connection: &Connection, batch: &Batch) -> Result<Progress> {
+    let mut add_payload = connection.prepare_cached("INSERT INTO payloads (value, seal) VALUES (?, ?)")?;
     let mut set_object = connection.prepare_cached("INSERT OR REPLACE INTO objects VALUES (?, ?, ?, ?, ?, ?)")?;
+    // The seals of the rows that come, and of those that go.
+    let (mut added, mut removed) = (0, 0);
     let mut set = |object: &Object| -> Result<i64> {
-        let Object { key, value, create_revision, mod_revision, version, lease } = object;
-        let payload = add_payload.insert([value])?;
+        let (Object { key, value, create_revision, mod_revision, version, lease }, seal) =
+            (object, seal::of_object(object));
+        let payload = add_payload.insert((value, seal))?;
         set_object.execute(params![key, payload, create_revision, mod_revision, version, lease])?;
+        added += seal;
         Ok(payload)
     };
     for object in &batch.loaded {
@@ -24,6 +32,7 @@ pub(super) fn apply(connection: &Connection, batch: &Batch) -> Result<()> {
             Some(_) => Some(find.query_row([&object.key], |row| row.get(0))?),
             None => None,
         };
+        removed += previous.map_or(0, seal::of_object);
         let payload = if object.is_tombstone() {
             connection.prepare_cached("DELETE FROM objects WHERE key = ?")?.execute([&object.key])?;
             None
@@ -46,21 +55,29 @@ pub(super) fn apply(connection: &Connection, batch: &Batch) -> Result<()> {
         ])?;
     }
 
+    for id in batch.granted.iter().map(|lease| &lease.id).chain(&batch.revoked) {
+        let mut forget = connection.prepare_cached("DELETE FROM leases WHERE id = ? RETURNING *")?;
+        removed += forget.query_row([id], lease).optional()?.as_ref().map_or(0, seal::of_lease);
+    }
     for lease in &batch.granted {
-        let mut grant = connection.prepare_cached("INSERT OR REPLACE INTO leases VALUES (?, ?, ?)")?;
+        let mut grant = connection.prepare_cached("INSERT INTO leases VALUES (?, ?, ?)")?;
         grant.execute([lease.id, lease.ttl, lease.expires])?;
+        added += seal::of_lease(lease);
     }
-    for id in &batch.revoked {
-        connection.prepare_cached("DELETE FROM leases WHERE id = ?")?.execute([id])?;
-    }
-    set_head(connection, batch.head)
+    set_head(connection, batch.head, added - removed)
 }
 
-fn set_head(connection: &Connection, head: Head) -> Result<()> {
-    let mut revisions = connection.prepare_cached("UPDATE revisions SET revision = ?, loading = ?")?;
-    revisions.execute((head.revision, head.loading))?;
+/// `seals` is the change in the sum of the seals of objects and leases.
+fn set_head(connection: &Connection, new: Head, seals: i64) -> Result<Progress> {
+    let seals = seals + seal::of_head(new) - seal::of_head(head(connection)?);
     let mut compactions = connection.prepare_cached("UPDATE compactions SET revision = ?1 WHERE revision <> ?1")?;
-    compactions.execute([head.compacted]).map(drop)
+    compactions.execute([new.compacted])?;
+    let revisions =
+        "UPDATE revisions SET revision = ?, loading = ?, seal = seal + ?, commits = commits + 1, is_open = TRUE
+                     RETURNING commits";
+    let commits =
+        connection.prepare_cached(revisions)?.query_row((new.revision, new.loading, seals), |row| row.get(0))?;
+    Ok(Progress { commits, revision: new.revision })
 }
 
 pub(super) fn prune(connection: &Connection, below: Revision, events: usize) -> Result<usize> {
@@ -76,7 +93,8 @@ pub(super) fn prune(connection: &Connection, below: Revision, events: usize) -> 
     connection.prepare_cached("DELETE FROM events WHERE (revision, ordinal) <= (?, ?)")?.execute(last)
 }
 
-pub(super) fn clear(connection: &Connection) -> Result<()> {
+pub(super) fn clear(connection: &Connection) -> Result<Progress> {
     connection.execute_batch("DELETE FROM events; DELETE FROM objects; DELETE FROM payloads; DELETE FROM leases")?;
-    set_head(connection, Head::NEW)
+    connection.execute("UPDATE revisions SET seal = ?", [seal::of_head(head(connection)?)])?;
+    set_head(connection, Head::NEW, 0)
 }

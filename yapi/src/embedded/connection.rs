@@ -9,9 +9,17 @@ use rusqlite::{Connection, OpenFlags};
 /// How long to wait for a lock before the database counts as unavailable.
 pub(super) const PATIENCE: Duration = Duration::from_secs(5);
 
-pub(super) fn connect(file: &Path, cache_kib: i64) -> rusqlite::Result<Connection> {
+/// Reads nothing yet.
+pub(super) fn attach(file: &Path) -> rusqlite::Result<Connection> {
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-    let mut connection = Connection::open_with_flags(file, flags)?;
+    let connection = Connection::open_with_flags(file, flags)?;
+    // Otherwise closing a damaged store would copy what is left of the log into it, and delete the log.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+    Ok(connection)
+}
+
+pub(super) fn connect(file: &Path, cache_kib: i64) -> rusqlite::Result<Connection> {
+    let mut connection = attach(file)?;
     set_patience(&mut connection, PATIENCE)?;
     // Otherwise SQLite plans some statements again for each new set of parameters.
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;

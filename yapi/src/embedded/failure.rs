@@ -3,6 +3,10 @@
 use rusqlite::{ErrorCode, ffi};
 use yapi_engine::{Error, Result};
 
+pub(super) fn closed() -> Error {
+    Error::Unavailable("yapi is stopping".into())
+}
+
 pub(super) trait Classify<T> {
     /// For anything but `COMMIT`, so nothing has been written.
     fn classify(self) -> Result<T>;

@@ -1,19 +1,14 @@
-//! The data folder: its files, its format, and the queue for writing to it.
+//! The data folder: its files, and the queue for writing to it.
 
-use std::fs::{DirBuilder, File, TryLockError};
+use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use rusqlite::{Connection, ErrorCode};
 use yapi_engine::{Error, Result};
 
-use super::connection::{PATIENCE, connect, pause};
-use super::failure::Classify;
-
-const APPLICATION: i32 = i32::from_be_bytes(*b"yapi");
-const FORMAT: i32 = 1;
+use super::connection::{PATIENCE, pause};
 
 pub(super) struct Folder {
     path: PathBuf,
@@ -59,6 +54,14 @@ impl Folder {
         self.path.join("yapi.db-wal")
     }
 
+    pub(super) fn index(&self) -> PathBuf {
+        self.path.join("yapi.db-shm")
+    }
+
+    pub(super) fn mark(&self) -> PathBuf {
+        self.path.join("yapi.mark")
+    }
+
     /// SQLite's write lock has no queue, so a busy process would take it again before another woke up. A writer holds
     /// this lock while it waits for that one, which makes the last writer wait behind it.
     pub(super) fn turn(&self) -> Result<Turn<'_>> {
@@ -75,57 +78,42 @@ impl Folder {
         }
     }
 
-    /// Connects to the database, after creating it or checking its format.
-    pub(super) fn prepare(&self, cache_kib: i64) -> Result<Connection> {
-        let _turn = self.turn()?;
-        let file = self.database();
-        // It holds Secrets, and SQLite gives its other files the same mode. An existing file must not be opened here:
-        // closing it would drop the locks that SQLite holds for this process.
-        match File::options().write(true).create_new(true).mode(0o600).open(&file).map(drop) {
-            Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(unusable(&file, &error)),
-            _ => {}
-        }
-        let foreign = || Error::Failed(format!("{} is not a yapi database", file.display()));
-        let identify = || {
-            let connection = connect(&file, cache_kib)?;
-            let marks = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
-                         FROM pragma_application_id, pragma_user_version";
-            let marks: (i32, i32, i64) = connection.query_row(marks, [], |row| row.try_into())?;
-            Ok::<_, rusqlite::Error>((connection, marks))
-        };
-        let (connection, marks) = match identify() {
-            Err(error) if error.sqlite_error_code() == Some(ErrorCode::NotADatabase) => return Err(foreign()),
-            other => other.classify()?,
-        };
-        let new = match marks {
-            (0, 0, 0) => true,
-            (APPLICATION, FORMAT, _) => false,
-            (APPLICATION, format, _) => {
-                return Err(Error::Failed(format!(
-                    "{} has format {format}, and this yapi reads format {FORMAT}: use a later yapi",
-                    file.display()
-                )));
-            }
-            _ => return Err(foreign()),
-        };
-        let mode: String = connection.query_row("PRAGMA journal_mode = WAL", [], |row| row.get(0)).classify()?;
-        if mode != "wal" {
-            return Err(Error::Failed(format!("{} cannot have a write-ahead log: use a local disk", file.display())));
-        }
-        if new {
-            let schema = include_str!("schema.sql");
-            let marks = format!("PRAGMA application_id = {APPLICATION}; PRAGMA user_version = {FORMAT}");
-            connection.execute_batch(&format!("BEGIN IMMEDIATE; {schema} {marks}; COMMIT")).classify()?;
-        }
-        // A killed process may have left a commit that it had not synced, which readers are about to see.
+    /// Makes a file that appears whole or not at all. The caller has the turn.
+    pub(super) fn create(&self, file: &Path, fill: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+        let (draft, failed) = (self.path.join("yapi.new"), |error| unusable(file, &error));
+        // The database holds Secrets, and SQLite gives its other files the same mode.
+        let handle =
+            File::options().write(true).create(true).truncate(true).mode(0o600).open(&draft).map_err(failed)?;
+        fill(&draft)?;
+        handle.sync_all().and_then(|()| fs::rename(&draft, file)).and_then(|()| self.handle.sync_all()).map_err(failed)
+    }
+
+    /// The database itself must not be opened here: closing it would drop the locks that SQLite holds for this process.
+    pub(super) fn sync(&self) -> Result<()> {
         match File::open(self.log()).and_then(|log| log.sync_all()).and_then(|()| self.handle.sync_all()) {
             Err(error) if error.kind() != ErrorKind::NotFound => Err(unusable(&self.path, &error)),
-            _ => Ok(connection),
+            _ => Ok(()),
         }
+    }
+
+    /// The size that the database's file would have if it took all the free space of its disk.
+    pub(super) fn capacity(&self) -> Option<u64> {
+        // Some file systems give no figures.
+        let disk = rustix::fs::fstatvfs(&self.handle).ok().filter(|disk| disk.f_blocks > 0)?;
+        Some(self.database().metadata().ok()?.len().saturating_add(disk.f_bavail.saturating_mul(disk.f_frsize)))
+    }
+
+    pub(super) fn damaged(&self, cause: &str) -> Error {
+        let path = self.path.display();
+        Error::Failed(format!(
+            "the store in {path} is damaged: {cause}. Its files are left as they are. Put back what was lost, or fill a \
+             new folder: from a backup with `yapi restore FILE --data-dir NEW`, or with what is left here with \
+             `yapi salvage {path} --data-dir NEW`"
+        ))
     }
 }
 
-fn unusable(path: &Path, error: &io::Error) -> Error {
+pub(super) fn unusable(path: &Path, error: &io::Error) -> Error {
     let text = format!("cannot use {}: {error}", path.display());
     match error.kind() {
         ErrorKind::StorageFull | ErrorKind::QuotaExceeded => Error::Full(text),

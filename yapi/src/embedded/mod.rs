@@ -2,22 +2,32 @@
 //!
 //! One connection writes, and holds SQLite's write lock from its first read, so a commit never conflicts. Each view
 //! borrows a connection from a pool and reads a snapshot, which neither waits for the writer nor holds it up.
+//!
+//! Opening proves the store whole: `remains` looks at the files, `mark` knows how many commits there should be, and
+//! `audit` holds every row to its `seal`. The last process to close leaves everything in the one file.
 
+mod audit;
 mod changes;
 mod connection;
 mod failure;
 mod folder;
+mod mark;
+mod opening;
 mod readers;
+mod remains;
+mod salvage;
+mod seal;
 mod session;
 mod writer;
 
 use std::path::Path;
 
-use yapi_engine::{Engine, Result, Revision, Transaction, View};
+use yapi_engine::{Engine, Result, Revision, Space, Transaction, View};
 
 use self::failure::Classify;
 use self::folder::Folder;
 use self::readers::Readers;
+pub(crate) use self::salvage::Wreck;
 use self::session::Session;
 use self::writer::Writer;
 
@@ -29,7 +39,7 @@ pub struct Embedded {
 }
 
 impl Embedded {
-    /// Creates the folder and the database if they are missing.
+    /// Creates the folder and the database if they are missing, and refuses a damaged one.
     pub fn open(folder: &Path) -> Result<Self> {
         let folder = Folder::open(folder)?;
         Ok(Self { readers: Readers::new(folder.database()), writer: Writer::open(folder)? })
@@ -58,11 +68,25 @@ impl Engine for Embedded {
     }
 
     fn clear(&self) -> Result<()> {
-        self.writer.begin()?.finish(changes::clear)
+        self.writer.begin()?.finish_and_mark(changes::clear)
     }
 
-    fn size(&self) -> Result<u64> {
-        let size = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size";
-        self.readers.borrow()?.query_row(size, [], |row| row.get(0)).map(i64::unsigned_abs).classify()
+    fn space(&self) -> Result<Space> {
+        let bytes = "SELECT page_count * page_size, (page_count - freelist_count) * page_size
+                     FROM pragma_page_count, pragma_freelist_count, pragma_page_size";
+        let (size, used): (i64, i64) = self.readers.borrow()?.query_row(bytes, [], |row| row.try_into()).classify()?;
+        Ok(Space { size: size.unsigned_abs(), used: used.unsigned_abs(), capacity: self.writer.folder.capacity() })
+    }
+
+    fn close(&self) -> Result<()> {
+        self.readers.close();
+        self.writer.close()
+    }
+}
+
+impl Drop for Embedded {
+    fn drop(&mut self) {
+        // After a failure the log still holds it all.
+        let _ = self.close();
     }
 }

@@ -8,8 +8,8 @@ use parking_lot::{Condvar, Mutex};
 use rusqlite::Connection;
 use yapi_engine::Result;
 
-use super::connection::connect;
-use super::failure::Classify;
+use super::connection::{PATIENCE, connect};
+use super::failure::{Classify, closed};
 
 const KEPT: usize = 8;
 /// After this wait a reader gets a connection beyond the pool, so that long views cannot hold up the rest.
@@ -27,6 +27,7 @@ pub(super) struct Readers {
 struct Pool {
     idle: Vec<Connection>,
     lent: usize,
+    is_closed: bool,
 }
 
 pub(super) struct Reader<'a> {
@@ -42,6 +43,9 @@ impl Readers {
     pub(super) fn borrow(&self) -> Result<Reader<'_>> {
         let mut pool = self.pool.lock();
         self.returned.wait_while_for(&mut pool, |pool| pool.idle.is_empty() && pool.lent >= KEPT, QUEUE);
+        if pool.is_closed {
+            return Err(closed());
+        }
         pool.lent += 1;
         let mut reader = Reader { readers: self, connection: pool.idle.pop() };
         drop(pool);
@@ -49,6 +53,15 @@ impl Readers {
             reader.connection = Some(connect(&self.file, CACHE_KIB).classify()?);
         }
         Ok(reader)
+    }
+
+    /// Lets the views that are open end.
+    pub(super) fn close(&self) {
+        let mut pool = self.pool.lock();
+        pool.is_closed = true;
+        self.returned.notify_all();
+        self.returned.wait_while_for(&mut pool, |pool| pool.lent > 0, PATIENCE);
+        pool.idle.clear();
     }
 }
 
@@ -64,7 +77,7 @@ impl Drop for Reader<'_> {
     fn drop(&mut self) {
         let mut pool = self.readers.pool.lock();
         pool.lent -= 1;
-        if pool.idle.len() < KEPT {
+        if pool.idle.len() < KEPT || pool.is_closed {
             pool.idle.extend(self.connection.take_if(|connection| connection.is_autocommit()));
         }
         self.readers.returned.notify_one();

@@ -6,10 +6,11 @@ use rusqlite::{CachedStatement, Connection, OptionalExtension, Params, Row, para
 use yapi_engine::{Detail, Error, Event, Head, Lease, LeaseId, Limit, Object, Page, Position, Result, Span, View};
 
 use super::failure::Classify;
+use super::seal;
 
 /// Rolls back when it is dropped.
 pub(super) struct Session<C: Deref<Target = Connection>> {
-    connection: C,
+    pub(super) connection: C,
     head: Head,
 }
 
@@ -18,10 +19,7 @@ impl<C: Deref<Target = Connection>> Session<C> {
         let mut session = Self { connection, head: Head::NEW };
         session.connection.prepare_cached(begin).and_then(|mut begin| begin.execute([])).classify()?;
         // The first read is what fixes the snapshot.
-        let head = "SELECT revisions.revision, compactions.revision, loading FROM revisions, compactions";
-        let head = session.statement(head)?.query_row([], |row| row.try_into());
-        let (revision, compacted, loading) = head.classify()?;
-        session.head = Head { revision, compacted, loading };
+        session.head = head(&session.connection).classify()?;
         Ok(session)
     }
 
@@ -72,7 +70,7 @@ impl<C: Deref<Target = Connection>> Session<C> {
     }
 
     fn objects(&self, detail: Detail) -> Result<Objects<'_>> {
-        Ok(Objects { detail, payloads: self.statement("SELECT value FROM payloads WHERE id = ?")? })
+        Ok(Objects { detail, payloads: self.statement(seal::payload_query(true))? })
     }
 }
 
@@ -90,19 +88,24 @@ struct Objects<'a> {
 
 impl Objects<'_> {
     fn read(&mut self, row: &Row, at: usize) -> rusqlite::Result<Object> {
-        let value = match (self.detail, row.get::<_, Option<i64>>(at)?) {
-            (Detail::Whole, Some(payload)) => self.payloads.query_row([payload], |row| row.get(0))?,
-            _ => Vec::new(),
-        };
-        object(row, at, value)
+        match (self.detail, row.get::<_, Option<i64>>(at)?) {
+            (Detail::Whole, Some(id)) => seal::open(object(row, at)?, self.payloads.query([id])?.next()?, 0),
+            _ => object(row, at),
+        }
     }
 }
 
-/// The key is the row's first column. The rest of a row of `objects` starts at the column `at`.
-fn object(row: &Row, at: usize, value: Vec<u8>) -> rusqlite::Result<Object> {
+pub(super) fn head(connection: &Connection) -> rusqlite::Result<Head> {
+    let head = "SELECT revisions.revision, compactions.revision, loading FROM revisions, compactions";
+    let (revision, compacted, loading) = connection.prepare_cached(head)?.query_row([], |row| row.try_into())?;
+    Ok(Head { revision, compacted, loading })
+}
+
+/// With no value. The key is the row's first column, and the rest of a row of `objects` starts at the column `at`.
+pub(super) fn object(row: &Row, at: usize) -> rusqlite::Result<Object> {
     Ok(Object {
         key: row.get(0)?,
-        value,
+        value: Vec::new(),
         create_revision: row.get(at + 1)?,
         mod_revision: row.get(at + 2)?,
         version: row.get(at + 3)?,
@@ -116,7 +119,7 @@ fn within(span: &Span) -> (&'static str, impl Params) {
     (condition, rusqlite::params_from_iter(std::iter::once(&span.start).chain(&span.end)))
 }
 
-fn lease(row: &Row) -> rusqlite::Result<Lease> {
+pub(super) fn lease(row: &Row) -> rusqlite::Result<Lease> {
     Ok(Lease { id: row.get(0)?, ttl: row.get(1)?, expires: row.get(2)? })
 }
 
@@ -134,12 +137,15 @@ impl<C: Deref<Target = Connection>> View for Session<C> {
     fn scan(&mut self, span: &Span, detail: Detail, limit: Limit) -> Result<Page<Object>> {
         // A join costs less than a statement for each value. A value that is missing is an error, so it is an outer one.
         let rows = match detail {
-            Detail::Whole => "objects.*, value FROM objects LEFT JOIN payloads ON id = payload",
-            Detail::NoValue => "*, x'' FROM objects",
+            Detail::Whole => "objects.*, value, seal FROM objects LEFT JOIN payloads ON id = payload",
+            Detail::NoValue => "* FROM objects",
         };
         let (condition, bounds) = within(span);
         let sql = format!("SELECT {rows} WHERE {condition} ORDER BY key");
-        self.page(&sql, bounds, limit, Object::bytes, |row| object(row, 1, row.get(6)?))
+        self.page(&sql, bounds, limit, Object::bytes, |row| match detail {
+            Detail::Whole => seal::open(object(row, 1)?, Some(row), 6),
+            Detail::NoValue => object(row, 1),
+        })
     }
 
     fn count(&mut self, span: &Span) -> Result<u64> {

@@ -1,16 +1,20 @@
 //! The connection that writes, and the upkeep of the log.
 
+use std::ops::Deref;
 use std::time::{Duration, Instant};
 
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
-use rusqlite::Connection;
+use rusqlite::config::DbConfig;
+use rusqlite::{Connection, ErrorCode};
 use yapi_engine::{Batch, Error, Result, Transaction};
 
+use super::audit::Standing;
 use super::connection::{PATIENCE, set_patience};
-use super::failure::{Classify, in_commit};
+use super::failure::{Classify, closed, in_commit};
 use super::folder::Folder;
+use super::mark::{Mark, Progress};
 use super::session::Session;
-use super::{BATCH_BYTES, changes};
+use super::{BATCH_BYTES, changes, opening};
 
 const CACHE_KIB: i64 = 4096;
 /// 32 MiB. A page that many commits change is copied to the database once for all of them.
@@ -24,49 +28,95 @@ const RESTART_PATIENCE: Duration = Duration::from_millis(200);
 const RESTART_INTERVAL: Duration = Duration::from_secs(2);
 
 pub(super) struct Writer {
-    folder: Folder,
-    state: Mutex<State>,
+    pub(super) folder: Folder,
+    /// None once it is closed.
+    state: Mutex<Option<State>>,
 }
 
-struct State {
+pub(super) struct State {
     connection: Connection,
+    mark: Mark,
+    /// The first commit after a clean stop is copied at once, so that the database's file no longer calls itself whole.
+    is_open: bool,
     transactions: u32,
     next_restart: Instant,
 }
 
-pub(super) type Writing<'a> = Session<MappedMutexGuard<'a, Connection>>;
+pub(super) struct Held<'a>(MappedMutexGuard<'a, State>);
+
+impl Deref for Held<'_> {
+    type Target = Connection;
+
+    fn deref(&self) -> &Connection {
+        &self.0.connection
+    }
+}
+
+pub(super) type Writing<'a> = Session<Held<'a>>;
+
+fn busy() -> Error {
+    Error::Unavailable("another transaction has not finished".into())
+}
 
 impl Writer {
     pub(super) fn open(folder: Folder) -> Result<Self> {
-        let connection = folder.prepare(CACHE_KIB)?;
+        let (connection, mark) = opening::open(&folder, CACHE_KIB)?;
         connection.pragma_update(None, "wal_autocheckpoint", CHECKPOINT_PAGES).classify()?;
         connection.pragma_update(None, "journal_size_limit", LOG_BYTES.cast_signed()).classify()?;
-        Ok(Self { folder, state: Mutex::new(State { connection, transactions: 0, next_restart: Instant::now() }) })
+        let is_open = Standing::read(&connection).classify()?.is_open;
+        let state = State { connection, mark, is_open, transactions: 0, next_restart: Instant::now() };
+        Ok(Self { folder, state: Mutex::new(Some(state)) })
     }
 
     pub(super) fn begin(&self) -> Result<Writing<'_>> {
-        let busy = || Error::Unavailable("another transaction has not finished".into());
-        let mut state = self.state.try_lock_for(PATIENCE).ok_or_else(busy)?;
+        let state = self.state.try_lock_for(PATIENCE).ok_or_else(busy)?;
+        let mut state = MutexGuard::try_map(state, Option::as_mut).map_err(|_| closed())?;
         let _turn = self.folder.turn()?;
-        if state.next_restart <= Instant::now() && self.folder.log().metadata().is_ok_and(|log| log.len() > LOG_BYTES) {
-            state.restart_log().classify()?;
+        if state.next_restart <= Instant::now()
+            && self.folder.log().metadata().is_ok_and(|log| log.len() > LOG_BYTES)
+            && !state.checkpoint("RESTART").classify()?
+        {
+            state.next_restart = Instant::now() + RESTART_INTERVAL;
         }
         state.transactions = (state.transactions + 1) % CHECKPOINT_TRANSACTIONS;
         if state.transactions == 0 {
             copy_log(&state.connection);
         }
-        Session::begin(MutexGuard::map(state, |state| &mut state.connection), "BEGIN IMMEDIATE")
+        Session::begin(Held(state), "BEGIN IMMEDIATE")
+    }
+
+    /// The last process to close moves the log into the database. The readers must have been closed.
+    pub(super) fn close(&self) -> Result<()> {
+        let Some(mut state) = self.state.try_lock_for(PATIENCE).ok_or_else(busy)?.take() else { return Ok(()) };
+        // Two that stop together would each leave the work to the other.
+        let _turn = self.folder.turn()?;
+        let _ = state.mark.sync();
+        let outcome = state.empty_log();
+        drop(state);
+        match outcome {
+            Err(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => Ok(()),
+            other => other.classify(),
+        }
     }
 }
 
 impl State {
-    fn restart_log(&mut self) -> rusqlite::Result<()> {
+    /// Waits a little for readers, and says whether it went through.
+    fn checkpoint(&mut self, mode: &str) -> rusqlite::Result<bool> {
         set_patience(&mut self.connection, RESTART_PATIENCE)?;
-        let blocked = self.connection.query_row("PRAGMA wal_checkpoint(RESTART)", [], |row| row.get(0));
-        if blocked.unwrap_or(true) {
-            self.next_restart = Instant::now() + RESTART_INTERVAL;
-        }
-        set_patience(&mut self.connection, PATIENCE)
+        let blocked = self.connection.query_row(&format!("PRAGMA wal_checkpoint({mode})"), [], |row| row.get(0));
+        set_patience(&mut self.connection, PATIENCE).map(|()| !blocked.unwrap_or(true))
+    }
+
+    /// Fails as busy if any other connection is open.
+    fn empty_log(&mut self) -> rusqlite::Result<()> {
+        set_patience(&mut self.connection, Duration::ZERO)?;
+        // The file may call itself whole only once it is.
+        self.connection.execute_batch(
+            "PRAGMA locking_mode = EXCLUSIVE; BEGIN IMMEDIATE; COMMIT; PRAGMA wal_checkpoint(TRUNCATE);
+             UPDATE revisions SET is_open = FALSE WHERE is_open; PRAGMA wal_checkpoint(TRUNCATE)",
+        )?;
+        self.connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false).map(drop)
     }
 }
 
@@ -77,7 +127,7 @@ fn copy_log(connection: &Connection) {
 
 impl Writing<'_> {
     /// Makes the changes and commits them.
-    pub(super) fn finish<T>(self, change: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
+    pub(super) fn finish<T>(&self, change: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
         let connection = self.connection()?;
         let outcome = change(connection).classify().and_then(|answer| {
             let mut commit = connection.prepare_cached("COMMIT").classify()?;
@@ -90,6 +140,23 @@ impl Writing<'_> {
         }
         outcome
     }
+
+    /// The same, for changes whose loss must be noticed.
+    pub(super) fn finish_and_mark(
+        mut self,
+        change: impl FnOnce(&Connection) -> rusqlite::Result<Progress>,
+    ) -> Result<()> {
+        let progress = self.finish(change)?;
+        // The commit stands whatever fails here: a mark may be behind, and a later checkpoint does this one's work.
+        let state = &mut *self.connection.0;
+        if let Err(error) = state.mark.raise(progress) {
+            tracing::warn!(%error, "cannot write yapi.mark");
+        }
+        if !std::mem::replace(&mut state.is_open, true) {
+            let _ = state.checkpoint("FULL");
+        }
+        Ok(())
+    }
 }
 
 impl Transaction for Writing<'_> {
@@ -98,6 +165,6 @@ impl Transaction for Writing<'_> {
         if bytes > BATCH_BYTES {
             return Err(Error::Failed(format!("a commit of {bytes} bytes is over the limit of {BATCH_BYTES}")));
         }
-        self.finish(|connection| changes::apply(connection, batch))
+        self.finish_and_mark(|connection| changes::apply(connection, batch))
     }
 }

@@ -1,6 +1,6 @@
 //! The Maintenance and Cluster services, as far as they mean anything without Raft.
 
-use etcd_client::{AlarmAction, proto as pb};
+use etcd_client::{AlarmAction, AlarmType, proto as pb};
 use tonic::{Request, Response, Status};
 
 use super::{Answer, Answers, Api, ETCD_VERSION};
@@ -15,24 +15,34 @@ impl pb::PbMaintenanceService for Api {
     type SnapshotStream = Answers<pb::PbSnapshotResponse>;
 
     async fn status(&self, _: Request<pb::PbStatusRequest>) -> Answer<pb::PbStatusResponse> {
-        let (revision, size) = (self.store.head().await?.revision, self.store.size().await?);
+        let (revision, space) = (self.store.head().await?.revision, self.store.measure().await?);
+        let alarm = self.store.quota.is_alarmed().then(|| format!("memberID:{MEMBER} alarm:NOSPACE "));
         Ok(Response::new(pb::PbStatusResponse {
             header: header(revision),
             version: ETCD_VERSION.into(),
-            db_size: size,
-            db_size_in_use: size,
+            db_size: space.size.cast_signed(),
+            db_size_in_use: space.used.cast_signed(),
+            errors: alarm.into_iter().collect(),
             leader: MEMBER,
             raft_term: 1,
             ..Default::default()
         }))
     }
 
-    /// There are never any: writes work again as soon as there is space.
+    /// The only one is the quota's. As in etcd, a request to end alarms is answered with those that it ended.
     async fn alarm(&self, request: Request<pb::PbAlarmRequest>) -> Answer<pb::PbAlarmResponse> {
-        if request.get_ref().action() != AlarmAction::Get {
-            return unimplemented("alarms");
-        }
-        Ok(Response::new(pb::PbAlarmResponse { header: header(self.store.head().await?.revision), alarms: Vec::new() }))
+        let (request, quota) = (request.into_inner(), &self.store.quota);
+        let is_listed = match request.action() {
+            AlarmAction::Get => self.store.measure().await.map(|_| quota.is_alarmed())?,
+            AlarmAction::Deactivate if request.alarm() == AlarmType::Nospace && quota.is_alarmed() => {
+                self.store.disarm().await.map(|()| !quota.is_alarmed())?
+            }
+            AlarmAction::Deactivate => false,
+            AlarmAction::Activate => return unimplemented("raising an alarm by hand"),
+        };
+        let alarm = pb::PbAlarmMember { member_id: MEMBER, alarm: AlarmType::Nospace.into() };
+        let alarms = is_listed.then_some(alarm).filter(|_| request.alarm() != AlarmType::Corrupt).into_iter().collect();
+        Ok(Response::new(pb::PbAlarmResponse { header: header(self.store.head().await?.revision), alarms }))
     }
 
     async fn snapshot(&self, _: Request<pb::PbSnapshotRequest>) -> Answer<Self::SnapshotStream> {

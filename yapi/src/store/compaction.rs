@@ -17,7 +17,6 @@ const PASS: Duration = Duration::from_secs(30);
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 /// Lets writes through between chunks.
 const PAUSE: Duration = Duration::from_millis(5);
-const MEASURE_EVERY: Duration = Duration::from_secs(15);
 
 impl Write for PbCompactionRequest {
     type Answer = PbCompactionResponse;
@@ -41,7 +40,7 @@ impl Store {
     }
 
     /// One pass. Says whether it came to the end.
-    async fn prune(&self, below: Revision) -> Result<bool> {
+    pub(super) async fn prune(&self, below: Revision) -> Result<bool> {
         let started = Instant::now();
         while started.elapsed() < PASS {
             match self.blocking(move |engine| Ok(engine.prune(below, CHUNK)?)).await {
@@ -57,7 +56,7 @@ impl Store {
 
     /// Never returns. The boundary is in the database, so the work resumes after an outage or a restart.
     pub(crate) async fn keep_pruning(self: Arc<Self>) {
-        let (mut pruned, mut is_failing, mut measured) = (0, false, None::<Instant>);
+        let (mut pruned, mut is_failing) = (0, false);
         loop {
             let boundary = self.cache.compacted();
             if boundary > pruned {
@@ -70,12 +69,6 @@ impl Store {
                     _ => {}
                 }
                 is_failing = outcome.is_err();
-            }
-            if measured.is_none_or(|measured| measured.elapsed() > MEASURE_EVERY)
-                && let Ok(bytes) = self.size().await
-            {
-                self.metrics.database_bytes.set(bytes);
-                measured = Some(Instant::now());
             }
             tokio::time::sleep(LOOK_EVERY).await;
         }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use yapi_engine::{Batch, Event, Head, Lease, LeaseId, Object, Revision, View};
 
+use super::quota::Allowance;
 use crate::error::{Error, Result};
 
 pub(crate) struct Draft<'a> {
@@ -11,6 +12,7 @@ pub(crate) struct Draft<'a> {
     /// The view's own head.
     pub(super) base: Head,
     pub(super) batch: Batch,
+    pub(super) allowance: Allowance,
     /// Objects read from the view, for keys that have not changed since.
     stored: HashMap<Vec<u8>, Option<Object>>,
     /// Each changed key's latest place in the batch's events.
@@ -25,7 +27,17 @@ pub(crate) struct Draft<'a> {
 impl<'a> Draft<'a> {
     pub(super) fn new(view: &'a mut dyn View, base: Head, room: usize) -> Self {
         let (stored, changed, leases) = Default::default();
-        Self { view, base, batch: Batch::new(base), stored, changed, leases, index: 0, room }
+        Self {
+            view,
+            base,
+            batch: Batch::new(base),
+            allowance: Allowance::Anything,
+            stored,
+            changed,
+            leases,
+            index: 0,
+            room,
+        }
     }
 
     pub(super) fn revision(&self) -> Revision {

@@ -8,6 +8,7 @@ use etcd_client::proto::{
 use yapi_engine::{Detail, Object};
 
 use super::draft::Draft;
+use super::quota::needs_space;
 use super::range;
 use super::snapshot::Snapshot;
 use super::wire::{header, key_value, span};
@@ -22,6 +23,7 @@ impl Write for PbPutRequest {
     }
 
     fn apply(&self, draft: &mut Draft<'_>) -> Result<PbPutResponse> {
+        needs_space(draft, self, false)?;
         needs_lease(draft, self)?;
         needs_key(draft, self, &[])?;
         put(draft, self)
@@ -108,6 +110,7 @@ impl Write for PbTxnRequest {
         plan.add(draft, self)?;
         for (place, request) in plan.steps.iter().enumerate() {
             if let PbTxnOpRequest::RequestPut(put) = request {
+                needs_space(draft, put, !self.compare.is_empty())?;
                 needs_key(draft, put, &plan.steps[..place])?;
                 needs_lease(draft, put)?;
             }

@@ -12,6 +12,7 @@ use yapi_engine::{Lease, LeaseId, Revision};
 
 use super::Store;
 use super::draft::Draft;
+use super::quota::Allowance;
 use super::wire::header;
 use super::writer::Write;
 use crate::error::{Error, Result};
@@ -41,7 +42,9 @@ impl Write for Grant {
 
     fn apply(&self, draft: &mut Draft<'_>) -> Result<PbLeaseGrantResponse> {
         let Self { id, ttl } = *self;
-        if draft.lease(id)?.is_some() {
+        if draft.allowance != Allowance::Anything {
+            return Err(Error::NoSpace);
+        } else if draft.lease(id)?.is_some() {
             return Err(Error::LeaseExists);
         }
         draft.set_lease(id, starting_now(id, ttl));

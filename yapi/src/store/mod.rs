@@ -5,6 +5,7 @@ mod compaction;
 mod draft;
 mod kv;
 mod leases;
+mod quota;
 mod range;
 mod snapshot;
 pub(crate) mod wire;
@@ -19,6 +20,7 @@ use yapi_engine::{Engine, Head, View};
 pub(crate) use self::check::Check;
 use self::draft::Draft;
 pub(crate) use self::kv::is_read_only;
+use self::quota::Quota;
 use self::writer::{Queued, Write, Writer};
 use crate::error::{Error, Result};
 use crate::metrics::Metrics;
@@ -34,6 +36,7 @@ const QUEUE: usize = 1024;
 pub(crate) struct Store {
     engine: Arc<dyn Engine>,
     pub(crate) cache: Arc<Cache>,
+    pub(crate) quota: Arc<Quota>,
     queue: mpsc::Sender<Box<dyn Queued>>,
     readers: Arc<Semaphore>,
     scans: Arc<Semaphore>,
@@ -47,15 +50,22 @@ pub(crate) fn head_of(view: &mut dyn View) -> Result<Head> {
 
 impl Store {
     /// Starts the threads that write and that follow other replicas.
-    pub(crate) fn start(engine: Arc<dyn Engine>, cache_bytes: usize, metrics: Arc<Metrics>) -> Result<Arc<Self>> {
+    pub(crate) fn start(
+        engine: Arc<dyn Engine>,
+        cache_bytes: usize,
+        quota_bytes: Option<u64>,
+        metrics: Arc<Metrics>,
+    ) -> Result<Arc<Self>> {
         let cache = Arc::new(Cache::new(head_of(&mut *engine.read()?)?, cache_bytes));
         let (queue, jobs) = mpsc::channel(QUEUE);
-        let writer = Writer { engine: engine.clone(), cache: cache.clone(), metrics: metrics.clone() };
+        let quota = Arc::new(Quota::new(quota_bytes, metrics.clone()));
+        let writer =
+            Writer { engine: engine.clone(), cache: cache.clone(), quota: quota.clone(), metrics: metrics.clone() };
         spawn_vital(move || writer.run(jobs));
         let (followed, filled) = (engine.clone(), cache.clone());
         spawn_vital(move || watch::follow(&*followed, &filled));
         let [readers, scans] = [READERS, SCANS].map(|permits| Arc::new(Semaphore::new(permits)));
-        Ok(Arc::new(Self { engine, cache, queue, readers, scans, metrics }))
+        Ok(Arc::new(Self { engine, cache, quota, queue, readers, scans, metrics }))
     }
 
     async fn blocking<T: Send + 'static>(
@@ -109,10 +119,6 @@ impl Store {
 
     pub(crate) async fn head(&self) -> Result<Head> {
         self.read(|_, head| Ok(head)).await
-    }
-
-    pub(crate) async fn size(&self) -> Result<i64> {
-        self.blocking(|engine| Ok(engine.size()?.try_into().unwrap_or(i64::MAX))).await
     }
 
     pub(crate) async fn range(&self, request: PbRangeRequest) -> Result<PbRangeResponse> {

@@ -8,6 +8,7 @@ use yapi_engine::{self as engine, Batch, Engine, Head, Transaction};
 
 use super::draft::Draft;
 use super::head_of;
+use super::quota::{Allowance, Quota};
 use crate::error::{Error, Result};
 use crate::metrics::Metrics;
 use crate::watch::Cache;
@@ -76,6 +77,7 @@ impl<W: Write> Queued for Job<W> {
 pub(super) struct Writer {
     pub(super) engine: Arc<dyn Engine>,
     pub(super) cache: Arc<Cache>,
+    pub(super) quota: Arc<Quota>,
     pub(super) metrics: Arc<Metrics>,
 }
 
@@ -113,13 +115,15 @@ impl Writer {
     }
 
     fn attempt(&self, jobs: &mut [Box<dyn Queued>], taken: &mut usize) -> Result<()> {
+        let allowance = self.quota.allowance(&*self.engine);
         let known = self.cache.expected();
         let mut transaction = self.engine.write()?;
         let base = self.cache.check(head_of(&mut *transaction)?, known)?;
-        let batch = self.draft(&mut *transaction, base, jobs, taken)?;
+        let batch = self.draft(&mut *transaction, base, allowance, jobs, taken)?;
         if batch != Batch::new(base) {
             let started = Instant::now();
             transaction.commit(&batch)?;
+            self.quota.spend(batch.bytes());
             self.metrics.commits.inc();
             self.metrics.commit_seconds.observe(started.elapsed().as_secs_f64());
         }
@@ -131,11 +135,13 @@ impl Writer {
         &self,
         view: &mut dyn Transaction,
         base: Head,
+        allowance: Allowance,
         jobs: &mut [Box<dyn Queued>],
         taken: &mut usize,
     ) -> Result<Batch> {
         'again: loop {
             let mut draft = Draft::new(view, base, self.engine.batch_bytes() - LEASE_BYTES);
+            draft.allowance = allowance;
             let mut keys = Vec::new();
             jobs[..*taken].iter().for_each(|job| job.keys(&mut keys));
             keys.sort_unstable();

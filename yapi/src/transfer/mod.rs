@@ -1,4 +1,4 @@
-//! Moving a whole database: `yapi backup`, `yapi restore` and `yapi import`.
+//! Moving a whole database: `yapi backup`, `restore`, `import` and `salvage`.
 //!
 //! A backup copies one view to a file. A restore reads that file, and an import reads etcd, into the same loader, which
 //! keeps the database from being served until all of it is there. None of them carries the history of events.
@@ -9,6 +9,7 @@ mod format;
 mod import;
 mod load;
 mod restore;
+mod salvage;
 
 use std::{fmt, io};
 
@@ -18,6 +19,7 @@ use yapi_engine::{Object, Revision};
 pub use self::backup::Backup;
 pub use self::import::Import;
 pub use self::restore::Restore;
+pub use self::salvage::Salvage;
 
 /// As a file's name, standard input or output.
 const STREAM: &str = "-";

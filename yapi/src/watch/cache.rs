@@ -25,6 +25,7 @@ pub(crate) struct Cache {
     behind: Condvar,
     /// It stays set: the same revisions would be used again, and watchers would never hear of them.
     is_rewound: AtomicBool,
+    is_stopped: AtomicBool,
 }
 
 struct State {
@@ -63,7 +64,15 @@ impl Cache {
         let state =
             State { head, floor: head.revision, events, bytes: 0, watchers, next_watcher: 0, heard: Instant::now() };
         let (moved, expected) = (watch::Sender::new(head.revision), head.revision.into());
-        Self { state: Mutex::new(state), capacity, moved, expected, behind: Condvar::new(), is_rewound: false.into() }
+        Self {
+            state: Mutex::new(state),
+            capacity,
+            moved,
+            expected,
+            behind: Condvar::new(),
+            is_rewound: false.into(),
+            is_stopped: false.into(),
+        }
     }
 
     pub(crate) fn revision(&self) -> Revision {
@@ -80,6 +89,15 @@ impl Cache {
 
     pub(crate) fn is_stale(&self) -> bool {
         self.is_rewound.load(Ordering::SeqCst) || self.state.lock().heard.elapsed() > STALE
+    }
+
+    /// Ends the follower, since the database is about to close.
+    pub(crate) fn stop(&self) {
+        self.is_stopped.store(true, Ordering::SeqCst);
+    }
+
+    pub(super) fn is_stopped(&self) -> bool {
+        self.is_stopped.load(Ordering::SeqCst)
     }
 
     /// Refuses a head that is behind what was [`expected`](Self::expected) before it was read.

@@ -38,12 +38,13 @@ pub(super) fn revisions(
     }
 }
 
-/// Never returns.
+/// Returns once the cache is stopped.
 pub(crate) fn follow(engine: &dyn Engine, cache: &Cache) {
     let mut is_failing = false;
     loop {
         let outcome = catch_up(engine, cache);
         match &outcome {
+            _ if cache.is_stopped() => return,
             Ok(_) if is_failing => tracing::info!("the database answers again"),
             Err(error) if !is_failing => tracing::error!(%error, "cannot read the database"),
             _ => {}

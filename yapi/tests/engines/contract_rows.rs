@@ -14,7 +14,7 @@ pub(crate) fn a_new_database_is_empty(database: &dyn Database) {
     assert!(["embedded", "ydb"].contains(&engine.name()));
     assert!(engine.batch_bytes() >= 16 << 20);
     assert_eq!(engine.prune(100, 100), Ok(0));
-    engine.size().unwrap();
+    engine.space().unwrap();
     let mut view = engine.read().unwrap();
     assert_eq!(view.head(), Ok(Head::NEW));
     assert_eq!(view.scan(&Span::ALL, Detail::Whole, PLENTY), Ok(Page { rows: vec![], more: false }));

@@ -37,9 +37,9 @@ fn only_its_owner_can_read_it() {
     let folder = parent.path().join("new/data");
     let engine = Embedded::open(&folder).unwrap();
     increment(&engine).unwrap();
-    let modes = ["", "yapi.db", "yapi.db-wal", "yapi.db-shm"]
+    let modes = ["", "yapi.db", "yapi.db-wal", "yapi.db-shm", "yapi.mark"]
         .map(|name| folder.join(name).metadata().unwrap().permissions().mode() & 0o777);
-    assert_eq!(modes, [0o700, 0o600, 0o600, 0o600]);
+    assert_eq!(modes, [0o700, 0o600, 0o600, 0o600, 0o600]);
 }
 
 #[test]
@@ -128,5 +128,5 @@ fn space_is_used_again_even_under_constant_reading() {
         }
         assert_eq!(view.count(&Span::ALL), Ok(1));
     });
-    assert!(engine.size().unwrap() < 4 << 20);
+    assert!(engine.space().unwrap().size < 4 << 20);
 }

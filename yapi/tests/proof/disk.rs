@@ -10,7 +10,7 @@ use tonic::Code;
 
 use crate::client::{Client, Refusal, all_from, get, get_all, put, put_all, revision_of};
 use crate::server::Server;
-use crate::{Fresh, until};
+use crate::{Fresh, quota, until};
 
 /// A tmpfs of 16 MiB, in a mount namespace of its own, which needs no root.
 struct SmallDisk {
@@ -32,10 +32,10 @@ impl SmallDisk {
         disk
     }
 
-    fn yapi(&self) -> Server {
+    fn yapi(&self, flags: &[&str]) -> Server {
         let keeper = self.keeper.id().to_string();
         let launcher = ["nsenter", "--target", &keeper, "--user", "--mount", "--preserve-credentials"];
-        Server::yapi_under(&launcher, self.mount.path(), &[])
+        Server::yapi_under(&launcher, self.mount.path(), flags)
     }
 
     /// The way to a file from outside the namespace.
@@ -95,7 +95,7 @@ async fn a_full_disk_gives_errors_and_no_corruption() {
     for ballast in ["first", "second"] {
         fs::write(disk.path(ballast), vec![1; 6 << 20]).unwrap();
     }
-    let mut server = disk.yapi();
+    let mut server = disk.yapi(&["--quota-bytes=0"]);
     let (client, mut stored, mut tried) = (Client::of(&server), Vec::new(), 0);
     let mut watch = client.watch(all_from(0)).await.unwrap();
     fill(&client, &mut stored, &mut tried).await;
@@ -127,6 +127,17 @@ async fn a_full_disk_gives_errors_and_no_corruption() {
     }
     assert_eq!(integrity(&copy.path().join("yapi.db")), "ok");
     println!("{} writes acknowledged and {} refused", stored.len(), tried - stored.len());
+}
+
+#[tokio::test]
+async fn by_default_the_alarm_comes_while_the_disk_has_room_for_the_way_out() {
+    let disk = SmallDisk::mount();
+    let server = disk.yapi(&[]);
+    let client = Client::of(&server);
+    let keys = quota::fill(&client).await;
+    assert!(keys > 100 && server.metric("yapi_space_alarm") == 1.0, "{keys}");
+    quota::free(&client, 0..keys).await;
+    until("it takes new keys", async || client.call(put("new", value(0))).await.is_ok()).await;
 }
 
 #[tokio::test]

@@ -1,4 +1,4 @@
-//! The real `yapi` program as its clients meet it: beside a real etcd, killed, and short of room.
+//! The real `yapi` program as its clients meet it: beside a real etcd, killed, damaged, and short of room.
 //!
 //! `--nocapture` shows how much each test has checked. `YAPI_SEEDS=N` compares more sequences with etcd.
 
@@ -6,15 +6,19 @@
 
 mod client;
 mod crashes;
+mod damage;
 mod differential;
 mod disk;
 mod etcdctl;
+mod files;
 mod history;
 mod leases;
 mod limits;
 mod lists;
 mod pair;
+mod quota;
 mod random;
+mod released;
 #[path = "../server/mod.rs"]
 mod server;
 mod service;

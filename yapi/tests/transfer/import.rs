@@ -73,8 +73,8 @@ impl Engine for Interrupted {
         self.0.clear()
     }
 
-    fn size(&self) -> Result<u64> {
-        self.0.size()
+    fn space(&self) -> Result<yapi_engine::Space> {
+        self.0.space()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Once;
 
-use yapi_engine::{Batch, Detail, Engine, Error, Head, Result, Revision, Span, View};
+use yapi_engine::{Batch, Detail, Engine, Error, Head, Result, Revision, Space, Span, View};
 
 use crate::changes::Changes;
 use crate::commit::commit;
@@ -102,14 +102,15 @@ impl Engine for Ydb {
     }
 
     /// YDB's statistics need rights of their own, and the API server's status requests must not fail for want of them.
-    fn size(&self) -> Result<u64> {
-        match self.database.retry(|| self.measure()) {
+    fn space(&self) -> Result<Space> {
+        let size = match self.database.retry(|| self.measure()) {
             Err(failure) if !failure.is_passing() => {
                 self.has_no_size
                     .call_once(|| tracing::warn!(cause = failure.text, "the database's size is given as 0"));
-                Ok(0)
+                0
             }
-            outcome => Ok(outcome?),
-        }
+            outcome => outcome?,
+        };
+        Ok(Space { size, used: size, capacity: None })
     }
 }

@@ -62,6 +62,24 @@ fn a_namespace_is_sold_into_a_hosted_control_plane_that_outlives_its_pod() {
     hosted.kubectl("create -f -", simulated_node("one")).ok();
     eventually_eq("one", || hosted.kubectl("get pods -o jsonpath={.items[*].spec.nodeName}", "").ok());
 
+    // The API server's proxy calls a pod's ports with no credentials.
+    let ask = |port: &str, path: &str| {
+        run(&format!("kubectl get --raw /api/v1/namespaces/{SYSTEM}/pods/{port}/proxy/{path}"))
+    };
+    hosted.kubectl("create namespace unheard-of", "").ok();
+    let metrics = ask("yanetes-backend-0:1922", "metrics").ok();
+    let quota = metrics.lines().find_map(|line| line.strip_prefix("yapi_quota_bytes ")?.parse::<u64>().ok());
+    assert!(quota.is_some_and(|bytes| (1..=(10 << 30) / 4 * 3).contains(&bytes)), "{metrics}");
+    assert!(!metrics.contains("unheard-of"), "{metrics}");
+    ask("https:yanetes-backend-0:6443", "metrics").refused(&["Forbidden"]);
+    ask("https:yanetes-backend-0:6443", "api/v1/namespaces").refused(&["Forbidden"]);
+    // Where the NetworkPolicy is enforced, these give no answer at all.
+    for port in [10257, 10259, 2379] {
+        assert!(!ask(&format!("https:yanetes-backend-0:{port}"), "metrics --request-timeout 5s").success);
+    }
+    let open = system("get networkpolicy yanetes-backend -o jsonpath={.spec.ingress[*].ports[*].port}");
+    assert_eq!(open.ok(), "6443 1922");
+
     let identities = "get configmap/settings service/web deployment/web -o jsonpath={.items[*].metadata.uid}";
     let (before, token) = (hosted.kubectl(identities, "").ok(), hosted.kubectl("create token default", "").ok());
     let (backup, exec) =
@@ -72,9 +90,9 @@ fn a_namespace_is_sold_into_a_hosted_control_plane_that_outlives_its_pod() {
     let mut restore = command(&format!("{exec} /yapi restore - --data-dir /data/restored"));
     assert!(restore.stdin(File::open(&backup).unwrap()).status().unwrap().success());
 
-    // Switching it off deletes the pod and all else but the volume and the keys.
+    // Uninstalling deletes the pod and all else but the volume and the keys.
     hosted.kubectl("create configmap after-the-backup", "").ok();
-    install::helm("").ok();
+    run(&format!("helm uninstall yanetes -n {SYSTEM} --wait --timeout 2m")).ok();
     eventually_eq("", || system("get pods -l app.kubernetes.io/name=yanetes-backend -o name").ok());
     install::helm(&values).ok();
     hosted.forward = Forward::to("service/yanetes-backend", 443);

@@ -77,7 +77,7 @@ fn work_resumes_after_an_outage() {
     std::thread::scope(|scope| {
         scope.spawn(|| assert!(matches!(increment(&*engine), Err(Error::Unavailable(_)))));
         scope.spawn(|| assert!(matches!(engine.prune(3, 10), Err(Error::Unavailable(_)))));
-        scope.spawn(|| assert!(matches!(engine.size(), Err(Error::Unavailable(_)))));
+        scope.spawn(|| assert!(matches!(engine.space(), Err(Error::Unavailable(_)))));
     });
     ydb.resume();
     assert_eq!(increment(&*engine), Ok(3));
@@ -163,7 +163,7 @@ fn the_size_is_that_of_its_own_folder_or_else_zero() {
     let engine = ydb.open();
     let partitions = "('/local/yapi/objects', 5), ('/local/yapi/events', 7), ('/local/yapi2/events', 100)";
     ydb.state().tables.change(&format!("INSERT INTO `.sys/partition_stats` VALUES {partitions}"));
-    assert_eq!(engine.size(), Ok(12));
+    assert_eq!(engine.space().map(|space| space.size), Ok(12));
     ydb.fail("size", [Fault::Lost(Reply::Status(SchemeError))]);
-    assert_eq!(engine.size(), Ok(0));
+    assert_eq!(engine.space().map(|space| space.size), Ok(0));
 }
