@@ -2,6 +2,7 @@
 # The pinned Python tools of the folder $HERE, kept in the cache. Sourced by that folder's `build`.
 
 CACHE=$(readlink -m "${YANETES_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/yanetes}/${HERE##*/}")
+CONDA=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/conda
 
 fail() { echo "${HERE##*/}/build: $*" >&2; exit 1; }
 
@@ -26,11 +27,7 @@ tools() (
   if [ -e "$VENV/complete" ] && [ -x "$VENV/bin/python" ]; then return; fi
   local python=python3.11
   if ! "$python" -c 'import ensurepip, ssl' 2>/dev/null; then
-    python=$CACHE/python/bin/python3.11
-    if [ ! -x "$python" ]; then
-      command -v micromamba >/dev/null || fail "it needs python3.11 with venv, or micromamba"
-      micromamba create -y -q -p "$CACHE/python" -c conda-forge python=3.11 >/dev/null
-    fi
+    python=$("$CONDA" install python)/python3.11
   fi
   "$python" -m venv --clear "$VENV"
   pip_install -r "$HERE/requirements.txt" -r "$HERE/requirements-dev.txt"

@@ -19,6 +19,7 @@ const SCRIPTS: &[&str] = &[
     "fuzz/run",
     "helm/tests/alerts",
     "tank/build",
+    "xtask/conda",
     "xtask/protoc",
     "xtask/venv.sh",
 ];

@@ -1,4 +1,4 @@
-//! Finds the programs that a task needs, and installs those that are missing into a cache folder.
+//! Finds the programs that a task needs, and has `xtask/conda` install those that are missing.
 
 use std::env;
 use std::path::PathBuf;
@@ -6,27 +6,29 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use xshell::{Shell, cmd};
 
-pub(crate) const API_SERVER: Tool =
-    Tool { program: "kube-apiserver", package: "kubernetes-server=1.34", folder: "api-server" };
-pub(crate) const HELM: Tool = Tool { program: "helm", package: "kubernetes-helm=3", folder: "helm-3" };
-pub(crate) const HELM_4: Tool = Tool { program: "helm", package: "kubernetes-helm=4", folder: "helm-4" };
-pub(crate) const KIND: Tool = Tool { program: "kind", package: "kind", folder: "kind" };
-pub(crate) const KUBECTL: Tool = Tool { program: "kubectl", package: "kubernetes-client", folder: "kubectl" };
-pub(crate) const SHELLCHECK: Tool = Tool { program: "shellcheck", package: "shellcheck", folder: "shellcheck" };
+const CONDA: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/conda");
 
-pub(crate) struct Tool {
-    program: &'static str,
-    /// Its name on conda-forge.
-    package: &'static str,
-    folder: &'static str,
+macro_rules! tools {
+    ($($constant:ident: $name:literal has $program:literal;)*) => {
+        $(pub(crate) const $constant: Tool = Tool { name: $name, program: $program };)*
+        #[cfg(test)]
+        const ALL: &[Tool] = &[$($constant),*];
+    };
 }
 
-/// `e2e/lab` uses the same folder.
-fn cache() -> Result<PathBuf> {
-    let user_cache =
-        || env::var_os("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cache")));
-    let chosen = env::var_os("YANETES_CACHE").map(PathBuf::from).or_else(|| Some(user_cache()?.join("yanetes")));
-    chosen.context("there is no home folder; set YANETES_CACHE")
+tools! {
+    API_SERVER: "api-server" has "kube-apiserver";
+    HELM: "helm-3" has "helm";
+    HELM_4: "helm-4" has "helm";
+    KIND: "kind" has "kind";
+    KUBECTL: "kubectl" has "kubectl";
+    SHELLCHECK: "shellcheck" has "shellcheck";
+}
+
+pub(crate) struct Tool {
+    /// In the list of `xtask/conda`.
+    name: &'static str,
+    program: &'static str,
 }
 
 /// Puts a folder first on the PATH of the programs that the shell starts.
@@ -48,16 +50,30 @@ impl Tool {
 
     /// The folder of our own copy of the program.
     pub(crate) fn install(&self, sh: &Shell) -> Result<PathBuf> {
-        let Self { program, package, folder } = self;
-        let prefix = cache()?.join(folder);
-        if !prefix.join("bin").join(program).is_file() {
-            eprintln!("Installing {package} into {}", prefix.display());
-            cmd!(sh, "micromamba create -y -q -p {prefix} -c conda-forge {package}")
-                .quiet()
-                .ignore_stdout()
-                .run()
-                .with_context(|| format!("cannot install {program} with micromamba"))?;
+        let Self { name, program } = self;
+        let folder = cmd!(sh, "{CONDA} install {name}").quiet().read();
+        Ok(folder.with_context(|| format!("cannot install {program}"))?.into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn conda_forge_resolves_every_tool() {
+        let sh = Shell::new().unwrap();
+        let resolved = cmd!(sh, "{CONDA} resolve").read().unwrap();
+        for Tool { name, program } in ALL {
+            assert!(resolved.lines().any(|line| line == format!("{name} {program}")), "{name} is not in:\n{resolved}");
         }
-        Ok(prefix.join("bin"))
+    }
+
+    #[test]
+    fn nothing_is_installed_past_the_list() {
+        let (sh, pattern) = (Shell::new().unwrap(), "micromamba +(create|install) ");
+        sh.change_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/.."));
+        let callers = cmd!(sh, "grep -rIlE --exclude-dir=target --exclude-dir=.git {pattern} .").read().unwrap();
+        assert_eq!(callers, "./xtask/conda");
     }
 }
