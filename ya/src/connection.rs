@@ -35,8 +35,8 @@ pub struct Connection {
     /// Act as a member of this group. It can be repeated.
     #[arg(long = "as-group", global = true, value_name = "GROUP", requires = "user")]
     pub(crate) groups: Vec<String>,
-    /// How long to wait for the cluster, and for a change to come into force. The default is 60s, or 10s for each of
-    /// several contexts.
+    /// How long to wait for the cluster, and for a change to come into force. The default is 60s, 5m for a rollout,
+    /// or 10s for each of several contexts.
     #[arg(long, global = true, value_parser = |text: &str| duration::parse(text, SECOND..=DAY))]
     pub(crate) timeout: Option<Duration>,
 }

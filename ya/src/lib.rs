@@ -23,6 +23,7 @@ pub mod output;
 mod ownership;
 mod passport;
 mod policy;
+pub mod rollout;
 mod setting;
 mod superapp;
 mod wait;

@@ -1,5 +1,6 @@
 use serde_json::{Value, json};
 use yanetes_e2e::command::{Run, run, run_with};
+use yanetes_e2e::install;
 use yanetes_e2e::namespace::Namespace;
 
 use crate::scenario::reorganise::World;
@@ -37,7 +38,12 @@ impl Clusters {
         run(&format!("kubectl {} --context {context} {line}", self.0.flag()))
     }
 
+    /// The sample's pods never start, so it does not wait for them.
     fn ya(&self, line: &str, app: &str) -> Run {
+        self.patient_ya(&line.replace("deploy", "deploy --no-wait"), app)
+    }
+
+    fn patient_ya(&self, line: &str, app: &str) -> Run {
         run_with(&format!("ya {} {line} -f - --env prod", self.0.flag()), app)
     }
 
@@ -116,4 +122,58 @@ fn one_clusters_failure_hides_no_others_result() {
         json!([["east", 0, true], ["west", 2, false], ["nowhere", 0, true]])
     );
     assert_eq!(clusters.holdings("west"), json!({"importer": 3, "importer-queue": 1}));
+}
+
+#[test]
+fn a_cron_leaves_its_cluster_only_once_the_next_has_it() {
+    let shop = Namespace::new("deploy-cron");
+    let clusters = Clusters::new(&shop);
+    clusters.ya("deploy", SAMPLE).ok();
+    let moved = SAMPLE.replace("enabled = true", "cluster = \"north\"");
+    let holders = || ["east", "north"].map(|context| clusters.holdings(context)[CRON].is_string());
+
+    clusters.ya("deploy --context east", &moved).says(&["stays here until north has it"]);
+    clusters.point("north", "away", "no-such-namespace");
+    clusters.ya("deploy", &moved).refused(&["1 of 3 clusters failed", "stays here until north has it"]);
+    clusters.point("north", "away", &format!("{}-north", shop.namespace));
+    assert_eq!(holders(), [true, false]);
+
+    clusters.ya("deploy --context north", &moved).says(&["runs both here and in north"]);
+    clusters.ya("deploy --context east", &moved).ok();
+    assert_eq!(holders(), [false, true]);
+}
+
+#[test]
+fn it_waits_for_its_pods_and_retires_nothing_until_they_are_ready() {
+    let shop = Namespace::new("deploy-ready");
+    let (other, clusters) = (shop.neighbour("deploy-ready-west"), Clusters(World::new(&[])));
+    clusters.point("east", "home", &shop.namespace);
+    clusters.point("west", "home", &other.namespace);
+    let (repository, tag) = install::image("actor");
+    let app = |order: [&str; 2], workers: &[(&str, &str)]| {
+        let worker = |(name, part)| format!("[[envs.prod.workers]]\nname = '{name}'\ncommand = '/actor {part}'\n");
+        format!(
+            "name = 'app'\nlanguage = 'go'\nsize = 'small'\nimage = '{repository}:{tag}'\n\
+             [envs.prod]\nreplicas = 0\nclusters = {order:?}\n{}",
+            workers.iter().copied().map(worker).collect::<String>()
+        )
+    };
+    clusters
+        .patient_ya("deploy", &app(["east", "west"], &[("queue", "idle"), ("old", "idle")]))
+        .says(&["applied, ready"]);
+    assert_eq!(shop.get("deployment app-queue")["status"]["availableReplicas"], 1);
+
+    // The one replica of `queue` goes west, and `new` takes the place of `old`, but ends as soon as it starts.
+    let next = |part| app(["west", "east"], &[("queue", "idle"), ("new", part)]);
+    clusters.patient_ya("deploy --prune --timeout 8s", &next("finish")).refused(&[
+        "deployment.apps/app-new is not ready",
+        "east: Deployment/app-old is no longer in the file. It stays",
+        "east: Deployment/app-queue: it keeps 1 replicas",
+    ]);
+    assert_eq!(clusters.holdings("east"), json!({"app": 0, "app-new": 0, "app-old": 1, "app-queue": 1}));
+
+    let report = clusters.patient_ya("deploy --prune -o json", &next("idle")).json();
+    assert_eq!(report["clusters"][0]["rollouts"].as_array().unwrap().len(), 3, "{report}");
+    assert_eq!(clusters.holdings("east"), json!({"app": 0, "app-new": 0, "app-queue": 0}));
+    assert_eq!(clusters.holdings("west"), json!({"app": 0, "app-new": 1, "app-queue": 1}));
 }

@@ -223,6 +223,34 @@ fn a_move_deletes_nothing_that_what_stays_needs_and_nothing_for_a_dying_target()
 }
 
 #[test]
+fn a_move_deletes_the_source_only_once_the_target_is_ready() {
+    let (shop, world) = (Namespace::new("move-ready"), World::new(&[]));
+    let buyer = shop.neighbour("move-ready-buyer");
+    let mut web = deployment("web", "app");
+    web["spec"]["template"]["spec"]["containers"][0]["envFrom"] = json!([{"configMapRef": {"name": "settings"}}]);
+    shop.create([config_map("settings"), web, service("web", 80)].map(|object| object.to_string()).concat()).ok();
+    shop.kubectl("rollout status deployment/web").ok();
+    buyer.kubectl("create quota no-pods --hard pods=0").ok();
+    let sell = format!("{} sell --to-context home --to-namespace {} --move", world.flag(), buyer.namespace);
+    shop.ya(&format!("{sell} --timeout 5s")).refused(&["nothing was deleted", "deployment/web is not ready"]);
+    assert_eq!(world.holdings("home", &shop.namespace).len(), 3);
+
+    // While it waits, the source's status changes, which is no reason to keep it.
+    let mut sale =
+        shop.ya_command(&format!("{sell} --resume")).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(sale.stderr.take().unwrap()).lines().map(Result::unwrap);
+    assert!(lines.any(|line| line.contains("waiting for deployment/web") && line.contains("no-pods")));
+    shop.kubectl("delete pods -l app=web").ok();
+    shop.await_pods("web", 1, "Ready");
+    buyer.kubectl("delete quota no-pods").ok();
+    assert!(lines.any(|line| line == "deleted deployment/web"));
+    assert_eq!(buyer.get("deployment web")["status"]["availableReplicas"], 1);
+    let rest: Vec<String> = lines.collect();
+    assert!(sale.wait().unwrap().success(), "{rest:?}");
+    assert_eq!(world.holdings("home", &shop.namespace).len(), 0);
+}
+
+#[test]
 fn a_source_that_changes_during_a_move_is_kept() {
     let (shop, world) = (Namespace::new("move-race"), World::new(&[]));
     shop.create(notes(100)).ok();

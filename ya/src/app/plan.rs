@@ -23,6 +23,7 @@ use crate::{Error, Result};
 pub(crate) struct Plan {
     pub(crate) app: String,
     pub(crate) shares: Vec<Share>,
+    pub(crate) moves: Vec<Move>,
     pub(crate) warnings: Vec<String>,
 }
 
@@ -34,16 +35,27 @@ pub(crate) struct Share {
     /// Why nothing can be applied there.
     pub(crate) error: Option<String>,
     pub(crate) items: Vec<Item>,
-    /// As `KIND/NAME`: what is there and no longer in the file, and the crons that the file now puts elsewhere.
+    /// As `KIND/NAME`: what is there and no longer in the file.
     pub(crate) removed: Vec<String>,
-    pub(crate) moved: Vec<String>,
     /// What has one of the file's names, and was made by something else.
     pub(crate) foreign: Vec<String>,
+}
+
+/// A cron that is in one cluster, and that the file puts in another.
+pub(crate) struct Move {
+    /// As `KIND/NAME`.
+    pub(crate) cron: String,
+    pub(crate) from: String,
+    pub(crate) to: String,
+    /// It is there as well.
+    pub(crate) has_arrived: bool,
 }
 
 pub(crate) struct Item {
     pub(crate) manifest: Manifest,
     pub(crate) pods: u32,
+    /// Zero for a cron, and for what is not known to be deployed.
+    pub(crate) replicas_now: u32,
     pub(crate) sizes: Sizes,
     /// The values that it is deployed with, if it is.
     pub(crate) now: Option<Given>,
@@ -114,7 +126,7 @@ impl Plan {
         }
         let planner = Planner { app, name, environment, found, settings };
         let shares = found.iter().enumerate().map(|(index, each)| planner.share(index, each)).collect::<Result<_>>()?;
-        Ok(Self { app: app.name.clone(), shares, warnings })
+        Ok(Self { app: app.name.clone(), shares, moves: planner.moves(), warnings })
     }
 }
 
@@ -138,6 +150,21 @@ fn origin(stored: &Manifest) -> Option<(&str, &str)> {
 }
 
 impl Planner<'_> {
+    fn moves(&self) -> Vec<Move> {
+        let mut moves = Vec::new();
+        for process in &self.environment.processes {
+            let Kind::Cron { cluster: to, .. } = &process.kind else { continue };
+            let copies = self.found.iter().filter_map(|each| {
+                let stored = stored(&each.result.as_ref()?.1, process)?;
+                (origin(stored) == Some((&self.app.name, self.name))).then(|| (each.context.clone(), stored.label()))
+            });
+            let (arrived, elsewhere): (Vec<_>, Vec<_>) = copies.partition(|(context, _)| context == to);
+            let has_arrived = !arrived.is_empty();
+            moves.extend(elsewhere.into_iter().map(|(from, cron)| Move { cron, from, to: to.clone(), has_arrived }));
+        }
+        moves
+    }
+
     fn share(&self, index: usize, cluster: &InContext<Found>) -> Result<Share> {
         let (blank, ours) = (Found::default(), (self.app.name.as_str(), self.name));
         let (site, workloads) = cluster.result.as_ref().unwrap_or(&blank);
@@ -147,10 +174,7 @@ impl Planner<'_> {
         for process in &self.environment.processes {
             let stored = stored(workloads, process);
             let pods = match &process.kind {
-                Kind::Cron { cluster, .. } if *cluster != share.context => {
-                    share.moved.extend(stored.filter(|stored| origin(stored) == Some(ours)).map(Manifest::label));
-                    continue;
-                }
+                Kind::Cron { cluster, .. } if *cluster != share.context => continue,
                 Kind::Cron { enabled, .. } => u32::from(*enabled),
                 Kind::Service { replicas } | Kind::Worker { replicas } => {
                     let is_scaled = site.autoscalers.iter().any(|autoscaler| autoscaler.scales(&process.name));
@@ -209,6 +233,7 @@ impl Planner<'_> {
         let sizes =
             sizing::size(settings, &settings.preset(&app.language, app.size), &site.limits.bounds, &[container]);
         let sizes = sizes.map_err(Error::input)?.remove(0);
-        Ok(Item { manifest: app.render(self.name, process, pods, &sizes), pods, sizes, now })
+        let replicas_now = here.and_then(|stored| stored.0["spec"]["replicas"].as_u64()).unwrap_or(0) as u32;
+        Ok(Item { manifest: app.render(self.name, process, pods, &sizes), pods, replicas_now, sizes, now })
     }
 }

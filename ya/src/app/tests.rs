@@ -166,10 +166,11 @@ fn what_left_the_file_is_found_and_another_environments_is_not_taken() {
         .1
         .iter_mut()
         .for_each(|stored| stored.0["metadata"]["labels"]["yanetes.io/environment"] = "staging".into());
-    let shares =
-        plan(&SAMPLE.replace("\"queue\"", "\"mail\"").replace("enabled = true", "cluster = 'west'"), found).shares;
+    let Plan { shares, moves, .. } =
+        plan(&SAMPLE.replace("\"queue\"", "\"mail\"").replace("enabled = true", "cluster = 'west'"), found);
     assert_eq!(shares[0].removed, ["Deployment/importer-queue"]);
-    assert_eq!(shares[0].moved, ["CronJob/importer-import-services-consumption"]);
+    let moves: Vec<_> = moves.iter().map(|each| (&*each.cron, &*each.from, &*each.to, each.has_arrived)).collect();
+    assert_eq!(moves, [("CronJob/importer-import-services-consumption", "east", "west", false)]);
     assert!(
         shares[2].removed.is_empty() && shares[2].error.as_ref().unwrap().contains("belongs to staging of importer")
     );

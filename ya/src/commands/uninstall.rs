@@ -9,7 +9,7 @@ use crate::{Error, Result};
 /// Stop Яnetes in the whole cluster and undo its effects, with no Helm and no running operator.
 ///
 /// It deletes the webhooks and the operator, opens every gate, and removes our quotas, taints, labels and helpers. The CRDs and their
-/// objects stay. It needs a cluster administrator's rights.
+/// objects stay, and so do the meter, the backend and their volumes. It needs a cluster administrator's rights.
 #[derive(Args)]
 #[command(after_help = "Example:\n  ya --context east uninstall --yes")]
 pub struct Uninstall {
@@ -38,8 +38,9 @@ impl Report for teardown::Report {
     fn text(&self) -> String {
         format!(
             "Pods released: {}. Quotas removed: {}. Namespaces unlabelled: {}. Nodes freed: {}. Lavka \
-             DaemonSets removed: {}.\nThe chart's other objects do nothing now. \
-             Remove them with `helm uninstall --no-hooks`, or as you installed them.",
+             DaemonSets removed: {}.\n`helm uninstall --no-hooks` removes the chart's other objects, and keeps \
+             your data. If you delete its manifests yourself, leave out those that have the annotation \
+             helm.sh/resource-policy: they hold that data.",
             self.pods_released, self.quotas_removed, self.namespaces_unlabelled, self.nodes_freed, self.shelves_removed
         )
     }

@@ -1,7 +1,7 @@
 //! `ya sell` and `ya split`: careful copies of a namespace's declarations into another cluster.
 //!
 //! ```text
-//! inventory -> plan -> names are free -> dry runs -> copy -> with --move: read back -> delete what has not changed
+//! inventory -> plan -> names are free -> dry runs -> copy -> with --move: wait until ready -> delete what is unchanged
 //! ```
 
 mod asset;
@@ -14,6 +14,7 @@ mod transfer;
 pub use deed::Deed;
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::Args;
 use rules::tracker::Ticket;
@@ -23,7 +24,7 @@ use self::deed::{Item, Price};
 use self::transfer::{Shipment, Stage, Transfer};
 use crate::cluster::{self, Cluster};
 use crate::connection::Connection;
-use crate::{Error, Result, hold, output};
+use crate::{Error, Result, hold, output, rollout};
 
 #[derive(Args)]
 struct Terms {
@@ -57,7 +58,7 @@ pub struct Sell {
     /// The namespace to copy to. The default is the same name.
     #[arg(long, value_name = "NAMESPACE", value_parser = cluster::name)]
     to_namespace: Option<String>,
-    /// Read every copy back, and then delete each source that has not changed.
+    /// Wait until the copies are whole and ready, and then delete each source that has not changed.
     #[arg(long = "move")]
     moves: bool,
 }
@@ -120,7 +121,12 @@ impl Terms {
         let (assets, left_behind) = inventory::take(&source).await?;
         let Plan { namespaces, routes } = plan(&source.namespace, &assets)?;
         let shipments = assets.iter().zip(routes).flat_map(|(asset, namespaces)| {
-            namespaces.into_iter().map(move |namespace| Shipment { asset, namespace, stage: Stage::Planned })
+            namespaces.into_iter().map(move |namespace| Shipment {
+                asset,
+                namespace,
+                stage: Stage::Planned,
+                version: asset.resource_version.clone(),
+            })
         });
         let ticket = self.to_ticket.as_ref().or(self.ticket.as_ref());
         let mut transfer = Transfer {
@@ -149,8 +155,8 @@ impl Terms {
         }
         if !self.dry_run {
             output::say(&format!("The plan:\n{}\n", deed.schedule()));
-            deed.error =
-                self.held(&source, moves, write(&mut transfer, moves)).await?.err().map(|error| error.to_string());
+            let work = self.write(&mut transfer, moves, rollout::patience(connection));
+            deed.error = self.held(&source, moves, work).await?.err().map(|error| error.to_string());
             deed.items = items(&transfer, moves);
         }
         Ok(deed)
@@ -163,23 +169,23 @@ impl Terms {
             None => work.await,
         }
     }
-}
 
-/// The outer error is one before anything was written.
-async fn write(transfer: &mut Transfer<'_>, moves: bool) -> Result<Result<()>> {
-    if moves {
-        transfer.delete_sources(true).await?;
-    }
-    let steps = async {
-        transfer.make_namespaces(false).await?;
-        transfer.copy(false, &Default::default()).await?;
+    /// The outer error is one before anything was written.
+    async fn write(&self, transfer: &mut Transfer<'_>, moves: bool, patience: Duration) -> Result<Result<()>> {
         if moves {
-            transfer.read_back().await?;
-            transfer.delete_sources(false).await?;
+            transfer.delete_sources(true).await?;
         }
-        Ok(())
-    };
-    Ok(steps.await)
+        let steps = async {
+            transfer.make_namespaces(false).await?;
+            transfer.copy(false, &Default::default()).await?;
+            if moves {
+                transfer.await_target(&self.to_context, patience).await?;
+                transfer.delete_sources(false).await?;
+            }
+            Ok(())
+        };
+        Ok(steps.await)
+    }
 }
 
 fn items(transfer: &Transfer<'_>, moves: bool) -> Vec<Item> {

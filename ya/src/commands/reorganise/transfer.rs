@@ -1,6 +1,7 @@
 //! Carries a plan out. Every step is one conditional write, so a run that is killed has lost nothing.
 
 use std::collections::{BTreeSet, HashMap};
+use std::time::Duration;
 
 use crds::names::annotation::{ORIGIN, TICKET};
 use k8s_openapi::api::core::v1::Namespace;
@@ -10,15 +11,17 @@ use rules::tracker::Ticket;
 use serde_json::{Value, json};
 
 use super::asset::{Asset, Kind};
-use super::inventory::{api, objects};
+use super::inventory::{self, api, objects};
 use crate::cluster::{Cluster, create_as_ya};
-use crate::{Error, Result, error, output};
+use crate::{Error, Result, error, output, rollout};
 
 /// One object on its way to one namespace.
 pub(super) struct Shipment<'a> {
     pub(super) asset: &'a Asset,
     pub(super) namespace: String,
     pub(super) stage: Stage,
+    /// The source's resource version when it was last seen to be as it was copied.
+    pub(super) version: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
@@ -127,8 +130,9 @@ impl Transfer<'_> {
         Ok(())
     }
 
-    pub(super) async fn read_back(&self) -> Result<()> {
-        let copies = self.in_target().await?;
+    /// Stops unless each copy is whole. Returns those whose source would be deleted, by their labels.
+    async fn read_back(&self) -> Result<Vec<(String, Value)>> {
+        let (copies, mut successors) = (self.in_target().await?, Vec::new());
         // The objects of a namespace that is being deleted look whole for a while.
         for name in &self.namespaces {
             match Api::<Namespace>::all(self.target.client.clone()).get_metadata(name).await {
@@ -152,27 +156,62 @@ impl Transfer<'_> {
                     (asset.declared["apiVersion"].clone(), asset.declared["kind"].clone());
                 copy
             };
-            let fault = match copy.map(|copy| asset.difference(&typed(copy))) {
-                None => "has gone".into(),
-                Some(Some(path)) => format!("differs at {path}"),
-                Some(None) => continue,
-            };
-            return Err(Error::Input(format!("nothing was deleted, because the copy of {} {fault}", asset.label())));
+            let fault =
+                |fault| Error::Input(format!("nothing was deleted, because the copy of {} {fault}", asset.label()));
+            let copy = copy.map(typed).ok_or_else(|| fault("has gone".into()))?;
+            asset.difference(&copy).map_or(Ok(()), |path| Err(fault(format!("differs at {path}"))))?;
+            successors.extend(asset.anchor.is_none().then(|| (asset.label(), copy)));
+        }
+        Ok(successors)
+    }
+
+    /// Stops unless the copies are whole and at work. That takes time, so both sides are then read again.
+    pub(super) async fn await_target(&mut self, context: &str, patience: Duration) -> Result<()> {
+        let successors = self.read_back().await?;
+        if self.is_stale() {
+            return Ok(());
+        }
+        let outcomes = rollout::wait(&self.target.client, context, &successors, patience).await;
+        if let Some(cause) = rollout::failure(&outcomes) {
+            return Err(Error::Input(format!("nothing was deleted, because in {context} {cause}")));
+        }
+        if !outcomes.is_empty() {
+            self.read_back().await?;
+            self.review_sources().await?;
         }
         Ok(())
+    }
+
+    /// A new status is no reason to keep a source. A new declaration or a new user is.
+    async fn review_sources(&mut self) -> Result<()> {
+        let (assets, _) = inventory::take(self.source).await?;
+        let is_new = |asset: &Asset| !self.shipments.iter().any(|each| each.asset.uid == asset.uid);
+        let has_new_workload = assets.iter().any(|asset| asset.kind == Kind::Deployment && is_new(asset));
+        for shipment in self.shipments.iter_mut().filter(|each| each.asset.anchor.is_none()) {
+            let Some(now) = assets.iter().find(|now| now.uid == shipment.asset.uid) else { continue };
+            match has_new_workload || now.anchor.is_some() || now.declared != shipment.asset.declared {
+                true => shipment.stage = Stage::Kept,
+                false => shipment.version.clone_from(&now.resource_version),
+            }
+        }
+        Ok(())
+    }
+
+    fn is_stale(&self) -> bool {
+        self.shipments.iter().any(|each| each.stage == Stage::Outdated)
     }
 
     /// Deletes each source that is still as we read it. Deployments go first, and if one stays, so does all else: its
     /// pods would break without their configuration. While a copy is outdated, the target is not ready to take over.
     pub(super) async fn delete_sources(&mut self, dry_run: bool) -> Result<()> {
         let mut workload_stays = false;
-        let is_stale = self.shipments.iter().any(|each| each.stage == Stage::Outdated);
+        let is_stale = self.is_stale();
         for shipment in self.shipments.iter_mut().rev().filter(|each| each.asset.anchor.is_none()) {
-            let Asset { kind, name, uid, resource_version, .. } = shipment.asset;
-            let unchanged = Preconditions { uid: Some(uid.clone()), resource_version: Some(resource_version.clone()) };
+            let Asset { kind, name, uid, .. } = shipment.asset;
+            let unchanged = Preconditions { uid: Some(uid.clone()), resource_version: Some(shipment.version.clone()) };
             let params = DeleteParams { dry_run, ..DeleteParams::background().preconditions(unchanged) };
             let stage = match shipment.stage {
-                Stage::Outdated => Stage::Outdated,
+                Stage::Outdated | Stage::Kept => shipment.stage,
                 _ if is_stale || (workload_stays && *kind != Kind::Deployment) => Stage::Kept,
                 _ => match api(self.source, &self.source.namespace, *kind).delete(name, &params).await {
                     Err(error) if error::code(&error) == Some(409) => Stage::Kept,

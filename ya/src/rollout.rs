@@ -1,0 +1,202 @@
+//! Waits until the Deployments and load balancers that a command has written are at work.
+
+use std::time::{Duration, Instant};
+
+use k8s_openapi::api::core::v1::Pod;
+use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams};
+use kube::{Api, Client};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::connection::Connection;
+use crate::{error, output};
+
+const PATIENCE: Duration = Duration::from_secs(300);
+/// A pod with no probe is Ready from its start until it crashes, so one look proves little.
+const STEADY: Duration = Duration::from_secs(5);
+const POLL: Duration = Duration::from_secs(1);
+
+#[derive(Serialize)]
+pub struct Outcome {
+    pub resource: String,
+    pub ready: bool,
+    /// Why it is not.
+    pub cause: Option<String>,
+}
+
+#[derive(Debug, PartialEq)]
+enum State {
+    Ready,
+    Waiting(String),
+    /// Waiting will not help.
+    Failed(String),
+}
+
+pub(crate) fn patience(connection: &Connection) -> Duration {
+    connection.timeout.unwrap_or(PATIENCE)
+}
+
+fn is_deployment(object: &Value) -> bool {
+    object["kind"] == "Deployment"
+}
+
+/// Takes objects as they were stored, each with its label, and ignores those that have nothing to become. `place`
+/// starts each line of progress.
+pub(crate) async fn wait(client: &Client, place: &str, stored: &[(String, Value)], patience: Duration) -> Vec<Outcome> {
+    let is_awaited = |object: &Value| {
+        is_deployment(object) || (object["kind"] == "Service" && object["spec"]["type"] == "LoadBalancer")
+    };
+    let awaited: Vec<_> = stored.iter().filter(|(_, object)| is_awaited(object)).collect();
+    let has_pods = awaited.iter().any(|(_, object)| object["spec"]["replicas"].as_u64() > Some(0));
+    let (started, mut ready_since, mut said) = (Instant::now(), None, String::new());
+    let states = loop {
+        let states = futures::future::join_all(awaited.iter().map(|(_, object)| look(client, object))).await;
+        let waiting = awaited.iter().zip(&states).find_map(|((label, _), state)| match state {
+            State::Waiting(cause) => Some(format!("{place}: waiting for {label}: {cause}")),
+            _ => None,
+        });
+        let is_ready = states.iter().all(|state| *state == State::Ready);
+        ready_since = is_ready.then(|| ready_since.unwrap_or_else(Instant::now));
+        match waiting {
+            Some(_) if started.elapsed() >= patience => break states,
+            Some(line) if line != said => {
+                output::say(&line);
+                said = line;
+            }
+            None if !has_pods || ready_since.is_none_or(|since| since.elapsed() >= STEADY) => break states,
+            _ => {}
+        }
+        tokio::time::sleep(POLL).await;
+    };
+    let mut outcomes = Vec::new();
+    for ((label, object), state) in awaited.into_iter().zip(states) {
+        let mut cause = match state {
+            State::Ready => None,
+            State::Waiting(cause) => Some(format!("after {}, {cause}", rules::duration::format(patience))),
+            State::Failed(cause) => Some(cause),
+        };
+        if let Some(cause) = &mut cause {
+            cause.extend(pod_trouble(client, object).await.map(|trouble| format!(" ({trouble})")));
+        }
+        outcomes.push(Outcome { resource: label.clone(), ready: cause.is_none(), cause });
+    }
+    outcomes
+}
+
+/// What is not ready, and why.
+pub(crate) fn failure(outcomes: &[Outcome]) -> Option<String> {
+    let line = |outcome: &Outcome| Some(format!("{} is not ready: {}", outcome.resource, outcome.cause.as_ref()?));
+    outcomes.iter().filter_map(line).reduce(|all, next| format!("{all}; {next}"))
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+async fn look(client: &Client, written: &Value) -> State {
+    let kind = GroupVersionKind::gvk(if is_deployment(written) { "apps" } else { "" }, "v1", text(&written["kind"]));
+    let (metadata, resource) = (&written["metadata"], ApiResource::from_gvk(&kind));
+    let api = Api::<DynamicObject>::namespaced_with(client.clone(), text(&metadata["namespace"]), &resource);
+    match api.get(text(&metadata["name"])).await {
+        Ok(now) => state(written, &json!(now)),
+        Err(error) if matches!(error::code(&error), Some(401 | 403 | 404)) => State::Failed(error::describe(&error)),
+        Err(error) => State::Waiting(error::describe(&error)),
+    }
+}
+
+fn state(written: &Value, now: &Value) -> State {
+    let (spec, status) = (&now["spec"], &now["status"]);
+    if !is_deployment(written) {
+        let has_address = items(&status["loadBalancer"]["ingress"]).next().is_some();
+        return if has_address { State::Ready } else { State::Waiting("its load balancer has no address".into()) };
+    }
+    if spec["template"] != written["spec"]["template"] {
+        return State::Failed("somebody else has changed its pods meanwhile".into());
+    }
+    let [wanted, all, new, available] =
+        [&spec["replicas"], &status["replicas"], &status["updatedReplicas"], &status["availableReplicas"]]
+            .map(|count| count.as_u64().unwrap_or(0));
+    let is_seen = status["observedGeneration"].as_u64() >= now["metadata"]["generation"].as_u64();
+    if (wanted, all) == (0, 0) || (is_seen && new == all && new >= wanted && available >= new) {
+        return State::Ready;
+    }
+    let condition = |reason: &str| items(&status["conditions"]).find(|condition| condition["reason"] == reason);
+    let old = all.saturating_sub(new);
+    let progress = match condition("FailedCreate") {
+        Some(refusal) => error::without_preamble(text(&refusal["message"])).into(),
+        None if old > 0 => format!("{new} of {wanted} pods are new, and {old} old ones remain"),
+        None => format!("{available} of {wanted} pods are ready"),
+    };
+    match () {
+        () if !is_seen => State::Waiting("its cluster has not taken it up".into()),
+        () if spec["paused"] == true => State::Failed(format!("it is paused, and {progress}")),
+        () if condition("ProgressDeadlineExceeded").is_some() => {
+            State::Failed(format!("it is past its progress deadline, and {progress}"))
+        }
+        () => State::Waiting(progress),
+    }
+}
+
+/// What holds up one of a Deployment's pods, if the caller may see them.
+async fn pod_trouble(client: &Client, deployment: &Value) -> Option<String> {
+    let labels = deployment["spec"]["selector"]["matchLabels"].as_object()?;
+    let selector: Vec<String> = labels.iter().map(|(key, value)| format!("{key}={}", text(value))).collect();
+    let pods = Api::<Pod>::namespaced(client.clone(), text(&deployment["metadata"]["namespace"]));
+    let pods = json!(pods.list(&ListParams::default().labels(&selector.join(","))).await.ok()?.items);
+    items(&pods).filter(|pod| pod["metadata"]["deletionTimestamp"].is_null()).find_map(|pod| {
+        let status = &pod["status"];
+        let containers = items(&status["initContainerStatuses"]).chain(items(&status["containerStatuses"]));
+        let waiting = containers.map(|container| &container["state"]["waiting"]);
+        let unmet = items(&status["conditions"]).filter(|condition| condition["status"] == "False");
+        let cause = waiting.chain(unmet).find(|cause| cause["message"].is_string())?;
+        let message = rules::text::line(text(&cause["message"]), 300);
+        Some(format!("pod/{}: {}: {message}", text(&pod["metadata"]["name"]), text(&cause["reason"])))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn deployment(observed: u32, [all, new, available]: [u32; 3]) -> Value {
+        json!({
+            "kind": "Deployment", "metadata": {"generation": 2}, "spec": {"replicas": 2, "template": {"image": "new"}},
+            "status": {"observedGeneration": observed, "replicas": all, "updatedReplicas": new, "availableReplicas": available},
+        })
+    }
+
+    #[test]
+    fn old_pods_and_an_old_status_do_not_make_a_deployment_ready() {
+        let done = deployment(2, [2, 2, 2]);
+        assert_eq!(state(&done, &done), State::Ready);
+        for (observed, pods) in [(1, [2, 2, 2]), (2, [3, 1, 2]), (2, [3, 2, 2]), (2, [2, 2, 1]), (2, [1, 1, 1])] {
+            assert!(matches!(state(&done, &deployment(observed, pods)), State::Waiting(_)), "{observed} {pods:?}");
+        }
+    }
+
+    #[test]
+    fn a_deadline_a_pause_and_another_s_change_end_the_wait() {
+        let stuck = deployment(2, [3, 1, 2]);
+        for (parent, field, value, cause) in [
+            ("status", "conditions", json!([{"reason": "ProgressDeadlineExceeded"}]), "deadline"),
+            ("spec", "paused", json!(true), "paused"),
+            ("spec", "template", json!({"image": "old"}), "somebody else"),
+        ] {
+            let mut now = stuck.clone();
+            now[parent][field] = value;
+            assert!(matches!(state(&stuck, &now), State::Failed(text) if text.contains(cause)), "{cause}");
+        }
+    }
+
+    #[test]
+    fn a_load_balancer_needs_an_address() {
+        let mut service = json!({"kind": "Service", "status": {"loadBalancer": {}}});
+        assert!(matches!(state(&service, &service), State::Waiting(_)));
+        service["status"]["loadBalancer"]["ingress"] = json!([{"ip": "192.0.2.1"}]);
+        assert_eq!(state(&service, &service), State::Ready);
+    }
+}
