@@ -97,5 +97,7 @@ fn labels_choose_a_cluster_and_stay_text() {
         assert_near(chosen(r#"é"}\|.*&+%"#), [60.0, 15.0, 60.0]);
         assert_near(chosen(&"west".repeat(600)), [60.0, 240.0, 60.0]);
         assert_near(chosen("west\"}[1m] #\n"), [0.0; 3]);
+        let mixed = read(&source(server), history.minutes(0, 1)).unwrap_err().to_string();
+        assert!(mixed.contains("choose one with the source's `labels`"), "{mixed}");
     });
 }

@@ -21,6 +21,7 @@ const MAX_SERIES_BYTES: usize = 8 << 20;
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub(super) struct Labels {
+    pub cluster: String,
     pub namespace: String,
     pub pod: String,
     pub container: String,

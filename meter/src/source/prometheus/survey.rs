@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use rules::text::quoted;
+
 use super::Error;
 use super::answer::Labels;
 use super::client::{ALLOCATABLE, Client, Selector};
@@ -36,6 +38,28 @@ fn add_times(times: &mut Vec<f64>, window: Window, samples: &[Sample]) {
         if sample.value >= (window.start() - window.reach) as f64 && !times.contains(&sample.value) {
             times.push(sample.value);
         }
+    }
+}
+
+/// From when to when each value of the label `cluster` was seen.
+#[derive(Default)]
+struct Clusters(BTreeMap<String, [f64; 2]>);
+
+impl Clusters {
+    fn add(&mut self, name: &str, samples: &[Sample]) {
+        if let Some((first, last)) = samples.first().zip(samples.last()).filter(|_| !name.is_empty()) {
+            let [from, to] = self.0.entry(name.into()).or_insert([first.time, last.time]);
+            (*from, *to) = (from.min(first.time), to.max(last.time));
+        }
+    }
+
+    /// Two at one time would be added up as one. One after the other is a change of name.
+    fn check(&self) -> Result<(), Error> {
+        let mut seen: Vec<_> = self.0.iter().collect();
+        seen.sort_by(|a, b| a.1[0].total_cmp(&b.1[0]));
+        let Some(pair) = seen.windows(2).find(|pair| pair[1].1[0] + 60.0 < pair[0].1[1]) else { return Ok(()) };
+        let (one, other) = (quoted(pair[0].0), quoted(pair[1].0));
+        Err(Error::Config(format!("it has the clusters {one} and {other}; choose one with the source's `labels`")))
     }
 }
 
@@ -115,13 +139,16 @@ impl Survey {
                 Some(())
             })?;
         }
+        let mut clusters = Clusters::default();
         self.ask(client, ("container_cpu_usage_seconds_total", CONTAINERS_ON_ALL_CPUS), |survey, labels, samples| {
+            clusters.add(&labels.cluster, samples);
             survey.cadvisor.add(samples);
             let (container, _) = survey.meet(labels)?;
             container.running.add_presence(window, samples);
             container.used.cores.add_counter(window, samples, &container.starts);
             (!labels.node.is_empty()).then(|| container.node.add(window, samples, &labels.node.as_str().into()))
-        })
+        })?;
+        clusters.check()
     }
 
     fn names(&mut self, client: &Client) -> Result<(), Error> {
