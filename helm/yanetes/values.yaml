@@ -142,7 +142,7 @@ meter:
   secrets: []
   # How the figures for sizing are published. See docs/sizing.md.
   publish: {}
-  # Give each unit's RV at the metrics port, for Grafana. Any pod can read that port.
+  # Give each unit's RV at the metrics port, for Grafana, to a scraper that has the token. See docs/meter.md.
   unitMetrics: false
   # Added to the pod's. On OpenShift, set fsGroup to null.
   securityContext:

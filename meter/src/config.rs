@@ -32,7 +32,7 @@ pub struct Config {
     pub prometheus: Vec<prometheus::Config>,
     pub store: store::Config,
     pub publish: publish::Settings,
-    /// Give each unit's RV at the metrics port, which has no authentication.
+    /// Give each unit's RV at the metrics port, to a scraper with the token.
     pub unit_metrics: bool,
 }
 

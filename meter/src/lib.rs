@@ -10,8 +10,10 @@
 pub mod budget;
 pub mod config;
 pub mod endpoint;
+pub mod expiry;
 mod metadata;
 mod metrics;
+pub mod options;
 pub mod publish;
 pub mod report;
 pub mod row;

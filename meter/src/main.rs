@@ -1,5 +1,6 @@
 //! `meter`: collects, stores and reports who used what.
 
+use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -11,6 +12,7 @@ use meter::config::Config;
 use meter::source::backfill;
 use meter::source::prometheus::Prometheus;
 use meter::store::embedded::Embedded;
+use meter::store::retention;
 use meter::time::{Minute, Period};
 
 #[derive(Parser)]
@@ -35,7 +37,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Collect, and answer questions.
-    Serve(meter::run::Options),
+    Serve(meter::options::Options),
     /// Load history from VictoriaMetrics or Prometheus. Loading it again changes no total.
     Backfill {
         /// A time such as 2026-10-01, 2026-10-01T12:00:00Z or 7d, which is seven days ago.
@@ -51,6 +53,12 @@ enum Command {
     Backup {
         /// A file that does not exist yet, or - for standard output.
         file: PathBuf,
+    },
+    /// Put the configuration's shorter retention in force, and delete what is past it. It says what, and asks first.
+    ConfirmRetention {
+        /// Do not ask.
+        #[arg(long)]
+        yes: bool,
     },
 }
 
@@ -80,6 +88,7 @@ fn run(Cli { config, namespace, log_level, log_json, command }: Cli) -> Result<(
             load(config, Period { from: Minute::containing(from), to: Minute::containing(to) }, cluster.as_deref())
         }
         Command::Backup { file } => back_up(&config, &file),
+        Command::ConfirmRetention { yes } => confirm_retention(&config, yes),
     }
 }
 
@@ -120,12 +129,39 @@ fn back_up(config: &Config, file: &Path) -> Result<()> {
         return Ok(Embedded::backup(folder, file)?);
     }
     // The image has no tar, which `kubectl cp` needs.
-    ensure!(!std::io::IsTerminal::is_terminal(&std::io::stdout()), "a database cannot be written to a terminal");
+    ensure!(!std::io::stdout().is_terminal(), "a database cannot be written to a terminal");
     let scratch = tempfile::tempdir_in(folder).with_context(|| format!("cannot write in {}", folder.display()))?;
     let copy = scratch.path().join("backup");
     Embedded::backup(folder, &copy)?;
     let mut copy = std::fs::File::open(copy)?;
     scratch.close()?;
     std::io::copy(&mut copy, &mut std::io::stdout().lock())?;
+    Ok(())
+}
+
+fn confirm_retention(config: &Config, yes: bool) -> Result<()> {
+    let store = config.store.open().context("cannot open the store")?;
+    let (terms, now) = (store.terms()?, Minute::now());
+    if !terms.await_confirmation() {
+        println!("The configuration's retention is in force already.");
+        return Ok(());
+    }
+    let day = |minute: Minute| minute.start().strftime("%F").to_string();
+    println!(
+        "This deletes the minute rows from before {}, and all figures from before {}, for good. {}",
+        day(terms.configured.minutes_from(now)),
+        day(terms.configured.rollups_from(now)),
+        retention::oldest(&*store)?
+            .map_or("The store is empty.".into(), |first| format!("The oldest are of {}.", day(first))),
+    );
+    let mut answer = String::new();
+    if !yes && std::io::stdin().is_terminal() {
+        println!("Type yes to go on:");
+        std::io::stdin().read_line(&mut answer)?;
+    }
+    ensure!(yes || answer.trim() == "yes", "nothing was deleted. To go on without a question, pass --yes");
+    store.record(terms.configured)?;
+    store.expire(now)?;
+    println!("The shorter retention is in force.");
     Ok(())
 }

@@ -13,7 +13,7 @@
 {{- $values := .Values.meter }}
 {{- $selector := dict "app.kubernetes.io/name" "yanetes-meter" "app.kubernetes.io/part-of" "yanetes" }}
 {{- $hasVolume := and $values.volume.enabled (not $values.store.clickhouse) }}
-# The meter fills this in, for superapp.
+# The meter fills this in, for superapp and for a scraper, and makes it again if it is deleted.
 apiVersion: v1
 kind: Secret
 metadata:
@@ -35,6 +35,7 @@ metadata:
   annotations:
     helm.sh/resource-policy: keep
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
 spec:
   accessModes: [ReadWriteOnce]
   {{- with $values.volume.storageClassName }}
@@ -78,6 +79,7 @@ spec:
             - --admin-port={{ .Values.metrics.port }}
           env:
             - {name: METER_CONFIG, value: /etc/meter/config.yaml}
+            - {name: METER_RELEASE, value: {{ .Release.Name | quote }}}
             - {name: TMPDIR, value: /data}
             - name: POD_IP
               valueFrom: {fieldRef: {fieldPath: status.podIP}}
@@ -122,10 +124,32 @@ apiVersion: v1
 kind: Service
 metadata:
   {{- include "yanetes.metadata" (list . "yanetes-meter-metrics") | nindent 2 }}
+    app.kubernetes.io/name: yanetes-meter
 spec:
   clusterIP: None
   publishNotReadyAddresses: true
   selector: {{ toJson $selector }}
   ports:
     - {name: metrics, port: {{ .Values.metrics.port }}, targetPort: metrics}
+{{- if and $values.unitMetrics (.Values.prometheus | default dict).serviceMonitor }}
+---
+# It stands apart, so that no alert depends on the token.
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata:
+  {{- set (include "yanetes.prometheusMetadata" . | fromYaml) "name" "yanetes-meter-units" | toYaml | nindent 2 }}
+spec:
+  selector:
+    matchLabels: {{ toJson $selector }}
+  endpoints:
+    - port: metrics
+      interval: 30s
+      honorLabels: true
+      authorization:
+        credentials: {name: yanetes-meter, key: metrics-token}
+      relabelings:
+        - {action: replace, targetLabel: job, replacement: yanetes-meter-units}
+      metricRelabelings:
+        - {action: keep, sourceLabels: [__name__], regex: yanetes_meter_.+_rv}
+{{- end }}
 {{- end }}

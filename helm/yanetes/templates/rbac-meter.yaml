@@ -10,10 +10,11 @@ kind: Role
 metadata:
   {{- include "yanetes.metadata" (list . "yanetes-meter") | nindent 2 }}
 rules:
+  # The policy below narrows the creation.
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: [yanetes-meter]
-    verbs: [patch]
+    verbs: [create, patch]
   {{- if $kubelets }}
   - apiGroups: [""]
     resources: [serviceaccounts/token]
@@ -28,6 +29,28 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: yanetes-meter}
 subjects:
   - {kind: ServiceAccount, name: yanetes-meter, namespace: {{ .Release.Namespace | quote }}}
+---
+# Kubernetes fills a Secret of the type service-account-token with the token of whichever account it names.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  {{- include "yanetes.clusterMetadata" (list . "yanetes-meter-secret") | nindent 2 }}
+spec:
+  matchConstraints:
+    namespaceSelector:
+      matchLabels: {kubernetes.io/metadata.name: {{ .Release.Namespace | quote }}}
+    resourceRules:
+      - operations: [CREATE, UPDATE]
+        apiGroups: [""]
+        apiVersions: [v1]
+        resources: [secrets]
+  matchConditions:
+    - name: by-the-meter
+      expression: "request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:yanetes-meter'"
+  validations:
+    - message: The meter's Secret must be Opaque.
+      expression: "object.?type.orValue('Opaque') == 'Opaque'"
+{{ include "yanetes.binding" (list . "yanetes-meter-secret") }}
 ---
 # Every cluster's figures, and the totals. Bind it with a ClusterRoleBinding.
 apiVersion: rbac.authorization.k8s.io/v1

@@ -196,7 +196,7 @@ export async function budgets(ask) {
 }
 
 export async function sources(ask) {
-  const [{ sources: all }, report] = await Promise.all([
+  const [{ sources: all, notice }, report] = await Promise.all([
     ask('sources', {}),
     ask('usage', { by: 'cluster', limit: 1, ...period() }),
   ]);
@@ -236,6 +236,7 @@ export async function sources(ask) {
   );
   return [
     heading('Sources', periods(report)),
+    ...(notice ? [card('To be confirmed', note(notice))] : []),
     all.length ? card(null, health) : state('empty', 'No source', note('This meter only remembers.')),
     report.gaps.length ? card('Gaps', gaps) : state('empty', 'No gaps', note('Every minute is accounted for.')),
     note(

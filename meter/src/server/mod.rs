@@ -1,6 +1,7 @@
 //! Answers questions over HTTP: anybody's who has the token when it runs alone, and `superapp`'s in a cluster.
 
-pub mod door;
+pub(crate) mod door;
+pub mod neighbours;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -20,6 +21,7 @@ use serve::status;
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
+use crate::expiry::Notice;
 use crate::report::{self, Meter, View};
 use crate::source::health::Health;
 use crate::{budget, store};
@@ -39,6 +41,7 @@ pub struct Desk {
     cluster: Option<kube::Client>,
     turns: Arc<Semaphore>,
     pub questions: Questions,
+    pub notice: Notice,
 }
 
 struct Refusal(StatusCode, String);
@@ -76,7 +79,15 @@ pub fn alone(meter: Arc<Meter>, sources: Vec<Health>, token: Option<String>) -> 
 impl Desk {
     pub fn new(meter: Arc<Meter>, sources: Vec<Health>, token: Option<String>, cluster: Option<kube::Client>) -> Self {
         let turns = Arc::new(Semaphore::new(AT_ONCE));
-        Self { meter, sources, guard: Guard::new(token), cluster, turns, questions: Questions::default() }
+        Self {
+            meter,
+            sources,
+            guard: Guard::new(token),
+            cluster,
+            turns,
+            questions: Questions::default(),
+            notice: Notice::default(),
+        }
     }
 
     pub fn router(self) -> Router {
@@ -174,6 +185,6 @@ impl Desk {
         let mut sources: Vec<_> = self.sources.iter().map(Health::get).filter(|one| view.sees(&one.cluster)).collect();
         // A cause names nodes and servers.
         sources.iter_mut().filter(|_| view.is_partial()).for_each(|source| source.cause = None);
-        Ok(Sources { sources })
+        Ok(Sources { sources, notice: self.notice.get().filter(|_| !view.is_partial()) })
     }
 }

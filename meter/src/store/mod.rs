@@ -6,13 +6,15 @@ mod config;
 mod coverage;
 pub mod embedded;
 mod plan;
+pub mod retention;
 mod sums;
 
 use std::ops::AddAssign;
 
 use api::meter::{Dimension, Place, Profile, Step};
 
-pub use self::config::{Config, Retention};
+pub use self::config::Config;
+pub use self::retention::{Retention, Terms};
 use crate::row::{Amount, Batch};
 use crate::time::{Minute, Period};
 
@@ -107,8 +109,18 @@ pub trait Store: Send + Sync {
     /// Visits them in the order of namespace, workload, container and cluster. It reads minute rows alone.
     fn profiles(&self, selection: &Selection, visit: &mut dyn FnMut(Profile)) -> Result<()>;
 
-    /// Deletes what is past its retention.
+    fn terms(&self) -> Result<Terms>;
+
+    /// Replaces the retention on record. A shorter one lets `expire` delete more.
+    fn record(&self, retention: Retention) -> Result<()>;
+
+    /// Deletes what is past the retention in force.
     fn expire(&self, now: Minute) -> Result<()>;
+
+    /// Leaves its files as somebody who copies them would expect.
+    fn close(&self) -> Result<()> {
+        Ok(())
+    }
 }
 
 impl AddAssign for Totals {

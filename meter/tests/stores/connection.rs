@@ -59,3 +59,22 @@ fn an_error_or_a_kill_in_mid_answer_is_never_taken_for_its_end() {
     server.restart();
     client.execute("SELECT 1", &none).unwrap();
 }
+
+#[test]
+fn over_tls_only_a_trusted_server_is_spoken_to() {
+    let issued = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
+    let (authority, tls) = (tempfile::NamedTempFile::new().unwrap(), serve::tls::Tls::new(None).unwrap());
+    std::fs::write(&authority, issued.cert.pem()).unwrap();
+    tls.load(issued.cert.pem().as_bytes(), issued.signing_key.serialize_pem().as_bytes()).unwrap();
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+    let url = format!("https://{}", listener.local_addr().unwrap());
+    // It stands in for ClickHouse, and takes any statement.
+    let router = axum::Router::new().fallback(async |_: String| "");
+    runtime.spawn(serve::http::serve(listener, router, Some(tls), Default::default()));
+
+    let call = |access: Access| Client::new(&url, &access).unwrap().execute("SELECT 1", &Parameters::default());
+    let error = call(Access::default()).unwrap_err().to_string();
+    assert!(error.contains("certificate"), "{error}");
+    call(Access { ca_file: Some(authority.path().into()), ..Access::default() }).unwrap();
+}

@@ -8,6 +8,8 @@ mod files;
 mod history;
 mod kills;
 mod model;
+mod program;
+mod released;
 mod retention;
 mod schema;
 #[path = "../server/mod.rs"]

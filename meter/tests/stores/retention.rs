@@ -9,7 +9,37 @@ use crate::history::{self, START, by, everything, series, steady};
 use crate::model::{ALWAYS, Model};
 use crate::subject::{Subject, on_both_stores};
 
-on_both_stores!(rollups_outlive_minute_rows_and_then_expire, a_late_backfill_fills_gaps_and_counts_nothing_twice);
+on_both_stores!(
+    rollups_outlive_minute_rows_and_then_expire,
+    a_late_backfill_fills_gaps_and_counts_nothing_twice,
+    a_shorter_retention_deletes_only_once_it_is_confirmed
+);
+
+fn a_shorter_retention_deletes_only_once_it_is_confirmed(subject: &Subject) {
+    let open = |minute_days, rollup_days| {
+        Config { retention: Retention { minute_days, rollup_days }, ..subject.config() }.open().unwrap()
+    };
+    let (batch, now) =
+        (steady("east", Period::starting(START, 5), &[series("a", "b", "c", "d", "e")]), START + 20 * DAY);
+    subject.open().write(&batch).unwrap();
+    // A longer one is in force at once, so that the way back to the default is a shortening too.
+    assert!(!open(30, 400).terms().unwrap().await_confirmation());
+    for (minute_days, rollup_days) in [(7, 400), (1, 10)] {
+        let store = open(minute_days, rollup_days);
+        store.expire(now).unwrap();
+        assert!(store.terms().unwrap().await_confirmation());
+        assert_eq!([subject.count("minutes"), subject.count("service_days")], [5, 1]);
+    }
+    assert!(!open(30, 400).terms().unwrap().await_confirmation());
+
+    // Meanwhile the longer one goes on deleting, so the store does not grow for ever.
+    let store = open(1, 10);
+    store.expire(now + 20 * DAY).unwrap();
+    assert_eq!([subject.count("minutes"), subject.count("service_days")], [0, 1]);
+    store.record(store.terms().unwrap().configured).unwrap();
+    open(1, 10).expire(now).unwrap();
+    assert_eq!(subject.count("service_days"), 0);
+}
 
 fn rollups_outlive_minute_rows_and_then_expire(subject: &Subject) {
     let (store, mut rng) = (subject.open(), Rng::with_seed(8));

@@ -5,6 +5,7 @@ use std::process::{Child, Command, Stdio};
 
 use serde_json::{Value, json};
 use yanetes_e2e::command::{command, finish, run, run_with};
+use yanetes_e2e::forward::Forward;
 use yanetes_e2e::install::{self, SYSTEM};
 use yanetes_e2e::namespace::Namespace;
 use yanetes_e2e::objects::{annotated, config_map, pod};
@@ -90,8 +91,17 @@ fn every_grafana_panel_has_data_from_the_real_metrics() {
         json!({"targets": [proxy.1.trim().rsplit(' ').next()], "labels": {"instance": name, "__metrics_path__": path}})
     });
     let job = json!({"job_name": "yanetes", "scrape_interval": "3s", "static_configs": targets.collect::<Value>()});
+    // The API server's proxy would take the token for its own.
+    let meter = Forward::to("deployment/yanetes-meter", operator::ADMIN_PORT);
+    let address = format!("127.0.0.1:{}", meter.port);
+    let template = r#"'{{index .data "metrics-token" | base64decode}}'"#;
+    let token = run(&format!("kubectl -n {SYSTEM} get secret yanetes-meter --template {template}")).ok();
+    let units = json!({
+        "job_name": "units", "scrape_interval": "3s", "bearer_token": token, "static_configs": [{"targets": [address]}],
+    });
     let mut prometheus = Server::stopped("prometheus", &[]);
-    std::fs::write(prometheus.folder().join("prometheus.yml"), json!({"scrape_configs": [job]}).to_string()).unwrap();
+    std::fs::write(prometheus.folder().join("prometheus.yml"), json!({"scrape_configs": [job, units]}).to_string())
+        .unwrap();
     prometheus.restart();
 
     let series = |query: &str| {
@@ -110,5 +120,7 @@ fn every_grafana_panel_has_data_from_the_real_metrics() {
             assert!(found.iter().any(|one| one["metric"][label].is_string()), "no label {label}: {query}");
         }
     }
+    let public = run(&format!("curl -fsS --noproxy * http://{address}/metrics")).ok();
+    assert!(public.contains("yanetes_meter_source_up") && !public.contains("unit="), "{public}");
     assert!(series("sum(yanetes_no_such_metric)").is_empty());
 }

@@ -1,4 +1,5 @@
-use yanetes_e2e::command::{command, run};
+use serde_json::json;
+use yanetes_e2e::command::{command, run, run_with};
 use yanetes_e2e::install::{self, SYSTEM};
 use yanetes_e2e::namespace::Namespace;
 use yanetes_e2e::{eventually, eventually_eq};
@@ -6,6 +7,19 @@ use yanetes_e2e::{eventually, eventually_eq};
 fn usage(line: &str) -> serde_json::Value {
     let answer = eventually("the meter answers", || run(&format!("ya usage {line} -o json")).result());
     serde_json::from_str(&answer).unwrap()
+}
+
+/// The meter may make its Secret, but no other, and none that Kubernetes would fill with an account's token.
+fn assert_confined() {
+    let apply = |name: &str, kind: &str| {
+        let metadata = json!({"name": name, "annotations": {"kubernetes.io/service-account.name": "superapp"}});
+        let secret = json!({"apiVersion": "v1", "kind": "Secret", "type": kind, "metadata": metadata});
+        let user = format!("--as system:serviceaccount:{SYSTEM}:yanetes-meter");
+        run_with(&format!("kubectl -n {SYSTEM} {user} apply --server-side --dry-run=server -f -"), secret)
+    };
+    apply("yanetes-meter", "kubernetes.io/service-account-token").refused(&["must be Opaque"]);
+    apply("another", "Opaque").refused(&["forbidden"]);
+    apply("yanetes-meter", "Opaque").ok();
 }
 
 #[test]
@@ -23,13 +37,27 @@ fn its_figures_outlive_it_and_its_troubles_are_named() {
         String::from_utf8_lossy(&backup.stderr)
     );
 
+    let system = |line: &str| run(&format!("kubectl -n {SYSTEM} {line}"));
+    system("delete secret yanetes-meter --wait=false").ok();
+    usage("sources");
+    system("scale deployment yanetes-meter --replicas=0").ok();
+    eventually_eq("", || system("get pods -l app.kubernetes.io/name=yanetes-meter -o name").ok());
+    system("delete secret yanetes-meter").ok();
+    assert_confined();
+    system("scale deployment yanetes-meter --replicas=1").ok();
+    usage("sources");
+
+    // Helm deletes the Secret that the meter has made, or the meter would not seem off.
     install::helm("--set meter.enabled=false").ok();
     shop.viewer.ya("usage").refused(&["Meter: it is off", "meter.enabled"]);
 
     // The test clusters' kubelets sign their own certificates.
-    install::helm("--set meter.volume.enabled=true,meter.kubelets.insecureSkipVerify=false").ok();
+    let changed = "meter.kubelets.insecureSkipVerify=false,meter.store.retention.minuteDays=3";
+    install::helm(&format!("--set meter.volume.enabled=true,{changed}")).ok();
     eventually_eq("Down", || usage("sources")["sources"][0]["state"].take());
-    run("ya usage sources").says(&["certificate", "meter.kubelets.insecureSkipVerify"]);
+    run("ya usage sources").says(&["certificate", "meter.kubelets.insecureSkipVerify", "/meter confirm-retention"]);
+    system("exec deployment/yanetes-meter -- /meter confirm-retention").refused(&["nothing was deleted"]);
+    system("exec deployment/yanetes-meter -- /meter confirm-retention --yes").says(&["is in force"]);
     let [from, to] = ["from", "to"].map(|end| before[end].as_str().unwrap());
     assert_eq!(usage(&format!("--by namespace --from {from} --to {to}"))["lines"], before["lines"]);
 }

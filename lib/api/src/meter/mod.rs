@@ -162,6 +162,9 @@ impl Question for AskSources {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Sources {
     pub sources: Vec<SourceHealth>,
+    /// What whoever runs the meter has to decide.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub notice: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -23,7 +23,7 @@ use serde::Deserialize;
 pub use self::client::{Client, Parameters};
 use self::records::{State, during};
 use super::plan::{self, ALL_TIME, Table};
-use super::{Coverage, Group, Query, Result, Retention, Selection, Store, batch};
+use super::{Coverage, Group, Query, Result, Retention, Selection, Store, Terms, batch, retention};
 use crate::endpoint::Access;
 use crate::row::Batch;
 use crate::time::{DAY, Minute, Period};
@@ -65,12 +65,11 @@ pub struct ClickHouse {
 impl ClickHouse {
     /// Creates the database and its tables where they are missing, and migrates an older schema.
     pub fn open(config: &Config, retention: Retention) -> Result<Self> {
-        Ok(Self {
-            retention: retention.checked()?,
-            client: schema::prepare(config)?,
-            reads_rollups: true,
-            state: Mutex::default(),
-        })
+        let (retention, client) = (retention.checked()?, schema::prepare(config)?);
+        let store = Self { retention, client, reads_rollups: true, state: Mutex::default() };
+        retention::settle(&store, Minute::now())?;
+        *store.state.lock() = None;
+        Ok(store)
     }
 
     /// Answers from minute rows alone: the baseline that rollups are checked and timed against.
@@ -167,10 +166,23 @@ impl Store for ClickHouse {
         read::profiles(&self.client, selection, selection.period.within(kept), visit)
     }
 
+    fn terms(&self) -> Result<Terms> {
+        let select =
+            "SELECT minute_days AS minuteDays, rollup_days AS rollupDays FROM retention ORDER BY written DESC LIMIT 1";
+        let recorded = self.client.rows(select, &Parameters::default())?.pop();
+        Ok(Terms { configured: self.retention, recorded, horizon: records::horizon(&self.client)? })
+    }
+
+    fn record(&self, Retention { minute_days, rollup_days }: Retention) -> Result<()> {
+        let insert = format!("INSERT INTO retention SELECT {minute_days}, {rollup_days}, now64(9)");
+        self.client.execute(&insert, &Parameters::default())
+    }
+
     fn expire(&self, now: Minute) -> Result<()> {
         // No minute row goes until its day is rolled up.
         self.roll(|day, _| day < now.floor(Step::Day))?;
-        let (old, new) = (records::horizon(&self.client)?, self.retention.minutes_from(now));
+        let terms = self.terms()?;
+        let (old, new) = (terms.horizon, terms.in_force().minutes_from(now));
         if old < new {
             self.client.insert("horizon", &new.0.to_le_bytes())?;
             *self.state.lock() = None;
@@ -181,7 +193,7 @@ impl Store for ClickHouse {
             self.delete(table, &before(old.max(new)))?;
         }
         for table in ["days"].into_iter().chain(Table::LASTING.map(Table::name)) {
-            self.delete(table, &before(self.retention.rollups_from(now)))?;
+            self.delete(table, &before(terms.in_force().rollups_from(now)))?;
         }
         self.delete_replaced_rollups()
     }

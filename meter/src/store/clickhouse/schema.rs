@@ -8,6 +8,9 @@ use crate::store::{Error, Result};
 const MIGRATIONS: &[&str] = &[include_str!("1.sql")];
 const VERSIONS: &str =
     "CREATE TABLE IF NOT EXISTS schema_versions $on_cluster (version UInt32) ENGINE = $MergeTree ORDER BY version";
+/// It is in no version, because a meter that does not know it can still use the database after a rollback.
+const RETENTION: &str = "CREATE TABLE IF NOT EXISTS retention $on_cluster \
+    (minute_days UInt16, rollup_days UInt16, written DateTime64(9, 'UTC')) ENGINE = $MergeTree ORDER BY written $durable";
 
 /// The year of the oldest release that is let in.
 const OLDEST_SERVER: u32 = 24;
@@ -51,6 +54,9 @@ pub(super) fn prepare(config: &Config) -> Result<Client> {
         migration.split(';').try_for_each(|statement| client.execute(&expand(statement, config), &none))?;
         client.insert("schema_versions", &version.to_le_bytes())?;
     }
+    if !tables.iter().any(|table| table.value == "retention") {
+        client.execute(&expand(RETENTION, config), &none)?;
+    }
     Ok(client)
 }
 
@@ -84,7 +90,9 @@ mod tests {
     #[test]
     fn every_table_is_replicated_if_any_is() {
         let config = Config { replicated_on: Some("main".into()), ..Config::new("http://clickhouse.example.test") };
-        for statement in MIGRATIONS[0].split(';').chain([VERSIONS]).map(|statement| expand(statement, &config)) {
+        for statement in
+            MIGRATIONS[0].split(';').chain([VERSIONS, RETENTION]).map(|statement| expand(statement, &config))
+        {
             assert!(statement.contains(" ON CLUSTER 'main' (") && statement.contains("ENGINE = Replicated"));
             assert!(statement.contains("MergeTree('/clickhouse/yanetes/{database}/{table}', '{replica}') "));
             assert!(!statement.contains('$'), "{statement}");

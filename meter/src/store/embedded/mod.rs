@@ -14,10 +14,10 @@ use api::meter::{Profile, Step};
 use parking_lot::Mutex;
 use rusqlite::{Connection, OpenFlags, OptionalExtension, Transaction, TransactionBehavior};
 
-use self::schema::MIGRATIONS;
+use self::schema::{MIGRATIONS, RETENTION};
 use super::coverage::{Day, Gathering};
 use super::plan::{self, Table};
-use super::{Coverage, Error, Group, Query, Result, Retention, Selection, Store, batch};
+use super::{Coverage, Error, Group, Query, Result, Retention, Selection, Store, Terms, batch, retention};
 use crate::row::Batch;
 use crate::time::{DAY, Minute, Period};
 
@@ -64,10 +64,13 @@ impl Embedded {
             if version < MIGRATIONS.len() {
                 schema::migrate(&mut writer, MIGRATIONS)?;
             }
+            writer.execute_batch(RETENTION)?;
             Ok(writer)
         };
         let writer = open().map_err(|error| failed(format!("cannot open {}: {error}", file.display())))?;
-        Ok(Self { file, retention, reads_rollups: true, writer: Mutex::new(writer) })
+        let store = Self { file, retention, reads_rollups: true, writer: Mutex::new(writer) };
+        retention::settle(&store, Minute::now())?;
+        Ok(store)
     }
 
     /// Answers from minute rows alone: the baseline that rollups are checked and timed against.
@@ -114,6 +117,13 @@ impl Embedded {
 }
 
 fn connect(file: &Path, flags: OpenFlags) -> Result<Connection> {
+    // SQLite would take it for a new database, and delete the log. The file gets its header before the log is begun.
+    let has_bytes = |file: &Path| fs::metadata(file).is_ok_and(|file| file.len() > 0);
+    if has_bytes(&file.with_extension("db-wal")) && !has_bytes(file) {
+        return Err(failed(
+            "it is missing or empty beside its log; restore a backup, or move the log away to start anew",
+        ));
+    }
     let flags = flags | OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let connection = Connection::open_with_flags(file, flags)?;
     connection.busy_timeout(PATIENCE)?;
@@ -174,8 +184,25 @@ impl Store for Embedded {
         profiles::visit(&snapshot, selection, selection.period.within(kept), visit)
     }
 
+    fn terms(&self) -> Result<Terms> {
+        let (snapshot, select) = (self.snapshot()?, "SELECT minute_days, rollup_days FROM retention");
+        let read = |row: &rusqlite::Row| Ok(Retention { minute_days: row.get(0)?, rollup_days: row.get(1)? });
+        let recorded = snapshot.query_row(select, [], read).optional()?;
+        Ok(Terms { configured: self.retention, recorded, horizon: horizon(&snapshot)? })
+    }
+
+    fn record(&self, Retention { minute_days, rollup_days }: Retention) -> Result<()> {
+        self.writer.lock().execute("REPLACE INTO retention VALUES (1, ?, ?)", (minute_days, rollup_days))?;
+        Ok(())
+    }
+
+    fn close(&self) -> Result<()> {
+        Ok(self.writer.lock().execute_batch("PRAGMA wal_checkpoint(PASSIVE)")?)
+    }
+
     fn expire(&self, now: Minute) -> Result<()> {
-        let (minutes_from, rollups_from) = (self.retention.minutes_from(now).0, self.retention.rollups_from(now).0);
+        let retention = self.terms()?.in_force();
+        let (minutes_from, rollups_from) = (retention.minutes_from(now).0, retention.rollups_from(now).0);
         // From here on nothing reads or replaces the rows before it, so they can go at leisure.
         self.writer.lock().execute("UPDATE horizon SET time = ?1 WHERE time < ?1", [minutes_from])?;
         for table in Table::BY_MINUTE.map(Table::name) {

@@ -6,6 +6,10 @@ use crate::store::{Error, Result};
 
 pub(super) const MIGRATIONS: &[&str] = &[include_str!("1.sql")];
 
+/// It is in no version, because a meter that does not know it can still use the file after a rollback.
+pub(super) const RETENTION: &str =
+    "CREATE TABLE IF NOT EXISTS retention (id INTEGER PRIMARY KEY, minute_days INTEGER, rollup_days INTEGER)";
+
 /// "YMTR", in the place of SQLite's header that says whose file it is.
 const APPLICATION: i64 = 0x594d_5452;
 

@@ -107,4 +107,8 @@ impl Report for Sources {
             });
         cells::csv(["cluster", "environment", "kind", "state", "since", "watermark", "cause"], rows)
     }
+
+    fn warnings(&self) -> Vec<String> {
+        self.notice.iter().cloned().collect()
+    }
 }

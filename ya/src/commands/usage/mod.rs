@@ -6,7 +6,7 @@ mod statement;
 
 use api::meter::{
     Anomalies, AskAnomalies, AskForecast, AskSources, AskUsage, DEFAULT_LINES, Dimension, Forecast, MAX_LINES, Place,
-    SourceHealth, Sources, Step,
+    Sources, Step,
 };
 use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
 use clap::{Args, Subcommand};
@@ -125,12 +125,13 @@ impl Usage {
         let meter = Meter::find(&self.address, connection).await?;
         Ok(match self.analysis {
             None => {
-                let (usage, sources) = tokio::try_join!(meter.ask(&question), sources(&meter, &filter))?;
-                Reading::Usage(Box::new(Statement { usage, sources, step: question.step }))
+                let (usage, Sources { sources, notice }) =
+                    tokio::try_join!(meter.ask(&question), sources(&meter, &filter))?;
+                Reading::Usage(Box::new(Statement { usage, sources, notice, step: question.step }))
             }
             Some(Analysis::Anomalies) => Reading::Anomalies(meter.ask(&AskAnomalies { filter }).await?),
             Some(Analysis::Forecast) => Reading::Forecast(meter.ask(&AskForecast { filter }).await?),
-            Some(Analysis::Sources) => Reading::Sources(Sources { sources: sources(&meter, &filter).await? }),
+            Some(Analysis::Sources) => Reading::Sources(sources(&meter, &filter).await?),
         })
     }
 }
@@ -154,11 +155,13 @@ impl Shape {
 }
 
 /// The sources of the clusters that the filter selects.
-async fn sources(meter: &Meter, filter: &Place) -> Result<Vec<SourceHealth>> {
+async fn sources(meter: &Meter, filter: &Place) -> Result<Sources> {
     let is = |wanted: &Option<String>, name: &str| wanted.as_deref().is_none_or(|wanted| wanted == name);
-    let mut sources = meter.ask(&AskSources {}).await?.sources;
-    sources.retain(|source| is(&filter.cluster, &source.cluster) && is(&filter.environment, &source.environment));
-    Ok(sources)
+    let mut answer = meter.ask(&AskSources {}).await?;
+    answer
+        .sources
+        .retain(|source| is(&filter.cluster, &source.cluster) && is(&filter.environment, &source.environment));
+    Ok(answer)
 }
 
 macro_rules! whichever {

@@ -15,6 +15,8 @@ pub struct Statement {
     #[serde(flatten)]
     pub usage: Usage,
     pub sources: Vec<SourceHealth>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub notice: Option<String>,
     #[serde(skip)]
     pub(super) step: Option<Step>,
 }
@@ -144,7 +146,7 @@ impl Report for Statement {
         let Usage { omitted, partial, .. } = self.usage;
         let omitted = (omitted > 0)
             .then(|| format!("Smaller lines left out: {omitted}. Add a filter, or raise --limit, up to {MAX_LINES}."));
-        let sources = self.sources.iter().filter_map(trouble);
+        let sources = self.sources.iter().filter_map(trouble).chain(self.notice.clone());
         sources.chain(self.gaps()).chain(omitted).chain(partial.then(|| PARTIAL.into())).collect()
     }
 }

@@ -1,0 +1,70 @@
+//! A store as the meter of 0f3ba03 left it, log and all, with the answers that the same meter gave from it.
+//!
+//! That meter backfilled synthetic samples of two clusters from VictoriaMetrics, collected and expired with the default
+//! retention, and was stopped with SIGTERM. The oldest days are left only as rollups. Never write these files anew.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use api::meter::{AskProfiles, Place, Scope};
+use meter::report::{View, profiles, usage};
+use meter::store::embedded::{Embedded, FILE};
+use meter::store::{Retention, Store};
+use meter::time::Minute;
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+const LOG: &str = "meter.db-wal";
+
+fn copy() -> TempDir {
+    let (from, to) = (Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stores/0f3ba03"), TempDir::new().unwrap());
+    for file in [FILE, LOG] {
+        std::fs::copy(from.join(file), to.path().join(file)).unwrap();
+    }
+    to
+}
+
+/// After an expiry at the time of the answers.
+fn assert_whole(store: &dyn Store) {
+    let expected: Value = serde_json::from_str(include_str!("0f3ba03/answers.json")).unwrap();
+    let minute = |time: &Value| Minute::containing(time.as_str().unwrap().parse().unwrap());
+    let (now, collected) = (minute(&expected["now"]), BTreeSet::new());
+    store.expire(now).unwrap();
+    let view = View { store, scope: &Scope::Everything, home: "east", collected: &collected, now };
+    // Through text, as the expected figures have come.
+    let parsed = |answer: Value| serde_json::from_str::<Value>(&answer.to_string()).unwrap();
+    for each in expected["usage"].as_array().unwrap() {
+        let answer = usage::answer(view, &serde_json::from_value(each["question"].clone()).unwrap()).unwrap();
+        assert!(!answer.lines.is_empty());
+        assert_eq!(parsed(json!(answer)), each["answer"], "{}", each["question"]);
+    }
+    let profiles = profiles::answer(view, &AskProfiles { filter: Place::default() }).unwrap();
+    assert_eq!(parsed(json!(profiles)), expected["profiles"]);
+    for cluster in ["east", "west"] {
+        assert_eq!(store.watermark(cluster).unwrap(), Some(minute(&expected["watermarks"][cluster])));
+    }
+}
+
+#[test]
+fn it_opens_whole() {
+    let folder = copy();
+    assert_whole(&Embedded::open(folder.path(), Retention::default()).unwrap());
+}
+
+#[test]
+fn an_upgrade_that_also_shortens_the_retention_deletes_nothing() {
+    let folder = copy();
+    let store = Embedded::open(folder.path(), Retention { minute_days: 1, rollup_days: 2 }).unwrap();
+    assert!(store.terms().unwrap().await_confirmation());
+    assert_whole(&store);
+}
+
+#[test]
+fn its_file_cut_to_nothing_is_not_taken_for_a_new_store() {
+    let folder = copy();
+    let log = std::fs::read(folder.path().join(LOG)).unwrap();
+    std::fs::write(folder.path().join(FILE), "").unwrap();
+    let error = Embedded::open(folder.path(), Retention::default()).err().unwrap().to_string();
+    assert!(error.contains("empty beside its log"), "{error}");
+    assert!(std::fs::read(folder.path().join(LOG)).unwrap() == log);
+}
