@@ -23,6 +23,7 @@ use anyhow::{Result, anyhow};
 use clap::Parser;
 use fastrand::Rng;
 use yanetes_e2e::command::run;
+use yanetes_e2e::namespace::Namespace;
 
 use self::fault::{Fault, Trial};
 use self::report::Report;
@@ -39,17 +40,19 @@ struct Options {
     /// Repeat each fault less often, and leave out the tests that `cargo xtask test` runs anyway.
     #[arg(long)]
     short: bool,
-    #[arg(long, hide = true)]
-    parse_only: bool,
+    /// Name the faults that would be run, and run none.
+    #[arg(long)]
+    list: bool,
 }
 
 fn main() -> Result<ExitCode> {
-    let Options { names, seed, short, parse_only } = Options::parse();
-    if parse_only {
+    let Options { names, seed, short, list } = Options::parse();
+    if list {
+        Fault::chosen(&names, short).iter().for_each(|fault| println!("{fault}"));
         return Ok(ExitCode::SUCCESS);
     }
     let started = Instant::now();
-    let stage = Stage::build()?;
+    let stage = Stage::set(Namespace::alone("faults"), "faults", "ya".into())?;
     let mut report = Report::default();
     for fault in Fault::chosen(&names, short) {
         eprintln!("faults: {fault}");

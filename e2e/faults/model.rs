@@ -93,6 +93,12 @@ impl Model {
         }
     }
 
+    /// Takes what another stage's model has to report.
+    pub(crate) fn take_over(&mut self, other: &mut Self) {
+        self.counts.append(&mut other.counts);
+        self.breaches.append(&mut other.breaches);
+    }
+
     pub(crate) fn of(&self, stream: Stream) -> Count {
         self.counts.get(&stream).cloned().unwrap_or_default()
     }

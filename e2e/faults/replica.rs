@@ -23,7 +23,7 @@ pub(crate) struct Replica {
 }
 
 /// Ends a fault when it is dropped, so that a failed run leaves a cluster that works.
-pub(crate) struct Undo<'a>(Box<dyn Fn() + 'a>);
+pub(crate) struct Undo<'a>(pub(crate) Box<dyn Fn() + 'a>);
 
 impl Drop for Undo<'_> {
     fn drop(&mut self) {

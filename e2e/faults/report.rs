@@ -33,7 +33,7 @@ impl Report {
             self.load.push([fault.to_string()].into_iter().chain(Stream::ALL.map(cell)).collect());
         }
         let stored = model.config_maps.values().filter(|is_admitted| **is_admitted).count();
-        self.totals = format!(
+        let totals = format!(
             "The model: {stored} writes stored and {} refused; {} pods hired and {} rejected; {} points credited, and {} \
              spent in {} redemptions.",
             model.config_maps.len() - stored,
@@ -43,6 +43,8 @@ impl Report {
             model.spent(),
             model.redemptions.len(),
         );
+        // Some faults put no load on this model's stage.
+        self.totals = if stored > 0 { totals } else { String::new() };
         model.counts.clear();
         self.breaches.append(&mut model.breaches);
     }

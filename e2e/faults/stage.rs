@@ -1,13 +1,17 @@
 //! The namespaces that the load works in.
 
+use std::path::PathBuf;
+
 use anyhow::{Context, Result};
 use parking_lot::Mutex;
 use serde_json::json;
+use yanetes_e2e::command::{Run, run};
 use yanetes_e2e::namespace::Namespace;
 use yanetes_e2e::objects::pod;
 
 use crate::model::Model;
 
+pub(crate) const GATES: [&str; 5] = ["Algorithms", "AdvancedCode", "Architecture", "TeamMatching", "Hired"];
 /// It is approved throughout.
 pub(crate) const TICKET: &str = "LOAD-1";
 /// Taxi's base. A point adds one to it.
@@ -24,29 +28,39 @@ pub(crate) struct Stage {
     pub(crate) good_address: String,
     pub(crate) failing_address: String,
     pub(crate) model: Mutex<Model>,
+    ya: PathBuf,
 }
 
 impl Stage {
-    pub(crate) fn build() -> Result<Self> {
-        let shop = Namespace::alone("faults");
-        let bystander = shop.neighbour("faults-bystander");
+    pub(crate) fn set(shop: Namespace, purpose: &str, ya: PathBuf) -> Result<Self> {
+        let bystander = shop.neighbour(&format!("{purpose}-bystander"));
         for (name, arguments) in [(GOOD_APP, "app"), (FAILING_APP, "app --status 500")] {
             let mut app = pod(name, arguments);
             app["spec"]["containers"][0]["resources"] = json!({"requests": {"cpu": "200m"}});
             bystander.create(app).ok();
         }
-        // The applications share the cores with the whole cluster, and it is not their speed that is on trial.
-        let hiring = "--set hiring.defaultTeam=Search --set hiring.requestTimeout=5s";
-        let taxi = format!("--cpu {BASE_MILLICORES}m --set taxi.pendingAfter=3s --set plus.pointValue=1m");
-        shop.owner.ya(&format!("enable hiring taxi lavka tracker {hiring} {taxi} --set plus.enabled=true")).ok();
-        shop.owner.ya(&format!("approve {TICKET}")).ok();
         let address = |app: &str| {
             bystander.await_ready(app);
             let pod = bystander.get(&format!("pod {app}"));
             pod["status"]["podIP"].as_str().map(str::to_owned).context("a Ready pod has no address")
         };
         let (good_address, failing_address) = (address(GOOD_APP)?, address(FAILING_APP)?);
-        Ok(Self { shop, bystander, good_address, failing_address, model: Mutex::default() })
+        let stage = Self { shop, bystander, good_address, failing_address, model: Mutex::default(), ya };
+        // The applications share the cores with the whole cluster, and it is not their speed that is on trial.
+        let hiring = "--set hiring.defaultTeam=Search --set hiring.requestTimeout=5s";
+        let taxi = format!("--cpu {BASE_MILLICORES}m --set taxi.pendingAfter=3s --set plus.pointValue=1m");
+        stage.as_owner(&format!("enable hiring taxi lavka tracker {hiring} {taxi} --set plus.enabled=true")).ok();
+        stage.as_owner(&format!("approve {TICKET}")).ok();
+        Ok(stage)
+    }
+
+    /// Runs the `ya` that this stage's users have.
+    pub(crate) fn ya(&self, line: &str) -> Run {
+        run(&format!("'{}' {line}", self.ya.display()))
+    }
+
+    pub(crate) fn as_owner(&self, line: &str) -> Run {
+        self.ya(&format!("-n {} --as owner {line}", self.shop.namespace))
     }
 
     /// The path of a core resource in the enforcing namespace.

@@ -110,7 +110,7 @@ impl<'a> Cluster<'a> {
         Ok(())
     }
 
-    fn load(&self, archive: &Path) -> Result<()> {
+    pub(crate) fn load(&self, archive: &Path) -> Result<()> {
         match self.source {
             Source::Given(_) => eprintln!("The cluster must already have the image in {}", archive.display()),
             Source::Kind => self.kind(&["load", "image-archive"])?.arg(archive).run()?,
@@ -163,6 +163,11 @@ impl<'a> Cluster<'a> {
             self.lab().arg("control-plane-images").run()?;
         }
         self.load(&image::YAPI.write(self.sh, build)?.archive)
+    }
+
+    /// Empties the lab's volumes whose claims have gone, so that a cluster which stays up does not run out.
+    pub(crate) fn recycle_volumes(&self) -> Result<()> {
+        if self.is_lab() { Ok(self.lab().arg("recycle-volumes").run()?) } else { Ok(()) }
     }
 
     pub(crate) fn down(&self) -> Result<()> {

@@ -5,6 +5,7 @@ use xshell::{Shell, cmd};
 
 use crate::build::{Build, Profile};
 use crate::cluster::Cluster;
+use crate::released;
 use crate::store::Store;
 
 pub(crate) fn run(sh: &Shell, cluster: &Cluster<'_>, build: &Build, arguments: &[String]) -> Result<()> {
@@ -13,7 +14,7 @@ pub(crate) fn run(sh: &Shell, cluster: &Cluster<'_>, build: &Build, arguments: &
     if arguments.iter().any(|word| word == "--help" || word == "-h") {
         return Ok(sh.cmd(program).args(arguments).quiet().run()?);
     }
-    cmd!(sh, "{program} --parse-only {arguments...}").quiet().run()?;
+    let chosen = cmd!(sh, "{program} --list {arguments...}").quiet().read()?;
     // Nothing can be installed from inside the lab.
     for server in ["chdb", "prometheus", "victoria-metrics"] {
         cmd!(sh, "meter/servers {server}").quiet().ignore_stdout().run()?;
@@ -21,6 +22,11 @@ pub(crate) fn run(sh: &Shell, cluster: &Cluster<'_>, build: &Build, arguments: &
     sh.set_var("YANETES_TEST_PROGRAMS", std::env::join_paths(&build.tests)?);
     Store::Etcd.choose(sh, cluster, build)?;
     cluster.prepare(build)?;
+    if chosen.lines().any(|name| name == "release") {
+        sh.set_var("YANETES_RELEASED", released::prepare(sh, cluster)?);
+        cluster.prepare_backend(build)?;
+        cluster.recycle_volumes()?;
+    }
     cluster.run(Profile::Dev, &[&[program.display().to_string()], arguments].concat())
 }
 

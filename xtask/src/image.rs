@@ -4,7 +4,7 @@
 
 use std::fs::File;
 use std::io::{BufWriter, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use oci_spec::image::{
@@ -33,7 +33,7 @@ const USER: &str = "65532:65532";
 pub(crate) struct Image {
     name: &'static str,
     /// The first is the entry point.
-    programs: &'static [&'static str],
+    pub(crate) programs: &'static [&'static str],
     /// Copied from this machine.
     files: &'static [&'static str],
 }
@@ -66,16 +66,26 @@ fn append_blob(archive: &mut tar::Builder<impl Write>, media_type: MediaType, by
 
 impl Image {
     pub(crate) fn write(&self, sh: &Shell, build: &Build) -> Result<Written> {
+        self.write_as(sh, "dev", &sh.create_dir("target/image")?, |name| build.program(name).cloned())
+    }
+
+    pub(crate) fn write_as(
+        &self,
+        sh: &Shell,
+        version: &str,
+        folder: &Path,
+        find: impl Fn(&str) -> Result<PathBuf>,
+    ) -> Result<Written> {
         ensure!(cfg!(target_os = "linux"), "an image needs Linux programs. On another system, use the Dockerfile");
         let mut layer = tar::Builder::new(Vec::new());
         for program in self.programs {
-            append(&mut layer, program, 0o755, &std::fs::read(build.program(program)?)?)?;
+            append(&mut layer, program, 0o755, &std::fs::read(find(program)?)?)?;
         }
         for file in self.files {
             append(&mut layer, file.trim_start_matches('/'), 0o644, &sh.read_binary_file(file)?)?;
         }
 
-        let path = sh.create_dir("target/image")?.join(format!("{}.tar", self.name));
+        let path = folder.join(format!("{}.tar", self.name));
         let mut archive = tar::Builder::new(BufWriter::new(File::create(&path)?));
         let layer = append_blob(&mut archive, MediaType::ImageLayer, &layer.into_inner()?)?;
         let config = ImageConfigurationBuilder::default()
@@ -85,7 +95,7 @@ impl Image {
             .rootfs(RootFsBuilder::default().diff_ids([layer.digest().to_string()]).build()?)
             .build()?;
         let config = append_blob(&mut archive, MediaType::ImageConfig, &serde_json::to_vec(&config)?)?;
-        let tag = format!("yanetes.local/{}:dev", self.name);
+        let tag = format!("yanetes.local/{}:{version}", self.name);
         let docker = json!([{"Config": blob_path(&config), "RepoTags": [tag], "Layers": [blob_path(&layer)]}]);
         let id = layer.digest().to_string();
 
@@ -94,7 +104,7 @@ impl Image {
         let manifest = serde_json::to_vec(&manifest.config(config).layers([layer]).build()?)?;
         let mut manifest = append_blob(&mut archive, MediaType::ImageManifest, &manifest)?;
         let names =
-            [("io.containerd.image.name".into(), tag), ("org.opencontainers.image.ref.name".into(), "dev".into())];
+            [("io.containerd.image.name".into(), tag), ("org.opencontainers.image.ref.name".into(), version.into())];
         manifest.set_annotations(Some(names.into()));
         let index = ImageIndexBuilder::default().schema_version(SCHEMA_VERSION).manifests([manifest]).build()?;
         append(&mut archive, "index.json", 0o644, &serde_json::to_vec(&index)?)?;

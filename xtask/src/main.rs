@@ -6,6 +6,7 @@ mod cluster;
 mod faults;
 mod image;
 mod lint;
+mod released;
 mod scenarios;
 mod store;
 mod tools;

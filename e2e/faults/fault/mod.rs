@@ -5,15 +5,17 @@ mod input;
 mod kills;
 mod leader;
 mod outage;
+mod release;
 mod tests;
 mod upgrade;
 
 use std::fmt;
 use std::time::Instant;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use clap::ValueEnum;
 use fastrand::Rng;
+use yanetes_e2e::command::{repository, run};
 use yanetes_e2e::operator;
 
 use crate::caller::Caller;
@@ -33,7 +35,7 @@ pub(crate) enum Fault {
     CutOff,
     /// The leader is stopped until another has taken over, and then goes on.
     Pause,
-    /// Every replica is down.
+    /// Every replica is down, and then a node is lost.
     Outage,
     /// Malformed, huge and deeply nested input.
     Input,
@@ -41,6 +43,8 @@ pub(crate) enum Fault {
     Routes,
     /// The meter, a source and the store are killed in mid-write.
     Meter,
+    /// The last release is installed and used, and upgraded to this build. It comes last, as it starts from nothing.
+    Release,
 }
 
 pub(crate) struct Trial<'a> {
@@ -56,7 +60,12 @@ impl Fault {
         match (names, short) {
             ([], true) => vec![Self::Kills, Self::Upgrade, Self::Pause],
             ([], false) => Self::value_variants().into(),
-            _ => names.into(),
+            _ => {
+                let mut names = names.to_vec();
+                names.sort_by_key(|name| *name == Self::Release);
+                names.dedup_by(|a, b| [*a, *b] == [Self::Release; 2]);
+                names
+            }
         }
     }
 
@@ -73,6 +82,7 @@ impl Fault {
             Self::Routes => trial.under_load(|trial, _| tests::run(trial, tests::ROUTES), &Stream::ALL),
             // It is in no write path, and its tests bring their own load.
             Self::Meter => tests::run(trial, tests::METER),
+            Self::Release => release::run(trial),
         }
     }
 }
@@ -108,6 +118,14 @@ impl Trial<'_> {
     fn times(&self, short: usize, full: usize) -> usize {
         if self.short { short } else { full }
     }
+}
+
+fn lab(line: &str) -> Result<()> {
+    ensure!(std::env::var_os("LAB_NAME").is_some(), "this fault needs the lab: see docs/faults.md");
+    run(&format!("'{}' {line}", repository().join("e2e/lab").display()))
+        .result()
+        .map(drop)
+        .map_err(|error| anyhow!(error))
 }
 
 /// The time since, rounded up to a second.

@@ -13,9 +13,8 @@ use serde_json::{Value, json};
 use super::Shift;
 use crate::caller::Caller;
 use crate::model::{Candidate, Merit};
-use crate::stage::Stage;
+use crate::stage::{GATES, Stage};
 
-const GATES: [&str; 5] = ["Algorithms", "AdvancedCode", "Architecture", "TeamMatching", "Hired"];
 /// A pod that has all its results stays for so long, in which a new leader could undo them.
 const LINGER: Duration = Duration::from_secs(8);
 

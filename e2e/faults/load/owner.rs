@@ -10,7 +10,7 @@ use crate::model::Stream;
 fn ya(shift: &mut Shift<'_>, stream: Stream, line: &str) -> Result<Value> {
     let (stage, line) = (shift.stage, format!("{line} --timeout 20s -o json"));
     let answer = shift.insist(stream, || {
-        let run = stage.shop.owner.ya(&line);
+        let run = stage.as_owner(&line);
         let misleads = ["panicked", "is not installed", "error: error trying"].iter().any(|it| run.stderr.contains(it));
         stage.model.lock().require(!misleads, || format!("`{}` does not name the cause: {}", run.line, run.stderr));
         run.result()
