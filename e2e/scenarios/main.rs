@@ -37,6 +37,7 @@ mod scenario {
     mod releases;
     mod reorganise;
     mod search;
+    mod sizing;
     mod storage;
     mod take;
     mod tank;

@@ -90,6 +90,11 @@ sizing:
       small: {cpu: {request: 150, limit: 1000}, memory: {request: 256, limit: 1024}}
       medium: {cpu: {request: 600, limit: 4000}, memory: {request: 1024, limit: 4096}}
       large: {cpu: {request: 1200, limit: 8000}, memory: {request: 2048, limit: 8192}}
+    # For the containers that run beside the application, whatever its language.
+    sidecar:
+      small: {cpu: {request: 20, limit: 500}, memory: {request: 32, limit: 256}}
+      medium: {cpu: {request: 80, limit: 2000}, memory: {request: 128, limit: 1024}}
+      large: {cpu: {request: 160, limit: 4000}, memory: {request: 256, limit: 2048}}
 
 rank:
   # Another CatBoost model in JSON: `--set-file rank.model=model.json`. Empty means the built-in one.

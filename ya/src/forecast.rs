@@ -7,7 +7,7 @@ use crds::policy::Service;
 use jiff::Timestamp;
 use kube::api::{ApiResource, GroupVersionKind};
 use rules::admission::{self, Kind, Phase, Refusal, Refuser, Request, Resource, User, View};
-use rules::hiring::{Reason, Section, Target};
+use rules::hiring::{Reason, Section, Target, parse_team};
 use rules::pod::Pod;
 use rules::policy::Policy;
 use rules::taxi::PriorityClass;
@@ -46,6 +46,16 @@ impl Finding {
         Self { service: service.key().into(), outcome, cause: cause.into(), fix: fix.into() }
     }
 
+    pub(crate) fn no_team(namespace: &str) -> Self {
+        let fix = format!(
+            "Annotate the workload or its pod template with {}, or run `ya -n {namespace} enable hiring --set \
+             hiring.defaultTeam=TEAM`",
+            annotation::TEAM
+        );
+        let cause = "the pod has no team, and would take no traffic until `ya team` gives it one";
+        Self::new(Service::Hiring, Outcome::Waiting, cause, fix)
+    }
+
     fn unreadable(cause: &str) -> Self {
         let (cause, fix) = (rules::text::line(cause, 300), "Correct the field".into());
         Self { service: UNREADABLE.into(), outcome: Outcome::Refused, cause, fix }
@@ -79,6 +89,7 @@ pub(crate) struct Admitted {
 pub(crate) struct NextPod {
     pub(crate) pod: Pod,
     pub(crate) findings: Vec<Finding>,
+    pub(crate) is_interviewed: bool,
     /// What its interview would ask for.
     pub(crate) target: Option<Target>,
 }
@@ -179,11 +190,17 @@ impl Forecast {
             json!([{"apiVersion": api.api_version, "kind": owner, "name": name, "controller": true}]);
         let admitted =
             self.admit(&Manifest(pod), &format!("system:serviceaccount:kube-system:{controller}-controller"), &[])?;
-        Ok(Some(self.interview(admitted)))
+        let team = workload.0["metadata"]["annotations"][annotation::TEAM].as_str();
+        Ok(Some(self.interview_in(admitted, team.and_then(|team| parse_team(team).ok()))))
     }
 
     /// Adds the verdicts that need no running pod.
-    pub(crate) fn interview(&self, Admitted { object, mut findings, .. }: Admitted) -> NextPod {
+    pub(crate) fn interview(&self, pod: Admitted) -> NextPod {
+        self.interview_in(pod, None)
+    }
+
+    /// `team` is that of the pod's workload.
+    fn interview_in(&self, Admitted { object, mut findings, .. }: Admitted, team: Option<&str>) -> NextPod {
         let pod = serde_path_to_error::deserialize(&object).unwrap_or_else(|error| {
             findings.retain(|finding| finding.service != UNREADABLE);
             findings.push(Finding::unreadable(&format!("in the pod, {error}")));
@@ -191,7 +208,7 @@ impl Forecast {
         });
         let gated = pod.spec.readiness_gates.iter().flatten().any(|gate| gate.condition_type == Section::Hired.gate());
         let Some(settings) = self.policy().and_then(|policy| policy.hiring.as_ref()).filter(|_| gated) else {
-            return NextPod { pod, findings, target: None };
+            return NextPod { pod, findings, is_interviewed: false, target: None };
         };
         let verdict = settings.architecture.review(&object.to_string());
         if verdict.reason == Reason::Failed {
@@ -199,15 +216,9 @@ impl Forecast {
             let fix = "Change the pod, or have an owner change hiring.architecture or add an exemption";
             findings.push(Finding::new(Service::Hiring, Outcome::Rejected, cause, fix));
         }
-        if pod.metadata.annotation(annotation::TEAM).is_none() && settings.default_team.is_none() {
-            let fix = format!(
-                "Annotate the pod template with {}, or run `ya -n {} enable hiring --set hiring.defaultTeam=TEAM`",
-                annotation::TEAM,
-                self.namespace
-            );
-            let cause = "the pod has no team, and would take no traffic until `ya team` gives it one";
-            findings.push(Finding::new(Service::Hiring, Outcome::Waiting, cause, fix));
+        if pod.metadata.annotation(annotation::TEAM).or(team).is_none() && settings.default_team.is_none() {
+            findings.push(Finding::no_team(&self.namespace));
         }
-        NextPod { target: Target::of(&pod).ok().flatten(), pod, findings }
+        NextPod { target: Target::of(&pod).ok().flatten(), is_interviewed: true, pod, findings }
     }
 }

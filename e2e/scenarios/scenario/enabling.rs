@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 use yanetes_e2e::command::{run, run_with};
 use yanetes_e2e::namespace::Namespace;
-use yanetes_e2e::objects::{config_map, deployment, job, parked_pod, pod, policy};
+use yanetes_e2e::objects::{annotated, config_map, deployment, job, parked_pod, pod, policy};
 use yanetes_e2e::webhook::Webhook;
 use yanetes_e2e::{eventually_eq, operator};
 
@@ -76,6 +76,53 @@ fn enabling_looks_ahead_at_each_workload_s_next_pod() {
     assert_eq!(shop.await_pods("web", 1, "Ready"), running);
     shop.owner.ya("enable --set hiring.month=1d").ok();
     shop.owner.ya("museum on").refused(&["Deployment/web: the pod has no team"]);
+}
+
+#[test]
+fn enforcing_stops_at_what_audit_mode_recorded() {
+    let shop = Namespace::new("lookahead-audit");
+    shop.owner.ya("enable hiring --audit --set hiring.warmUp=2s --set hiring.defaultTeam=Search").ok();
+    let mut deaf = deployment("deaf", "idle");
+    deaf["spec"]["template"]["spec"]["containers"][0]["ports"] = json!([{"containerPort": 8080}]);
+    shop.editor.create(format!("{}{deaf}", deployment("broken", "app --status 500"))).ok();
+    shop.await_reason(&shop.await_pods("broken", 1, "Ready")[0], "Hired", "Rejected");
+    shop.await_reason(&shop.await_pods("deaf", 1, "Ready")[0], "Algorithms", "Unreachable");
+
+    shop.owner.ya("enable --enforce").refused(&[
+        "Deployment/broken: its next pod would take no traffic: audit mode recorded Rejected for broken-",
+        "HTTP 500",
+        "Deployment/deaf: its next pod would take no traffic: audit mode recorded Unreachable for deaf-",
+        "--force",
+    ]);
+    assert_eq!(shop.get("namespacepolicy yanetes")["spec"]["mode"], "Audit");
+    shop.owner.ya("enable --enforce --force --dry-run").says(&["Deployment/broken: ", "enforcing hiring"]);
+
+    shop.editor.kubectl("delete deployment deaf").ok();
+    let patch = json!([{"op": "replace", "path": "/spec/template/spec/containers/0/args", "value": ["app"]}]);
+    shop.editor.kubectl(&format!("patch deployment broken --type json -p '{patch}'")).ok();
+    shop.kubectl("rollout status deployment/broken --timeout=120s").ok();
+    shop.owner.ya("enable --enforce").says(&["enforcing hiring"]);
+}
+
+#[test]
+fn enabling_asks_a_pod_with_no_probe_what_its_interview_would() {
+    let shop = Namespace::new("lookahead-trial");
+    let teamed = |name, arguments| annotated(deployment(name, arguments), "team", "Search");
+    let mut deaf = teamed("deaf", "idle");
+    deaf["spec"]["template"]["spec"]["containers"][0]["ports"] = json!([{"containerPort": 8080}]);
+    shop.editor.create(format!("{}{}{deaf}", teamed("web", "app"), teamed("api", "app --status 404"))).ok();
+    for app in ["web", "api", "deaf"] {
+        shop.await_pods(app, 1, "Ready");
+    }
+    let problems = || {
+        let report: Value = serde_json::from_str(&shop.owner.ya("enable hiring --dry-run -o json").stdout).unwrap();
+        let last_words = |cause: &Value| cause.as_str().unwrap().rsplit(" gets ").next().unwrap().to_owned();
+        let problems = report["problems"].as_array().unwrap().iter();
+        problems.map(|problem| json!([problem["workload"], last_words(&problem["cause"])])).collect::<Value>()
+    };
+    // A pod with no probe is Ready a moment before it listens.
+    eventually_eq(json!([["Deployment/api", "HTTP 404"], ["Deployment/deaf", "no HTTP answer"]]), problems);
+    shop.owner.ya("enable hiring").refused(&["Deployment/api: its next pod would fail its interview"]);
 }
 
 #[test]

@@ -54,10 +54,7 @@ rules:
   - apiGroups: [yanetes.io]
     resources: [namespacepolicies]
     verbs: [list, watch]
-  # For the CPU requests that must stay.
-  - apiGroups: [autoscaling]
-    resources: [horizontalpodautoscalers]
-    verbs: [list]
+  # What still runs keeps its figures if the store is lost.
   - apiGroups: [""]
     resources: [pods]
     verbs: [list]

@@ -55,6 +55,14 @@ pub enum Kind {
     /// The ConfigMaps that the meter publishes.
     Figures,
     LimitRanges,
+    /// All but Taxi's.
+    OtherQuotas,
+    Autoscalers,
+    Deployments,
+    StatefulSets,
+    DaemonSets,
+    CronJobs,
+    Jobs,
     /// The replicas' Leases.
     Replicas,
 }
@@ -127,6 +135,7 @@ impl Index {
             releases: Default::default(),
             figures: sized.and_then(|name| state.figures.get(name)).unwrap_or(&state.no_figures).clone(),
             limits: limits.unwrap_or(&state.no_limits).clone(),
+            neighbours: sized.and_then(|name| state.neighbours.get(name)).unwrap_or(&state.no_neighbours).known.clone(),
         }
     }
 

@@ -21,6 +21,7 @@ use sizing::Workloads;
 use tokio::time::Instant;
 
 use crate::barrier::Replica;
+use crate::projections::StoredNeighbours;
 
 #[derive(Default)]
 pub(crate) struct State {
@@ -40,6 +41,9 @@ pub(crate) struct State {
     pub(crate) limit_ranges: HashMap<String, StoredLimitRanges>,
     pub(crate) no_figures: Arc<Workloads>,
     pub(crate) no_limits: Arc<Limits>,
+    /// By namespace.
+    pub(crate) neighbours: HashMap<String, StoredNeighbours>,
+    pub(crate) no_neighbours: StoredNeighbours,
 }
 
 #[derive(Default)]

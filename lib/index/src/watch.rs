@@ -6,6 +6,7 @@ use std::fmt::Debug;
 use std::time::Duration;
 
 use futures::StreamExt;
+use k8s_openapi::api::{apps, batch};
 use kube::api::{ApiResource, ObjectMeta};
 use kube::core::DynamicResourceScope;
 use kube::runtime::watcher::{self, Event};
@@ -92,6 +93,13 @@ impl Index {
             self.follow::<projections::Passport>(&client, None),
             self.follow::<projections::Figures>(&client, own_namespace),
             self.follow::<projections::LimitRange>(&client, None),
+            self.follow::<projections::OtherQuota>(&client, None),
+            self.follow::<projections::Autoscaler>(&client, None),
+            self.follow::<projections::Workload<apps::v1::Deployment>>(&client, None),
+            self.follow::<projections::Workload<apps::v1::StatefulSet>>(&client, None),
+            self.follow::<projections::Workload<apps::v1::DaemonSet>>(&client, None),
+            self.follow::<projections::Workload<batch::v1::CronJob>>(&client, None),
+            self.follow::<projections::Workload<batch::v1::Job>>(&client, None),
             self.follow::<projections::Lease>(&client, own_namespace),
             self.follow_cluster_demand(),
         );

@@ -30,6 +30,7 @@ pub struct Spec {
     pub scheduler_name: String,
     pub node_selector: Option<OurKeys>,
     pub host_network: bool,
+    pub active_deadline_seconds: Option<i64>,
     pub priority_class_name: String,
     pub priority: Option<i32>,
     pub preemption_policy: Option<String>,

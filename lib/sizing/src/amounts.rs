@@ -6,6 +6,8 @@ use std::ops::{Index, IndexMut};
 use serde::{Deserialize, Serialize};
 
 pub const MIB: u64 = 1 << 20;
+/// Stands for the limit of a container that has none.
+pub const UNLIMITED: u64 = u64::MAX;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Resource {
@@ -120,6 +122,13 @@ impl<T> Index<Side> for Pair<T> {
 impl<T> IndexMut<Side> for Pair<T> {
     fn index_mut(&mut self, side: Side) -> &mut T {
         if side == Side::Request { &mut self.request } else { &mut self.limit }
+    }
+}
+
+impl Given {
+    /// With the other's values in place of those that it lacks.
+    pub fn or(self, other: Self) -> Self {
+        Self::from_fn(|resource| Pair::from_fn(|side| self[resource][side].or(other[resource][side])))
     }
 }
 

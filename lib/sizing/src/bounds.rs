@@ -1,11 +1,22 @@
-//! What a namespace's LimitRanges allow.
+//! What a namespace's LimitRanges and quotas allow.
 
-use crate::{Both, Pair};
+use crate::{Both, Given, Pair, Resource, UNLIMITED};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Bounds {
     pub container: Both<Bound>,
     pub pod: Both<Bound>,
+    /// For each value that a quota counts: how much more the pod may have than it would without sizing.
+    pub spare: Given,
+}
+
+impl Bounds {
+    /// The nearest that a container can come to having no limit. Zero where it needs one and nothing says how high.
+    pub(crate) fn loosest_limit(&self, resource: Resource) -> u64 {
+        let bound = self.container[resource].and(self.pod[resource]);
+        let is_required = bound.ratio.is_some() || self.spare[resource].limit.is_some();
+        bound.max.unwrap_or(if is_required { 0 } else { UNLIMITED })
+    }
 }
 
 /// For one resource's request and limit alike.

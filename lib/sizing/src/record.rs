@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Field, Resource, Sizes};
+use crate::settings::SIDECAR;
+use crate::{Field, Resource, Sizes, UNLIMITED};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -16,7 +17,7 @@ pub struct Record {
     pub notes: Vec<String>,
 }
 
-/// One value after each step, as Kubernetes quantities.
+/// One value after each step, as Kubernetes quantities, or `none` for no limit.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Trail {
@@ -30,10 +31,17 @@ pub struct Trail {
     pub result: String,
 }
 
+impl Record {
+    pub fn is_sidecar(&self) -> bool {
+        self.preset.split('/').next() == Some(SIDECAR)
+    }
+}
+
 impl Sizes {
     pub fn record(&self) -> Record {
         let trail = |field @ Field(resource, side): Field| {
-            let (steps, quantity) = (&self.steps[resource], |amount| resource.quantity(amount));
+            let steps = &self.steps[resource];
+            let quantity = |amount| if amount == UNLIMITED { "none".into() } else { resource.quantity(amount) };
             let trail = Trail {
                 preset: quantity(steps.preset[side]),
                 usage: quantity(steps.usage[side]),
@@ -58,18 +66,35 @@ impl Sizes {
         if memory.usage.limit == memory.needed && memory.result().limit >= memory.needed {
             notes.push(format!("Usage raised the memory limit to the {}", self.need()));
         }
-        let is_moved = |resource: &Resource| self.steps[*resource].result() != self.steps[*resource].manual;
-        let moved = Resource::ALL.into_iter().filter(is_moved);
-        notes.extend(moved.map(|resource| format!("a LimitRange moved the {} values", resource.key())));
+        for resource in Resource::ALL {
+            let (key, steps) = (resource.key(), &self.steps[resource]);
+            let is_automatic = self.container.manual[resource].limit.is_none();
+            if is_automatic && steps.proven > steps.preset.limit && steps.result().limit == steps.proven {
+                notes.push(format!(
+                    "nothing shows that it can do with less {key} than it has run with, so that limit stays"
+                ));
+            }
+            if steps.result() != steps.manual {
+                let cause = if steps.is_rationed { "a quota" } else { "a LimitRange" };
+                notes.push(format!("{cause} moved the {key} values"));
+            }
+        }
         notes.extend(self.doubts());
         notes
     }
 
     /// Why a pod of this size may fail.
     pub fn doubts(&self) -> Vec<String> {
-        let unfit = Resource::ALL.into_iter().filter(|resource| self.steps[*resource].fitted.is_none());
-        let unfit = unfit.map(|resource| format!("the {} values do not fit the LimitRange", resource.key()));
-        unfit.chain(self.shortfall()).collect()
+        let unfit = |resource: Resource| {
+            Some(format!("the {} values do not fit the {}", resource.key(), self.obstacle(resource)?))
+        };
+        Resource::ALL.into_iter().filter_map(unfit).chain(self.shortfall()).collect()
+    }
+
+    /// What no size fits, if none does.
+    pub fn obstacle(&self, resource: Resource) -> Option<&'static str> {
+        let steps = &self.steps[resource];
+        steps.fitted.is_none().then_some(if steps.is_rationed { "quota" } else { "LimitRange" })
     }
 
     pub fn shortfall(&self) -> Option<String> {

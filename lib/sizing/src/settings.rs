@@ -9,6 +9,8 @@ use crate::{Both, Field, Pair, Resource};
 
 /// The language whose presets serve every language that has none.
 pub const FALLBACK: &str = "fallback";
+/// What stands for the language of a container that runs beside the application.
+pub(crate) const SIDECAR: &str = "sidecar";
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -49,6 +51,7 @@ pub enum Size {
 pub struct Preset {
     /// Such as `go/small`.
     pub name: String,
+    size: Size,
     pub(crate) values: Both<Pair>,
 }
 
@@ -80,15 +83,22 @@ impl BySize {
 
 impl Settings {
     pub fn languages(&self) -> impl Iterator<Item = &str> {
-        self.presets.keys().map(String::as_str)
+        self.presets.keys().map(String::as_str).filter(|language| *language != SIDECAR)
     }
 
     pub fn preset(&self, language: &str, size: Size) -> Preset {
-        let language = self.languages().find(|known| known.eq_ignore_ascii_case(language)).unwrap_or(FALLBACK);
+        self.preset_of(self.languages().find(|known| known.eq_ignore_ascii_case(language)).unwrap_or(FALLBACK), size)
+    }
+
+    pub(crate) fn sidecar(&self, application: &Preset) -> Preset {
+        self.preset_of(SIDECAR, application.size)
+    }
+
+    fn preset_of(&self, language: &str, size: Size) -> Preset {
         let numbers = self.presets.get(language).copied().unwrap_or_default().of(size);
         let values =
             Both::from_fn(|resource| Pair::from_fn(|side| u64::from(numbers[resource][side]) * resource.unit()));
-        Preset { name: format!("{language}/{}", size.key()), values }
+        Preset { name: format!("{language}/{}", size.key()), size, values }
     }
 
     fn check(&self) -> Result<(), String> {
@@ -104,7 +114,7 @@ impl Settings {
             let (key, Pair { request, limit }) = (resource.key(), self.ratios[resource]);
             require(0.0 < request && request <= limit, format!("ratios.{key} has a request of 0, or above its limit"))?;
             for (language, size) in self.presets.keys().flat_map(|language| Size::ALL.map(|size| (language, size))) {
-                let Pair { request, limit } = self.preset(language, size).values[resource];
+                let Pair { request, limit } = self.preset_of(language, size).values[resource];
                 let fault = format!("presets.{language}.{}.{key} has a request above its limit", size.key());
                 require(request <= limit, fault)?;
             }
@@ -118,7 +128,9 @@ impl FromStr for Settings {
     type Err = Invalid;
 
     fn from_str(json: &str) -> Result<Self, Invalid> {
-        let settings: Self = serde_json::from_str(json)?;
+        let mut settings: Self = serde_json::from_str(json)?;
+        // `helm upgrade --reuse-values` brings no new default.
+        settings.presets.entry(SIDECAR.into()).or_insert_with(|| Self::default().presets[SIDECAR]);
         settings.check().map(|()| settings).map_err(Invalid::Value)
     }
 }
@@ -134,6 +146,7 @@ impl Default for Settings {
             ("kotlin", [250, 2000], [512, 1024]),
             ("swift", [100, 1000], [96, 384]),
             (FALLBACK, [150, 1000], [256, 1024]),
+            (SIDECAR, [20, 500], [32, 256]),
         ];
         let presets = small.map(|(language, cpu, memory): (&str, [u32; 2], [u32; 2])| {
             let times = |factor: u32| {

@@ -1,13 +1,18 @@
 //! Box, Usage, Range and Manual.
 
 use crate::figures::whole_mib;
-use crate::{Both, Bound, Bounds, Figures, Given, Pair, Preset, Resource, Settings};
+use crate::fit::fit;
+use crate::{Both, Bounds, Figures, Given, Pair, Preset, Resource, Settings, UNLIMITED};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Container {
     pub role: Role,
     pub manual: Given,
     pub figures: Figures,
+    /// What it would have without sizing, beside its manual values.
+    pub otherwise: Given,
+    /// The limits that it is known to run with. Zero if it is new.
+    pub proven: Both<u64>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -15,7 +20,9 @@ pub enum Role {
     /// It finishes before the next container starts.
     Init,
     #[default]
-    Running,
+    Application,
+    /// It runs beside the application.
+    Sidecar,
 }
 
 /// One resource of one container, after each step.
@@ -25,10 +32,14 @@ pub struct Steps {
     pub usage: Pair,
     pub range: Pair,
     pub manual: Pair,
-    /// Within what the LimitRanges allow. Absent if no way was found to size the pod so.
+    /// Within what the LimitRanges and quotas allow. Absent if no way was found to size the pod so.
     pub fitted: Option<Pair>,
     /// The limit that its peak and its kills call for.
     pub(crate) needed: u64,
+    /// The limit that it keeps, since nothing shows that it can do with less.
+    pub(crate) proven: u64,
+    /// Whether a quota had no room for all that the steps came to.
+    pub(crate) is_rationed: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -44,6 +55,21 @@ pub struct Conflict {
     pub resource: Resource,
     pub request: u64,
     pub limit: u64,
+}
+
+impl Role {
+    /// What a pod of these containers counts as: the most that they hold at any one time.
+    pub fn total(containers: impl IntoIterator<Item = (Self, Pair)>) -> Pair {
+        let (mut running, mut busiest) = (Pair::<u64>::default(), Pair::<u64>::default());
+        for (role, pair) in containers {
+            let together = Pair::from_fn(|side| running[side].saturating_add(pair[side]));
+            busiest = Pair::from_fn(|side| busiest[side].max(together[side]));
+            if role != Self::Init {
+                running = together;
+            }
+        }
+        busiest
+    }
 }
 
 impl Conflict {
@@ -62,7 +88,7 @@ impl Steps {
         self.fitted.unwrap_or(self.manual)
     }
 
-    fn take(resource: Resource, settings: &Settings, preset: Pair, container: &Container) -> Self {
+    fn take(resource: Resource, settings: &Settings, preset: Pair, container: &Container, bounds: &Bounds) -> Self {
         let figures = &container.figures;
         let times = |amount: u64, ratio: f64| match resource {
             Resource::Cpu => (amount as f64 * ratio).round() as u64,
@@ -73,6 +99,13 @@ impl Steps {
             Resource::Memory => times(figures.peak_memory, settings.peak_ratio)
                 .max(times(figures.killed_at.unwrap_or(0), settings.kill_ratio)),
         };
+        // A preset is a guess, and so is the top of the range. Neither may kill or throttle what has run with more.
+        let top = u64::from(settings.ranges[resource].limit.max) * resource.unit();
+        let proven = match container.proven[resource] {
+            _ if figures.typical.is_some_and(|typical| typical[resource].max(needed) <= top) => 0,
+            UNLIMITED => container.otherwise[resource].limit.unwrap_or(bounds.loosest_limit(resource)),
+            limit => limit,
+        };
         // An autoscaler divides use by the request, so a request that followed use would have the two chase each other.
         let stays = resource == Resource::Cpu && figures.autoscaled;
         let kept = Pair { request: figures.cpu_request.filter(|request| stays && *request > 0), limit: None };
@@ -80,14 +113,15 @@ impl Steps {
         let mut usage = figures
             .typical
             .map_or(preset, |typical| Pair::from_fn(|side| times(typical[resource], settings.ratios[resource][side])));
-        usage.limit = usage.limit.max(needed);
+        usage.limit = usage.limit.max(needed).max(proven);
         let usage = usage.under(Pair { request: kept.request.or(stays.then_some(preset.request)), limit: None });
         let range = Pair::from_fn(|side| {
             let (range, unit) = (settings.ranges[resource][side], resource.unit());
             usage[side].max(u64::from(range.min) * unit).min(u64::from(range.max) * unit)
         });
-        let range = range.under(kept);
-        Self { preset, usage, range, manual: range.under(container.manual[resource]), fitted: None, needed }
+        let range = Pair { limit: range.limit.max(proven), ..range }.under(kept);
+        let manual = range.under(container.manual[resource]);
+        Self { preset, usage, range, manual, fitted: None, needed, proven, is_rationed: false }
     }
 }
 
@@ -98,51 +132,16 @@ pub fn size(
     bounds: &Bounds,
     containers: &[Container],
 ) -> Result<Vec<Sizes>, Conflict> {
-    let mut pod = Vec::new();
+    let (mut pod, sidecar) = (Vec::new(), settings.sidecar(preset));
     for container in containers {
         Conflict::check(&container.manual)?;
-        let steps = Both::from_fn(|resource| Steps::take(resource, settings, preset.values[resource], container));
+        let preset = if container.role == Role::Sidecar { &sidecar } else { preset };
+        let steps =
+            Both::from_fn(|resource| Steps::take(resource, settings, preset.values[resource], container, bounds));
         pod.push(Sizes { container: *container, preset: preset.name.clone(), steps });
     }
     for resource in Resource::ALL {
-        let shares = [Bound::default(), share(&pod, resource, bounds.pod[resource])];
-        let fitted = shares.into_iter().find_map(|share| fit(&pod, resource, bounds, share));
-        for (sizes, pair) in pod.iter_mut().zip(fitted.into_iter().flatten()) {
-            sizes.steps[resource].fitted = Some(pair);
-        }
+        fit(&mut pod, resource, bounds, u64::from(settings.ranges[resource].request.min) * resource.unit());
     }
     Ok(pod)
-}
-
-/// An equal part of the pod's bound for each container, once the manual limits have had theirs.
-fn share(pod: &[Sizes], resource: Resource, bound: Bound) -> Bound {
-    let running = pod.iter().map(|sizes| &sizes.container).filter(|container| container.role == Role::Running);
-    let limits: Vec<Option<u64>> = running.map(|container| container.manual[resource].limit).collect();
-    let taken = limits.iter().flatten().fold(0, |sum: u64, limit| sum.saturating_add(*limit));
-    let free = limits.iter().filter(|limit| limit.is_none()).count();
-    Bound {
-        min: bound.min.div_ceil(limits.len().max(1) as u64),
-        // A limit of zero would be no limit at all.
-        max: bound.max.map(|max| (max.saturating_sub(taken) / free.max(1) as u64).max(1)),
-        ratio: bound.ratio,
-    }
-}
-
-fn fit(pod: &[Sizes], resource: Resource, bounds: &Bounds, share: Bound) -> Option<Vec<Pair>> {
-    let (mut pairs, mut running, mut busiest) = (Vec::new(), Pair::<u64>::default(), Pair::<u64>::default());
-    for Sizes { container, steps, .. } in pod {
-        let (fixed, steps) = (container.manual[resource], &steps[resource]);
-        let share = Bound { max: share.max.filter(|_| fixed.limit.is_none()), ..share };
-        let pair = bounds.container[resource].and(share).fit(steps.manual, fixed, steps.needed);
-        if !bounds.container[resource].allows(pair) {
-            return None;
-        }
-        let together = Pair::from_fn(|side| running[side].saturating_add(pair[side]));
-        busiest = Pair::from_fn(|side| busiest[side].max(together[side]));
-        if container.role == Role::Running {
-            running = together;
-        }
-        pairs.push(pair);
-    }
-    bounds.pod[resource].allows(busiest).then_some(pairs)
 }

@@ -14,7 +14,7 @@ fn pod(bounds: Bounds, containers: &[Container]) -> Result<Vec<Sizes>, Conflict>
 }
 
 fn one(figures: Figures, manual: Given) -> Sizes {
-    pod(Bounds::default(), &[Container { figures, manual, role: Role::Running }]).unwrap().remove(0)
+    pod(Bounds::default(), &[Container { figures, manual, ..Container::default() }]).unwrap().remove(0)
 }
 
 fn using(cpu: u64, mib: u64) -> Figures {
@@ -115,6 +115,37 @@ fn containers_share_what_a_pod_may_have() {
     assert_eq!(within(2000, 2000), None);
 }
 
+#[test]
+fn a_sidecar_has_a_preset_of_its_own() {
+    let roles = [Role::Init, Role::Sidecar, Role::Application].map(|role| Container { role, ..Container::default() });
+    let presets: Vec<_> = pod(Bounds::default(), &roles).unwrap().into_iter().map(|sizes| sizes.preset).collect();
+    assert_eq!(presets, ["go/small", "sidecar/small", "go/small"]);
+    assert_eq!(Settings::default().preset("sidecar", Size::Small).name, "fallback/small");
+}
+
+#[test]
+fn only_history_lowers_a_limit_that_has_been_run_with() {
+    let limit = |figures, proven: u64| {
+        let container = Container { figures, proven: Both { cpu: 0, memory: proven }, ..Container::default() };
+        pod(Bounds::default(), &[container]).unwrap()[0].record().values["limits.memory"].result.clone()
+    };
+    let (none, huge) = (Figures::default(), Figures { peak_memory: 100_000 * MIB, ..using(1, 20) });
+    assert_eq!([limit(none, UNLIMITED), limit(none, 65_536 * MIB), limit(none, MIB)], ["none", "64Gi", "256Mi"]);
+    assert_eq!([limit(using(1, 20), UNLIMITED), limit(huge, UNLIMITED)], ["200Mi", "none"]);
+}
+
+#[test]
+fn what_a_quota_has_to_spare_is_shared_by_the_containers() {
+    let limits = |spare: u64, otherwise: Option<u64>| {
+        let memory = |limit: Option<u64>| Both { memory: pair(None, limit.map(|mib| mib * MIB)), ..Given::default() };
+        let container = Container { otherwise: memory(otherwise), ..Container::default() };
+        let pod = pod(Bounds { spare: memory(Some(spare)), ..Bounds::default() }, &[container; 2]).unwrap();
+        pod.iter().map(|sizes| Some(sizes.steps.memory.fitted?.limit / MIB)).collect::<Option<Vec<_>>>()
+    };
+    assert_eq!([limits(0, Some(20)), limits(21, Some(100))], [Some(vec![20; 2]), Some(vec![110; 2])]);
+    assert_eq!([limits(512, None), limits(100, None), limits(63, None)], [Some(vec![256; 2]), Some(vec![50; 2]), None]);
+}
+
 fn container() -> impl Strategy<Value = Container> {
     let amount = || prop_oneof![0..20_000u64, 0..1u64 << 36, any::<u64>()];
     let manual = move || (option::of(amount()), option::of(amount())).prop_map(|(request, limit)| pair(request, limit));
@@ -124,7 +155,7 @@ fn container() -> impl Strategy<Value = Container> {
         |(cpu, memory, (typical, peak_memory, killed_at, autoscaled, cpu_request))| {
             let typical = typical.map(|(cpu, memory)| Both { cpu, memory });
             let figures = Figures { typical, peak_memory, killed_at, autoscaled, cpu_request };
-            Container { role: Role::Running, manual: Both { cpu, memory }, figures }
+            Container { manual: Both { cpu, memory }, figures, ..Container::default() }
         },
     )
 }
@@ -142,7 +173,7 @@ proptest! {
 
     #[test]
     fn manual_values_win_and_no_request_passes_its_limit(container in container(), each in bound(), all in bound()) {
-        let bounds = Bounds { container: Both::from_fn(|_| each), pod: Both::from_fn(|_| all) };
+        let bounds = Bounds { container: Both::from_fn(|_| each), pod: Both::from_fn(|_| all), ..Bounds::default() };
         let Ok(pod) = pod(bounds, &[container]) else {
             let conflicts = |Pair { request, limit }: Pair<Option<u64>>| limit.is_some() && request > limit;
             prop_assert!(conflicts(container.manual.cpu) || conflicts(container.manual.memory));
@@ -156,6 +187,29 @@ proptest! {
             prop_assert!(container.manual[resource][side].is_none_or(|manual| steps.result()[side] == manual));
             prop_assert!(steps.fitted.is_none_or(|fitted| each.allows(fitted) && all.allows(fitted)));
         }
+    }
+
+    #[test]
+    fn a_pod_gains_no_more_than_is_spare_and_loses_no_limit_that_it_needs(
+        container in container(),
+        (request, more) in (1..3000u64, 0..3000u64),
+        spare in (option::of(0..3000u64), option::of(0..3000u64)),
+    ) {
+        let otherwise = pair(request * MIB, (request + more) * MIB);
+        let spare = pair(spare.0.map(|mib| mib * MIB), spare.1.map(|mib| mib * MIB));
+        let container = Container {
+            manual: Given::default(),
+            otherwise: Both { memory: Pair::from_fn(|side| Some(otherwise[side])), ..Given::default() },
+            proven: Both { cpu: 0, memory: otherwise.limit },
+            ..container
+        };
+        let bounds = Bounds { spare: Both { memory: spare, ..Given::default() }, ..Bounds::default() };
+        let fitted = pod(bounds, &[container]).unwrap()[0].steps.memory.fitted.unwrap();
+        for side in [Side::Request, Side::Limit] {
+            prop_assert!(spare[side].is_none_or(|spare| fitted[side] <= otherwise[side] + spare));
+        }
+        let needed = container.figures.typical.map_or(UNLIMITED, |_| container.figures.peak_memory);
+        prop_assert!(fitted.request <= fitted.limit && fitted.limit >= otherwise.limit.min(needed));
     }
 
     #[test]

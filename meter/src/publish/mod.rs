@@ -11,14 +11,13 @@ use api::meter::{Place, Scope};
 use crds::NamespacePolicy;
 use crds::names::{FIGURES_KEY, FIGURES_PREFIX, SIZING_SETTINGS, SIZING_SETTINGS_KEY, label};
 use futures::StreamExt;
-use k8s_openapi::api::{autoscaling, core::v1 as core};
+use k8s_openapi::api::core::v1 as core;
 use kube::api::{DeleteParams, ListParams, ObjectMeta, Patch, PatchParams};
 use kube::runtime::{WatchStreamExt, reflector, watcher};
 use kube::{Api, Client, Resource, ResourceExt};
 use rules::pod::Pod;
-use rules::sizing::{Autoscaler, keep_requests, workload};
+use rules::sizing::workload;
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 use serde_json::json;
 use sizing::{Figures, Sample, Workloads};
 use tokio::time::Instant;
@@ -28,6 +27,8 @@ use crate::store;
 
 /// With the longest names there are, this many still fit into a ConfigMap.
 const MAX_CONTAINERS: usize = 2000;
+/// Beside the figures: the cluster that they are of.
+const CLUSTER_KEY: &str = "cluster";
 const TICK: Duration = Duration::from_secs(1);
 const RETRY: Duration = Duration::from_secs(20);
 
@@ -135,29 +136,21 @@ impl Publisher {
         let measure = move || measure(meter.view(&Scope::Everything), &measured, &settings);
         let mut figures = tokio::task::spawn_blocking(measure).await??;
 
-        let published = self.maps.get_opt(&name).await?.and_then(|map| text(&map, FIGURES_KEY)).unwrap_or_default();
-        let pods = self.list::<core::Pod, Pod>(namespace).await?;
-        let autoscalers = self.list::<autoscaling::v2::HorizontalPodAutoscaler, Autoscaler>(namespace).await?;
+        let home = &self.meter.home;
+        let published = self.maps.get_opt(&name).await?.filter(|map| text(map, CLUSTER_KEY).as_ref() == Some(home));
+        let published = published.and_then(|map| text(&map, FIGURES_KEY)).unwrap_or_default();
+        let pods = kube::core::Request::new(core::Pod::url_path(&(), Some(namespace)));
+        let pods: Vec<Pod> = listing::all(&self.client, pods, ListParams::default()).await?;
         carry_over(&mut figures, serde_json::from_str(&published).unwrap_or_default(), &pods);
-        keep_requests(&mut figures, &autoscalers, &pods);
         let json = json!(figures).to_string();
         if json != published {
             let owner = json!({"apiVersion": "v1", "kind": "ConfigMap", "name": SIZING_SETTINGS, "uid": chart.uid()});
             let metadata = json!({"name": name, "labels": {label::FIGURES: namespace}, "ownerReferences": [owner]});
-            let map =
-                json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {FIGURES_KEY: json}});
+            let data = json!({FIGURES_KEY: json, CLUSTER_KEY: home});
+            let map = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data});
             self.maps.patch(&name, &PatchParams::apply("yanetes-meter").force(), &Patch::Apply(map)).await?;
         }
         Ok(())
-    }
-
-    /// The objects of the kind `K`, each decoded only as far as `T`.
-    async fn list<K: Resource<DynamicType = ()>, T: DeserializeOwned + Clone>(
-        &self,
-        namespace: &str,
-    ) -> Result<Vec<T>> {
-        let collection = kube::core::Request::new(K::url_path(&(), Some(namespace)));
-        Ok(listing::all(&self.client, collection, ListParams::default()).await?)
     }
 }
 
@@ -186,10 +179,7 @@ fn carry_over(figures: &mut Workloads, published: Workloads, pods: &[Pod]) {
             let fresh = figures.entry(workload).or_default();
             for (container, known) in containers {
                 let fresh = fresh.entry(container).or_default();
-                *fresh = Figures {
-                    cpu_request: known.cpu_request.filter(|_| known.autoscaled),
-                    ..fresh.or_last_known(known)
-                };
+                *fresh = fresh.or_last_known(known);
             }
         }
     }

@@ -25,7 +25,7 @@ fn record(store: &dyn Store, [environment, cluster, namespace]: [&str; 3], ended
 }
 
 #[test]
-fn figures_come_from_three_days_of_the_own_environment_and_a_caller_sees_only_their_own() {
+fn figures_come_from_three_days_of_the_own_cluster_and_a_caller_sees_only_their_own() {
     let folder = tempfile::tempdir().unwrap();
     let store = Arc::new(Embedded::open(folder.path(), Retention::default()).unwrap());
     record(&*store, ["prod", "east", "shop"], 3 * DAY + 5, 7.0);
@@ -38,14 +38,14 @@ fn figures_come_from_three_days_of_the_own_environment_and_a_caller_sees_only_th
     let mut settings = sizing::Settings::default();
     settings.min_history_minutes = 8;
     let figures = measure(meter.view(&Scope::Everything), "shop", &settings).unwrap()["web"]["main"];
-    assert_eq!((figures.typical, figures.peak_memory), (Some(Both { cpu: 500, memory: 100 * MIB }), 900 * MIB));
+    assert_eq!((figures.typical, figures.peak_memory), (Some(Both { cpu: 400, memory: 100 * MIB }), 900 * MIB));
 
     let tenant = Scope::Namespaces(["shop".to_owned()].into());
     let seen = profiles::answer(meter.view(&tenant), &AskProfiles::default()).unwrap().profiles;
     assert_eq!(seen.iter().map(|profile| profile.place.to_string()).collect::<Vec<_>>(), ["prod/east/shop/web/main"]);
 
     let homeless = Meter { home: "local".into(), ..meter };
-    assert!(measure(homeless.view(&Scope::Everything), "shop", &settings).is_err(), "staging would count");
+    assert_eq!(measure(homeless.view(&Scope::Everything), "shop", &settings).unwrap(), Workloads::new());
 }
 
 #[test]

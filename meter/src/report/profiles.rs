@@ -8,18 +8,12 @@ use crate::time::{DAY, Period};
 
 const WINDOW: i64 = 3 * DAY;
 
-/// A filter that names no environment or cluster means the environment of the meter's own cluster, as an idle staging
-/// copy must not shrink production.
+/// A filter that names no environment or cluster means the meter's own cluster. A namespace of the same name in another
+/// may be somebody else's, and has a load of its own.
 pub fn visit(view: View<'_>, filter: &Place, visit: &mut dyn FnMut(Profile)) -> Result<()> {
     let mut filter = filter.clone();
     if filter.environment.is_none() && filter.cluster.is_none() {
-        let clusters = view.store.coverage(Period::ending(view.now, 1))?;
-        let is_mixed = clusters.windows(2).any(|pair| pair[0].environment != pair[1].environment);
-        filter.environment = clusters.into_iter().find(|one| one.cluster == view.home).map(|home| home.environment);
-        if filter.environment.is_none() && is_mixed && !view.is_partial() {
-            let cause = format!("the meter's own cluster, {}, has no figures, so name an environment", view.home);
-            return Err(Error::Refused(cause));
-        }
+        filter.cluster = Some(view.home.into());
     }
     view.store.profiles(&view.select(Period::ending(view.now, WINDOW), &filter), visit)
 }

@@ -1,16 +1,19 @@
 //! What an environment of an app comes to in each of its clusters.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use crds::names::{annotation, label};
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::batch::v1::CronJob;
+use rules::admission::View;
 use rules::duration::MINUTE;
+use rules::sizing::Newcomer;
 use rules::text::quoted;
-use sizing::{Container, FALLBACK, Figures, Given, Settings, Sizes};
+use sizing::{Both, Container, FALLBACK, Figures, Given, Settings, Sizes, UNLIMITED};
 
 use super::document::choose;
-use super::site::{Site, figures, template};
+use super::site::{Site, expect, figures, template};
 use super::{App, Environment, Kind, Process, spread};
 use crate::cluster::Cluster;
 use crate::connection::Connection;
@@ -89,11 +92,13 @@ impl Plan {
             return Err(Error::Kubeconfig("there is none. Name one with --kubeconfig, or pass --offline".into()));
         }
         let surveys = environment.clusters.iter().map(|context| {
-            let (address, connection, name) = (address.clone(), connection.clone(), name.to_owned());
+            let connection = Connection { context: Some(context.clone()), ..connection.clone() };
+            let (address, name) = (address.clone(), name.to_owned());
             (context.clone(), async move |cluster: &Cluster| -> Result<Found> {
                 let (deployments, crons) =
                     tokio::try_join!(workloads::<Deployment>(cluster), workloads::<CronJob>(cluster))?;
-                let site = Site::survey(cluster, (&address, &connection), Some(&name)).await?;
+                let site =
+                    Site::survey(cluster, (&address, &connection), Some(&name)).await?.with_tenants(cluster).await?;
                 Ok((site, [deployments, crons].concat()))
             })
         });
@@ -171,6 +176,7 @@ impl Planner<'_> {
         let namespace = cluster.result.as_ref().map(|_| site.namespace.clone());
         let mut share =
             Share { context: cluster.context.clone(), namespace, error: cluster.error.clone(), ..Share::default() };
+        let view = self.view(index, &cluster.context, site, workloads);
         for process in &self.environment.processes {
             let stored = stored(workloads, process);
             let pods = match &process.kind {
@@ -194,7 +200,7 @@ impl Planner<'_> {
                 ));
             }
             share.foreign.extend(stored.filter(|stored| origin(stored).is_none()).map(Manifest::label));
-            let mut item = self.item(process, pods, site, stored)?;
+            let mut item = self.item(process, pods, (site, &view), stored)?;
             item.manifest.annotate(annotation::CLUSTER, &share.context);
             if let Some(namespace) = &share.namespace {
                 item.manifest.0["metadata"]["namespace"] = namespace.as_str().into();
@@ -210,29 +216,56 @@ impl Planner<'_> {
         Ok(share)
     }
 
-    fn item(&self, process: &Process, pods: u32, site: &Site, here: Option<&Manifest>) -> Result<Item> {
-        let (app, settings) = (self.app, site.settings.as_ref().unwrap_or(&self.settings));
-        let everywhere = || self.found.iter().filter_map(|each| each.result.as_ref());
-        let profiles = everywhere().flat_map(|(site, _)| site.profiles.iter().flatten());
-        let known = everywhere().find_map(|(_, workloads)| {
-            let stored = stored(workloads, process).filter(|stored| origin(stored) == Some((&app.name, self.name)))?;
-            serde_json::from_str(stored.0["metadata"]["annotations"][annotation::FIGURES].as_str()?).ok()
+    /// The values that it is deployed with, if it is.
+    fn now(&self, here: Option<&Manifest>) -> Option<Given> {
+        let containers = template(here?).spec.containers;
+        containers.iter().find(|container| container.name == self.app.name).map(rules::sizing::values)
+    }
+
+    /// The namespace as it will be, so that the processes share what its quotas have to spare.
+    fn view(&self, index: usize, context: &str, site: &Site, workloads: &[Manifest]) -> View {
+        let mut view = site.view(site.settings.as_ref().unwrap_or(&self.settings));
+        for process in &self.environment.processes {
+            let pods = match &process.kind {
+                Kind::Cron { cluster, enabled, .. } => u32::from(*enabled && cluster == context),
+                Kind::Service { replicas } | Kind::Worker { replicas } => spread(*replicas, self.found.len(), index),
+            };
+            let values = process.manual.or(self.now(stored(workloads, process)).unwrap_or_default());
+            expect(Arc::make_mut(&mut view.neighbours), &self.app.draft(process, pods, values));
+        }
+        view
+    }
+
+    fn item(
+        &self,
+        process: &Process,
+        pods: u32,
+        (site, view): (&Site, &View),
+        here: Option<&Manifest>,
+    ) -> Result<Item> {
+        let (app, settings, now) = (self.app, &view.installation.sizing, self.now(here));
+        let known = here.filter(|stored| origin(stored) == Some((&app.name, self.name))).and_then(|ours| {
+            serde_json::from_str(ours.0["metadata"]["annotations"][annotation::FIGURES].as_str()?).ok()
         });
-        let now = here.and_then(|stored| {
-            let containers = template(stored).spec.containers;
-            containers.iter().find(|container| container.name == app.name).map(rules::sizing::values)
-        });
-        let autoscaled = (site.hides_autoscalers && now.is_some() && process.object_kind() == "Deployment")
-            || site.autoscalers.iter().any(|autoscaler| autoscaler.goes_by_cpu(&process.name, &app.name));
         let figures = Figures {
-            autoscaled,
-            cpu_request: now.filter(|_| autoscaled).and_then(|now| now.cpu.request),
-            ..figures(profiles, [&process.name, &app.name], settings).or_last_known(known.unwrap_or_default())
+            autoscaled: site.hides_autoscalers && now.is_some() && process.object_kind() == "Deployment",
+            cpu_request: now.and_then(|now| now.cpu.request),
+            ..figures(site, [&process.name, &app.name], settings).or_last_known(known.unwrap_or_default())
         };
-        let container = Container { manual: process.manual, figures, ..Container::default() };
-        let sizes =
-            sizing::size(settings, &settings.preset(&app.language, app.size), &site.limits.bounds, &[container]);
-        let sizes = sizes.map_err(Error::input)?.remove(0);
+        let preset = settings.preset(&app.language, app.size);
+        // Whoever changes the language or the size asks for another preset.
+        let earlier = here.and_then(|stored| rules::sizing::preset(&template(stored).metadata, settings));
+        let ran = now.filter(|_| earlier.is_none_or(|earlier| earlier == preset));
+        let container = Container {
+            manual: process.manual,
+            figures,
+            otherwise: now.unwrap_or_default(),
+            proven: Both::from_fn(|resource| ran.map_or(0, |ran| ran[resource].limit.unwrap_or(UNLIMITED))),
+            ..Container::default()
+        };
+        let pod = template(&app.draft(process, pods, Given::default()));
+        let newcomer = Newcomer::new(view, &process.name, &pod, jiff::Timestamp::now(), |_| container);
+        let sizes = newcomer.size(&preset).map_err(Error::input)?.remove(0);
         let replicas_now = here.and_then(|stored| stored.0["spec"]["replicas"].as_u64()).unwrap_or(0) as u32;
         Ok(Item { manifest: app.render(self.name, process, pods, &sizes), pods, replicas_now, sizes, now })
     }

@@ -2,7 +2,7 @@
 
 use crds::names::{annotation, label};
 use serde_json::{Value, json};
-use sizing::{Field, Sizes};
+use sizing::{Field, Given, Side, Sizes, UNLIMITED};
 
 use super::{App, Kind, Process};
 use crate::manifest::Manifest;
@@ -19,11 +19,33 @@ impl Process {
 }
 
 impl App {
+    /// As much of a process as tells what it takes of a quota, with the values that it has before it is sized.
+    pub(super) fn draft(&self, process: &Process, replicas: u32, values: Given) -> Manifest {
+        let mut container = json!({"name": self.name});
+        for Field(resource, side) in Field::ALL {
+            // A limit would stand in for a missing request.
+            if let Some(amount) = values[resource][side].or((side == Side::Request).then_some(0)) {
+                container["resources"][side.key()][resource.key()] = resource.quantity(amount).into();
+            }
+        }
+        let labels = json!({label::LANGUAGE: self.language, label::SIZE: self.size.key()});
+        let template = json!({"metadata": {"labels": labels}, "spec": {"containers": [container]}});
+        let spec = match process.kind {
+            Kind::Cron { .. } => json!({"jobTemplate": {"spec": {"parallelism": replicas, "template": template}}}),
+            _ => {
+                json!({"replicas": replicas, "strategy": {"rollingUpdate": {"maxSurge": "25%"}}, "template": template})
+            }
+        };
+        Manifest(json!({"kind": process.object_kind(), "metadata": {"name": process.name}, "spec": spec}))
+    }
+
     fn container(&self, process: &Process, sizes: &Sizes) -> Value {
         let mut container = json!({"name": self.name, "image": self.image});
         for Field(resource, side) in Field::ALL {
             let amount = sizes.steps[resource].result()[side];
-            container["resources"][side.key()][resource.key()] = resource.quantity(amount).into();
+            if amount != UNLIMITED {
+                container["resources"][side.key()][resource.key()] = resource.quantity(amount).into();
+            }
         }
         if !process.command.is_empty() {
             container["command"] = process.command.iter().map(|word| literal(word)).collect();

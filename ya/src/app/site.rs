@@ -1,13 +1,19 @@
 //! What sizing needs to know of one cluster's namespace.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
 use api::SERVICE_OFF;
 use api::meter::{AskProfiles, Place, Profile};
 use crds::names::{SIZING_SETTINGS, SIZING_SETTINGS_KEY};
 use k8s_openapi::api::autoscaling::v2::HorizontalPodAutoscaler;
-use k8s_openapi::api::core::v1::{ConfigMap, LimitRange};
+use k8s_openapi::api::core::v1::{ConfigMap, LimitRange, ResourceQuota};
 use kube::api::ListParams;
+use rules::admission::View;
+use rules::installation::Installation;
+use rules::object::Meta;
 use rules::pod::Pod;
-use rules::sizing::{Autoscaler, Limits};
+use rules::sizing::{Autoscaler, Controller, Limits, Neighbours, Quota};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -15,6 +21,7 @@ use sizing::{Figures, Sample, Settings};
 
 use crate::cluster::{Cluster, Kind};
 use crate::connection::Connection;
+use crate::lookahead::Tenants;
 use crate::manifest::Manifest;
 use crate::meter::{Address, Meter};
 use crate::{Error, Result, superapp};
@@ -26,6 +33,9 @@ pub(crate) struct Site {
     /// Absent where Яnetes is not installed.
     pub(crate) settings: Option<Settings>,
     pub(crate) limits: Limits,
+    pub(crate) quotas: BTreeMap<String, Quota>,
+    /// Those who share the quotas, if they have been surveyed.
+    pub(crate) tenants: Tenants,
     pub(crate) autoscalers: Vec<Autoscaler>,
     /// We may not list them, so there may be any.
     pub(crate) hides_autoscalers: bool,
@@ -35,9 +45,10 @@ pub(crate) struct Site {
 }
 
 #[derive(Clone, Deserialize)]
-struct StoredRange {
+struct Stored<Spec> {
+    metadata: Meta,
     #[serde(default)]
-    spec: rules::sizing::LimitRange,
+    spec: Spec,
 }
 
 async fn settings(cluster: &Cluster) -> Result<Option<Settings>> {
@@ -50,27 +61,41 @@ async fn settings(cluster: &Cluster) -> Result<Option<Settings>> {
 }
 
 impl Site {
-    /// It asks the meter at the address, if there is one, about `environment`, and else the cluster's own meter.
+    /// What bounds a pod's size there.
+    pub(crate) async fn bounds(cluster: &Cluster) -> Result<Self> {
+        let mut site = Self { server: cluster.server.clone(), namespace: cluster.namespace.clone(), ..Self::default() };
+        let ranges = site.list::<LimitRange, Stored<rules::sizing::LimitRange>>(cluster).await?.unwrap_or_default();
+        site.limits = ranges.iter().fold(Limits::default(), |all, range| all.and(&Limits::from(&range.spec)));
+        let quotas = site.list::<ResourceQuota, Stored<Quota>>(cluster).await?.unwrap_or_default();
+        site.quotas = quotas.into_iter().map(|quota| (quota.metadata.name, quota.spec)).collect();
+        let autoscalers = site.list::<HorizontalPodAutoscaler, _>(cluster).await?;
+        (site.hides_autoscalers, site.autoscalers) = (autoscalers.is_none(), autoscalers.unwrap_or_default());
+        Ok(site)
+    }
+
+    /// It asks the meter at the address, if there is one, about the cluster of the context's name in `environment`, and
+    /// else the cluster's own meter.
     pub(crate) async fn survey(
         cluster: &Cluster,
         (address, connection): (&Address, &Connection),
         environment: Option<&str>,
     ) -> Result<Self> {
-        let mut site = Self { server: cluster.server.clone(), namespace: cluster.namespace.clone(), ..Self::default() };
-        let ranges: Vec<StoredRange> = site.list::<LimitRange, _>(cluster).await?.unwrap_or_default();
-        site.limits = ranges.iter().fold(Limits::default(), |all, range| all.and(&Limits::from(&range.spec)));
-        let autoscalers = site.list::<HorizontalPodAutoscaler, _>(cluster).await?;
-        if autoscalers.is_none() {
+        let mut site = Self::bounds(cluster).await?;
+        if site.hides_autoscalers {
             site.warnings.push("so no Deployment loses replicas or changes its CPU request".into());
         }
-        (site.hides_autoscalers, site.autoscalers) = (autoscalers.is_none(), autoscalers.unwrap_or_default());
         site.settings = match settings(cluster).await {
             Err(error) if error.is(403) => site.go_without("the chart's sizing values", &error),
             result => result?,
         };
 
-        let environment = address.url().and(environment).map(str::to_owned);
-        let filter = Place { namespace: Some(cluster.namespace.clone()), environment, ..Place::default() };
+        let mut filter = Place { namespace: Some(cluster.namespace.clone()), ..Place::default() };
+        if address.url().is_some() {
+            let current = connection.kubeconfig()?.and_then(|config| config.current_context);
+            filter.cluster = connection.context.clone().or(current);
+            filter.environment = environment.map(str::to_owned);
+        }
+        let named = filter.cluster.clone();
         let ask = async {
             let meter =
                 if address.url().is_some() { Meter::find(address, connection).await } else { Meter::of(cluster).await };
@@ -85,7 +110,38 @@ impl Site {
             Err(error) if error.status().is_some_and(|status| status.reason == SERVICE_OFF) => None,
             Err(error) => site.go_without("the meter's figures", &error),
         };
+        if let Some(name) = named.filter(|_| site.profiles.as_ref().is_some_and(Vec::is_empty)) {
+            site.warnings.push(format!("the meter knows nothing of this namespace in a cluster named {name}"));
+        }
         Ok(site)
+    }
+
+    /// Surveys the tenants, where there is a quota to share with them.
+    pub(crate) async fn with_tenants(mut self, cluster: &Cluster) -> Result<Self> {
+        if !self.quotas.is_empty() {
+            self.tenants = match Tenants::survey(cluster).await {
+                Err(error) if error.is(403) => self.go_without("what else takes of the quotas", &error),
+                result => result?,
+            };
+        }
+        Ok(self)
+    }
+
+    /// The part of admission's view that sizing goes by, but for the policy and the figures.
+    pub(crate) fn view(&self, settings: &Settings) -> View {
+        let mut neighbours = Neighbours::default();
+        neighbours.quotas.clone_from(&self.quotas);
+        neighbours
+            .autoscalers
+            .extend(self.autoscalers.iter().enumerate().map(|(at, one)| (at.to_string(), one.clone())));
+        self.tenants.pods.iter().for_each(|pod| drop(neighbours.add(pod)));
+        self.tenants.workloads.iter().for_each(|workload| expect(&mut neighbours, workload));
+        View {
+            installation: Arc::new(Installation { sizing: settings.clone(), ..Installation::default() }),
+            limits: Arc::new(self.limits.clone()),
+            neighbours: Arc::new(neighbours),
+            ..View::default()
+        }
     }
 
     fn go_without<T: Default>(&mut self, what: &str, error: &Error) -> T {
@@ -102,27 +158,27 @@ impl Site {
     }
 }
 
-/// One container's figures. Two meters may both know a cluster, and then it counts once.
-pub(crate) fn figures<'a>(
-    profiles: impl IntoIterator<Item = &'a Profile>,
-    [workload, container]: [&str; 2],
-    settings: &Settings,
-) -> Figures {
-    let mut found: Vec<&Profile> = Vec::new();
-    for profile in profiles {
-        let place = &profile.place;
-        let is_its = place.workload.as_deref() == Some(workload) && place.container.as_deref() == Some(container);
-        if is_its && !found.contains(&profile) {
-            found.push(profile);
-        }
+/// Counts the workload among the neighbours, if its kind is one that admission watches.
+pub(super) fn expect(neighbours: &mut Neighbours, workload: &Manifest) {
+    let kind = ["Deployment", "StatefulSet", "DaemonSet", "CronJob", "Job"].into_iter().find(|k| *k == workload.kind());
+    if let Some((kind, controller)) = kind.zip(Controller::deserialize(&workload.0).ok()) {
+        neighbours.plan(kind, &controller.metadata.name, controller.blueprint(kind));
     }
-    Figures::of(&found.into_iter().map(Sample::from).collect::<Vec<_>>(), settings)
+}
+
+/// One container's figures.
+pub(crate) fn figures(site: &Site, [workload, container]: [&str; 2], settings: &Settings) -> Figures {
+    let is_its = |Profile { place, .. }: &&Profile| {
+        place.workload.as_deref() == Some(workload) && place.container.as_deref() == Some(container)
+    };
+    Figures::of(&site.profiles.iter().flatten().filter(is_its).map(Sample::from).collect::<Vec<_>>(), settings)
 }
 
 /// The pod template of a stored workload.
 pub(crate) fn template(workload: &Manifest) -> Pod {
     let holder = if workload.kind() == "CronJob" { &workload.0["spec"]["jobTemplate"] } else { &workload.0 };
     let template = &holder["spec"]["template"];
-    let metadata = json!({"labels": template["metadata"]["labels"]});
+    let metadata =
+        json!({"labels": template["metadata"]["labels"], "annotations": template["metadata"]["annotations"]});
     Pod::deserialize(json!({"metadata": metadata, "spec": template["spec"]})).unwrap_or_default()
 }

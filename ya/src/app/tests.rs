@@ -117,7 +117,7 @@ fn the_sample_is_spread_and_its_cron_runs_once() {
 }
 
 #[test]
-fn use_in_every_cluster_counts_once_and_outlasts_the_meter() {
+fn each_cluster_goes_by_its_own_use_which_outlasts_the_meter() {
     let profile = |cluster: &str, cores| {
         let name = || Some("importer".to_owned());
         let place = Place { cluster: Some(cluster.into()), workload: name(), container: name(), ..Place::default() };
@@ -125,11 +125,37 @@ fn use_in_every_cluster_counts_once_and_outlasts_the_meter() {
         Profile { place, minutes: 4320, cores, memory_bytes: bytes, peak_memory_bytes: bytes, killed_at_bytes: None }
     };
     let site = |profiles| (Site { profiles: Some(profiles), ..Site::default() }, Vec::new());
-    let (east, west) = (profile("east", 0.4), profile("west", 0.6));
-    let first = plan(SAMPLE, [site(vec![east, west.clone()]), site(vec![west]), Found::default()]);
-    let resources = &service(&first, 2)["resources"];
-    assert_eq!(json!([resources["requests"]["cpu"], resources["limits"]["cpu"]]), json!(["1", "5"]));
-    assert_eq!(service(&plan(SAMPLE, deployed(&first)), 2), service(&first, 2));
+    let first = plan(SAMPLE, [site(vec![profile("east", 0.4)]), site(vec![profile("west", 0.6)]), Found::default()]);
+    let requests = |plan: &Plan| [0, 1, 2].map(|index| service(plan, index)["resources"]["requests"]["cpu"].clone());
+    assert_eq!(requests(&first), ["800m", "1200m", "100m"]);
+    assert_eq!(requests(&plan(SAMPLE, deployed(&first))), requests(&first));
+}
+
+const PAIR: &str = "name = 'web'\nlanguage = 'go'\nsize = 'small'\nimage = 'web:1'\n\
+                    [envs.prod]\nclusters = ['east', 'west', 'north']\nreplicas = 6\n";
+
+#[test]
+fn replicas_and_their_surge_fit_a_quota_and_keep_that_size() {
+    let under_quota = |mut found: [Found; 3]| {
+        let quota = serde_json::from_value(json!({"hard": {"limits.memory": "200Mi"}})).unwrap();
+        found[0].0.quotas.insert("memory".into(), quota);
+        plan(PAIR, found)
+    };
+    let limits = |plan: &Plan| [0, 1].map(|index| service(plan, index)["resources"]["limits"]["memory"].clone());
+    let first = under_quota(Default::default());
+    assert_eq!(limits(&first), ["66Mi", "256Mi"]);
+    assert_eq!(limits(&under_quota(deployed(&first))), limits(&first));
+}
+
+#[test]
+fn no_preset_lowers_a_limit_until_the_file_asks_for_another() {
+    let limits = |text: &str| {
+        let mut found = deployed(&plan(PAIR, Default::default()));
+        found[0].1[0].0["spec"]["template"]["spec"]["containers"][0]["resources"] = json!({"limits": {"cpu": "8"}});
+        service(&plan(text, found), 0)["resources"]["limits"].clone()
+    };
+    assert_eq!(limits(PAIR), json!({"cpu": "8"}));
+    assert_eq!(limits(&PAIR.replace("small", "medium")), json!({"cpu": "4", "memory": "1Gi"}));
 }
 
 #[test]

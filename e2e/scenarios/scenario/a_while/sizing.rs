@@ -30,11 +30,11 @@ pub(crate) fn tried(user: &User, pod: &Value) -> String {
     if answer.success { sizes(&answer.json()) } else { answer.stderr }
 }
 
-fn steps(pod: &Value) -> Value {
+pub(crate) fn steps(pod: &Value) -> Value {
     serde_json::from_str(pod["metadata"]["annotations"]["yanetes.io/sizing"].as_str().unwrap()).unwrap()
 }
 
-fn limit_range(name: &str, limit: Value) -> Value {
+pub(crate) fn limit_range(name: &str, limit: Value) -> Value {
     json!({"apiVersion": "v1", "kind": "LimitRange", "metadata": {"name": name}, "spec": {"limits": [limit]}})
 }
 
@@ -93,13 +93,13 @@ fn limit_ranges_and_a_later_sidecar_refuse_nothing_that_was_sized() {
         ("large".into(), json!([container("migrate", "finish")]));
     eventually_eq("800m 800m 1181116006 1181116006", || tried(&shop.editor, &large));
 
-    shop.create(limit_range("all", json!({"type": "Pod", "max": {"cpu": "600m"}}))).ok();
+    shop.create(limit_range("all", json!({"type": "Pod", "max": {"cpu": "400m"}}))).ok();
     let mesh = shop.neighbour("sizing-mesh");
     let patch = json!([{"op": "add", "path": "/spec/containers/0", "value": container("proxy", "idle")}]);
     let answer = json!({"allowed": true, "patchType": "JSONPatch", "patch": BASE64_STANDARD.encode(patch.to_string())});
     let injector = Webhook::start(&mesh, 1, &json!({"/inject": answer}));
     injector.intercept(&shop.namespace, "pods", "/inject");
-    eventually_eq("100m 300m 80Mi 256Mi, 100m 300m 80Mi 256Mi", || tried(&shop.editor, &web));
+    eventually_eq("20m 80m 80Mi 256Mi, 100m 200m 80Mi 256Mi", || tried(&shop.editor, &web));
     assert!(!steps(&shop.editor.create(&web).json()).to_string().contains("manual"));
 }
 

@@ -7,7 +7,7 @@ use super::{Place, Question};
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct AskProfiles {
-    /// With no environment or cluster in it, it selects the environment of the meter's own cluster.
+    /// With no environment or cluster in it, it selects the meter's own cluster.
     pub filter: Place,
 }
 

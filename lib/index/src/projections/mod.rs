@@ -1,6 +1,7 @@
 //! For each watched kind: what is decoded, how it is stored, and whom a change concerns.
 
 mod builtin;
+mod neighbours;
 mod nodes;
 mod ours;
 mod pods;
@@ -9,6 +10,7 @@ mod sizing;
 
 pub(crate) use self::sizing::{Figures, LimitRange};
 pub(crate) use builtin::{Lease, Namespace, PriorityClass, Quota};
+pub(crate) use neighbours::{Autoscaler, OtherQuota, StoredNeighbours, Workload};
 pub(crate) use ours::{Approval, Ledger, Passport, Policy};
 pub(crate) use services::{Captcha, Shelf};
 

@@ -36,6 +36,7 @@ impl Projection for Pod {
 
         let listing = pod.map(Listing::of).map(Arc::new);
         let mut state = index.state.write();
+        super::neighbours::store_pod(&mut state, name, pod_name, pod);
         store_listing(index, (name, pod_name), &mut state, listing);
         let leaves = state.edit(name, |namespace| {
             store_earner(index, (name, pod_name), namespace, pod);

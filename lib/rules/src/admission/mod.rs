@@ -54,6 +54,7 @@ pub struct View {
     /// What the meter last published of the namespace.
     pub figures: Arc<::sizing::Workloads>,
     pub limits: Arc<sizing::Limits>,
+    pub neighbours: Arc<sizing::Neighbours>,
 }
 
 struct Step {

@@ -15,6 +15,7 @@ pub use architecture::Architecture;
 pub use candidate::{BadTeam, Candidate, Next, parse_team};
 pub use exercise::{Answer, Exercise};
 pub use record::{Mark, Reason, Record, Section, Verdict};
+pub(crate) use target::application;
 pub use target::{Protocol, Target, request_path};
 
 use std::time::Duration;

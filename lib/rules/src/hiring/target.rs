@@ -52,7 +52,7 @@ fn first_tcp_port(container: &Container) -> Option<&Port> {
 }
 
 /// The container that is interviewed: the one named, or else the first that has a probe or a port.
-pub(super) fn application(pod: &Pod) -> Result<Option<&Container>, String> {
+pub(crate) fn application(pod: &Pod) -> Result<Option<&Container>, String> {
     let containers = &pod.spec.containers;
     let named = |name: &str| containers.iter().find(|container| container.name == name);
     if let Some(name) = pod.metadata.annotation(INTERVIEW_CONTAINER) {

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use crds::names::{annotation, label};
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use serde_json::json;
-use sizing::{Field, Given, Record, Resource, Side, Size};
+use sizing::{Field, Figures, Given, Record, Resource, Side, Size, UNLIMITED};
 
-use super::{Limits, containers, given, preset, workload, written};
+use super::{Limits, Newcomer, containers, given, preset, workload, written};
 use crate::admission::context::Context;
 use crate::admission::{Outcome, Refusal};
 use crate::object::LIMIT_RANGER;
@@ -21,6 +21,17 @@ const MAX_CONTAINERS: usize = 64;
 const MAX_RECORD_BYTES: usize = 128 * 1024;
 const MAX_LIMIT_RANGER_BYTES: usize = 16 * 1024;
 
+fn records(pod: &Pod) -> BTreeMap<String, Record> {
+    let json = pod.metadata.annotation(annotation::SIZING).filter(|json| json.len() <= MAX_RECORD_BYTES);
+    json.and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
+}
+
+/// The container that an earlier call took for the application.
+pub(super) fn recorded_application(pod: &Pod) -> Option<&Container> {
+    let records = records(pod);
+    pod.spec.containers.iter().find(|container| records.get(&container.name).is_some_and(|record| !record.is_sidecar()))
+}
+
 /// Tells an author's values from those that admission has put into the pod already.
 struct Origins<'a> {
     limit_ranger: &'a str,
@@ -31,10 +42,8 @@ struct Origins<'a> {
 
 impl<'a> Origins<'a> {
     fn of(pod: &'a Pod, limits: &'a Limits) -> Self {
-        let within = |key, limit| pod.metadata.annotation(key).filter(|text| text.len() <= limit);
-        let records = within(annotation::SIZING, MAX_RECORD_BYTES).and_then(|json| serde_json::from_str(json).ok());
-        let limit_ranger = within(LIMIT_RANGER, MAX_LIMIT_RANGER_BYTES).unwrap_or_default();
-        Self { limit_ranger, limits, records: records.unwrap_or_default() }
+        let limit_ranger = pod.metadata.annotation(LIMIT_RANGER).filter(|text| text.len() <= MAX_LIMIT_RANGER_BYTES);
+        Self { limit_ranger: limit_ranger.unwrap_or_default(), limits, records: records(pod) }
     }
 
     fn is_ours(&self, container: &str, field: Field, value: Millicores) -> bool {
@@ -58,7 +67,7 @@ impl<'a> Origins<'a> {
     fn manual(&self, container: &Container) -> Given {
         let name = &container.name;
         given(|field| {
-            written(container, field)
+            written(container.resources.as_ref(), field)
                 .filter(|value| !self.is_ours(name, field, *value) && !self.is_default(name, field, *value))
         })
     }
@@ -85,16 +94,19 @@ pub(crate) fn size_pod(context: &Context<'_>) -> Result<Outcome, Refusal> {
         outcome.warnings.push(format!("Sizing: {size} is not small, medium or large, so the preset is {name}."));
     }
 
-    let (origins, history) = (Origins::of(pod, &view.limits), view.figures.get(workload(&pod.metadata)));
-    let input = containers(pod).map(|(container, role)| sizing::Container {
-        role,
-        manual: origins.manual(container),
-        figures: history.and_then(|history| history.get(&container.name)).copied().unwrap_or_default(),
+    let (origins, workload) = (Origins::of(pod, &view.limits), workload(&pod.metadata));
+    let newcomer = Newcomer::new(view, workload, pod, context.now, |container| {
+        let history = view.figures.get(workload).and_then(|history| history.get(&container.name));
+        // The index knows the autoscalers as they are now, whatever was true when the figures were published.
+        let figures = Figures { autoscaled: false, cpu_request: None, ..history.copied().unwrap_or_default() };
+        sizing::Container { manual: origins.manual(container), figures, ..sizing::Container::default() }
     });
-    // The API server itself refuses a request above its limit, and names the field.
-    let Ok(sizes) = sizing::size(settings, &preset, &view.limits.bounds, &input.collect::<Vec<_>>()) else {
+    if let Some(why) = newcomer.hindrance() {
+        outcome.warnings.push(format!("Sizing: the pod is left as it is, because it {why}."));
         return Ok(outcome);
-    };
+    }
+    // The API server itself refuses a request above its limit, and names the field.
+    let Ok(sizes) = newcomer.size(&preset) else { return Ok(outcome) };
 
     let (mut sized, mut records) = (pod.clone(), BTreeMap::new());
     let lists = [("initContainers", &mut sized.spec.init_containers), ("containers", &mut sized.spec.containers)];
@@ -102,10 +114,10 @@ pub(crate) fn size_pod(context: &Context<'_>) -> Result<Outcome, Refusal> {
     for ((list, (index, container)), sizes) in places.zip(&sizes) {
         let mut record = sizes.record();
         for field @ Field(resource, side) in Field::ALL {
-            let (fitted, now) = (sizes.steps[resource].fitted, written(container, field));
+            let (fitted, now) = (sizes.steps[resource].fitted, written(container.resources.as_ref(), field));
             let wanted = match fitted {
                 Some(_) if sizes.container.manual[resource][side].is_some() => continue,
-                Some(fitted) => Some(resource.quantity(fitted[side])),
+                Some(fitted) => (fitted[side] != UNLIMITED).then(|| resource.quantity(fitted[side])),
                 None => {
                     record.values.remove(&field.to_string());
                     // What fitted before another webhook added a container goes back to what it was.
@@ -127,9 +139,10 @@ pub(crate) fn size_pod(context: &Context<'_>) -> Result<Outcome, Refusal> {
         record.notes.extend(context.policy.audit.then(|| "audit mode, so nothing is applied".into()));
         records.insert(container.name.clone(), record);
     }
-    let unfit = |resource: &Resource| sizes.iter().any(|sizes| sizes.steps[*resource].fitted.is_none());
-    for key in Resource::ALL.into_iter().filter(unfit).map(Resource::key) {
-        outcome.warnings.push(format!("Sizing: {key} is left as it is, because no size fits the LimitRange."));
+    for resource in Resource::ALL {
+        let (key, obstacle) = (resource.key(), sizes.iter().find_map(|sizes| sizes.obstacle(resource)));
+        let warning = |obstacle| format!("Sizing: {key} is left as it is, because no size fits the {obstacle}.");
+        outcome.warnings.extend(obstacle.map(warning));
     }
     if records != origins.records {
         outcome.annotations.insert(annotation::SIZING.into(), json!(records).to_string().into());

@@ -1,18 +1,29 @@
-//! Reads pods, LimitRanges and autoscalers for the `sizing` crate, and writes its results into new pods.
+//! Reads pods, workloads, LimitRanges, quotas and autoscalers for the `sizing` crate, and writes its results into new pods.
 
 pub(crate) mod admission;
 mod autoscaler;
+mod blueprint;
 mod limit_range;
+mod neighbours;
+mod newcomer;
+mod quota;
+mod room;
+mod shape;
 
 pub use admission::manual_values;
-pub use autoscaler::{Autoscaler, keep_requests};
+pub use autoscaler::Autoscaler;
+pub use blueprint::{Blueprint, Controller};
 pub use limit_range::{LimitRange, Limits};
+pub use neighbours::{Neighbours, Seat};
+pub use newcomer::Newcomer;
+pub use quota::Quota;
+pub use room::newly_refused;
 
 use crds::names::label;
 use sizing::{Both, FALLBACK, Field, Given, Pair, Preset, Resource, Role, Settings, Side, Size};
 
-use crate::object::Meta;
-use crate::pod::{Container, Pod};
+use crate::object::{Meta, Owner};
+use crate::pod::{Container, Pod, Resources};
 use crate::quantity::Millicores;
 
 /// The name under which the meter knows the pod's workload.
@@ -40,6 +51,11 @@ pub fn workload_of<'a, 'b>(
     }
 }
 
+/// Whether the controller is one of Kubernetes' own.
+pub fn is_built_in(controller: &Owner) -> bool {
+    matches!(controller.api_version.as_str(), "v1" | "apps/v1" | "batch/v1")
+}
+
 fn label<'a>(pod: &'a Meta, key: &str) -> Option<&'a str> {
     pod.labels().find_map(|(name, value)| (name == key).then_some(value))
 }
@@ -51,18 +67,18 @@ pub fn preset(pod: &Meta, settings: &Settings) -> Option<Preset> {
     Some(settings.preset(language.unwrap_or(FALLBACK), size.and_then(Size::named).unwrap_or_default()))
 }
 
-/// In the order in which they start.
+/// In the order in which they start. Which of the main ones are sidecars is for `Newcomer` to say.
 pub fn containers(pod: &Pod) -> impl Iterator<Item = (&Container, Role)> {
     let early = pod.spec.init_containers.iter().map(|container| match container.restart_policy.as_deref() {
-        Some("Always") => (container, Role::Running),
+        Some("Always") => (container, Role::Sidecar),
         _ => (container, Role::Init),
     });
-    early.chain(pod.spec.containers.iter().map(|container| (container, Role::Running)))
+    early.chain(pod.spec.containers.iter().map(|container| (container, Role::Application)))
 }
 
 /// A value exactly as it is written, in thousandths.
-fn written(container: &Container, Field(resource, side): Field) -> Option<Millicores> {
-    let resources = container.resources.as_ref()?;
+fn written(resources: Option<&Resources>, Field(resource, side): Field) -> Option<Millicores> {
+    let resources = resources?;
     let amounts = if side == Side::Request { &resources.requests } else { &resources.limits }.as_ref()?;
     if resource == Resource::Cpu { amounts.cpu() } else { amounts.memory() }
 }
@@ -89,8 +105,14 @@ fn given(value: impl Fn(Field) -> Option<Millicores>) -> Given {
 
 /// The container's values. As in any pod, a limit stands in for a missing request.
 pub fn values(container: &Container) -> Given {
-    given(|field| written(container, field).or_else(|| written(container, Field(field.0, Side::Limit))))
+    values_in(container.resources.as_ref())
 }
 
+fn values_in(resources: Option<&Resources>) -> Given {
+    given(|field| written(resources, field).or_else(|| written(resources, Field(field.0, Side::Limit))))
+}
+
+#[cfg(test)]
+mod room_tests;
 #[cfg(test)]
 mod tests;

@@ -1,14 +1,17 @@
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use sizing::{Figures, Workloads};
 
 use super::*;
 use crate::admission::{Phase, View};
 use crate::fixtures::{self, REPLICA_SETS, Write, view};
 
 fn on() -> View {
-    view(json!({"sizing": {"enabled": true}, "taxi": {"enabled": true}}))
+    let mut neighbours = Neighbours::default();
+    neighbours.plan("Deployment", "web", Controller::default().blueprint("Deployment"));
+    let view = view(json!({"sizing": {"enabled": true}, "taxi": {"enabled": true}}));
+    View { neighbours: Arc::new(neighbours), ..view }
 }
 
 fn limited(limits: Value) -> View {
@@ -16,7 +19,7 @@ fn limited(limits: Value) -> View {
     View { limits: Arc::new(Limits::from(&range)), ..on() }
 }
 
-fn pod(resources: Value) -> Value {
+pub(super) fn pod(resources: Value) -> Value {
     let owner = json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "web-5d8f", "controller": true});
     let labels = json!({"yanetes.io/language": "go", "pod-template-hash": "5d8f"});
     json!({
@@ -25,17 +28,17 @@ fn pod(resources: Value) -> Value {
     })
 }
 
-fn admit(pod: &Value, view: &View) -> Value {
+pub(super) fn admit(pod: &Value, view: &View) -> Value {
     Write::create("pods", pod.clone()).by(REPLICA_SETS).mutated(view)
 }
 
 /// The CPU request and limit, then those of memory.
-fn sizes(pod: &Value, index: usize) -> String {
+pub(super) fn sizes(pod: &Value, index: usize) -> String {
     let resources = &pod["spec"]["containers"][index]["resources"];
     Field::ALL.map(|Field(resource, side)| resources[side.key()][resource.key()].as_str().unwrap_or("-")).join(" ")
 }
 
-fn record(pod: &Value) -> Value {
+pub(super) fn record(pod: &Value) -> Value {
     serde_json::from_str(pod["metadata"]["annotations"]["yanetes.io/sizing"].as_str().unwrap()).unwrap()
 }
 
@@ -101,7 +104,7 @@ fn a_later_sidecar_is_sized_and_what_no_longer_fits_is_taken_back() {
         sized
     };
     let shared = admit(&with_sidecar(json!({})), &view);
-    assert_eq!([sizes(&shared, 0), sizes(&shared, 1)], ["100m 500m 64Mi 256Mi"; 2]);
+    assert_eq!([sizes(&shared, 0), sizes(&shared, 1)], ["20m 500m 32Mi 256Mi", "100m 500m 64Mi 256Mi"]);
 
     let greedy = Write::create("pods", with_sidecar(json!({"requests": {"cpu": "1"}, "limits": {"cpu": "1"}})));
     assert_eq!(sizes(&greedy.mutated(&view), 1), "50m - 64Mi 256Mi");
@@ -129,19 +132,37 @@ fn a_pod_belongs_to_its_top_controller() {
 
 #[test]
 fn only_cpu_utilisation_keeps_a_request() {
-    let kept = |metric: Value| {
+    let request = |metric: Value| {
         let autoscaler = json!({"spec": {"scaleTargetRef": {"name": "web"}, "metrics": [metric]}});
-        let (mut figures, pods) = (Workloads::new(), [fixtures::pod(pod(json!({"requests": {"cpu": "250m"}})))]);
-        keep_requests(&mut figures, &[serde_json::from_value(autoscaler).unwrap()], &pods);
-        figures.get("web").map(|containers| containers["main"])
+        let mut view = on();
+        let neighbours = Arc::make_mut(&mut view.neighbours);
+        neighbours.autoscalers.insert("any".into(), serde_json::from_value(autoscaler).unwrap());
+        neighbours.add(&fixtures::pod(pod(json!({"requests": {"cpu": "250m"}}))));
+        admit(&pod(json!({})), &view)["spec"]["containers"][0]["resources"]["requests"]["cpu"].take()
     };
     let source = |name, kind, container| json!({"name": name, "target": {"type": kind}, "container": container});
-    let stays = Some(Figures { autoscaled: true, cpu_request: Some(250), ..Figures::default() });
-    assert_eq!(kept(json!({"resource": source("cpu", "Utilization", "")})), stays);
-    assert_eq!(kept(json!({"containerResource": source("cpu", "Utilization", "main")})), stays);
-    assert_eq!(kept(json!({"containerResource": source("cpu", "Utilization", "proxy")})), None);
-    assert_eq!(kept(json!({"resource": source("cpu", "AverageValue", "")})), None);
-    assert_eq!(kept(json!({"resource": source("memory", "Utilization", "")})), None);
+    assert_eq!(request(json!({"resource": source("cpu", "Utilization", "")})), "250m");
+    assert_eq!(request(json!({"containerResource": source("cpu", "Utilization", "main")})), "250m");
+    assert_eq!(request(json!({"containerResource": source("cpu", "Utilization", "proxy")})), "100m");
+    assert_eq!(request(json!({"resource": source("cpu", "AverageValue", "")})), "100m");
+    assert_eq!(request(json!({"resource": source("memory", "Utilization", "")})), "100m");
+}
+
+#[test]
+fn the_application_is_told_from_its_sidecars() {
+    let application = |containers: Value, annotations: Value| {
+        let mut pod = pod(Value::Null);
+        (pod["spec"]["containers"], pod["metadata"]["annotations"]) = (containers, annotations);
+        pod["spec"]["initContainers"] = json!([{"name": "native", "restartPolicy": "Always"}]);
+        let mut records: BTreeMap<String, Value> = serde_json::from_value(record(&admit(&pod, &on()))).unwrap();
+        records.retain(|_, record| record["preset"] != "sidecar/small");
+        records.into_keys().collect::<Vec<_>>()
+    };
+    let (a, b) = (json!({"name": "a"}), json!({"name": "b", "ports": [{"containerPort": 80}]}));
+    assert_eq!(application(json!([{"name": "istio-proxy"}, a, {"name": "c"}]), json!({})), ["a"]);
+    assert_eq!(application(json!([a, b]), json!({})), ["b"]);
+    assert_eq!(application(json!([b, {"name": "web"}]), json!({})), ["web"]);
+    assert_eq!(application(json!([b, a]), json!({"kubectl.kubernetes.io/default-container": "a"})), ["a"]);
 }
 
 #[test]

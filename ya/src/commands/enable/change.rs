@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use super::PolicyChange;
 use crate::cluster::{Cluster, create_as_ya, patch_as_ya};
-use crate::lookahead::{Outlook, Tenants};
+use crate::lookahead::{Outlook, Prospect};
 use crate::setting::Setting;
 use crate::{Error, Result, policy, wait};
 
@@ -76,13 +76,17 @@ impl Change {
             return Ok(PolicyChange { removed: true, ..PolicyChange::new(cluster, &old, &old, self.dry_run) });
         }
 
-        let tenants = if only_relaxes || self.restock.is_some() { None } else { Some(Tenants::survey(cluster).await?) };
+        let prospect =
+            if only_relaxes || self.restock.is_some() { None } else { Some(Prospect::survey(cluster).await?) };
         let patch = self.patch(&stored_spec, &old, |default| {
-            tenants.as_ref().map(|tenants| tenants.requested(default)).unwrap_or_default()
+            prospect.as_ref().map(|prospect| prospect.requested(default)).unwrap_or_default()
         })?;
         let new = patched(&stored_spec, &patch)?;
         let mut report = PolicyChange::new(cluster, &old, &new, self.dry_run);
-        let outlook = tenants.map(|tenants| look_ahead(&tenants, &old, &new)).transpose()?.unwrap_or_default();
+        let outlook = match prospect {
+            Some(prospect) => look_ahead(cluster, prospect, &old, &new).await?,
+            None => Outlook::default(),
+        };
         report.stopped = !outlook.problems.is_empty() && new.mode == Mode::Enforce && !self.force;
         (report.problems, report.doubts) = (outlook.problems, outlook.doubts);
         report.removed = match self.removal {
@@ -164,13 +168,21 @@ impl Change {
     }
 }
 
-fn look_ahead(tenants: &Tenants, old: &NamespacePolicySpec, new: &NamespacePolicySpec) -> Result<Outlook> {
-    let mut outlook = tenants.under(policy::compile(new)?)?;
+async fn look_ahead(
+    cluster: &Cluster,
+    mut prospect: Prospect,
+    old: &NamespacePolicySpec,
+    new: &NamespacePolicySpec,
+) -> Result<Outlook> {
     let tightens =
         (old.mode, new.mode) == (Mode::Audit, Mode::Enforce) || new.services().iter().any(|s| !old.is_on(*s));
+    if tightens && new.is_on(Service::Hiring) {
+        prospect.rehearse(cluster).await?;
+    }
+    let mut outlook = prospect.under(policy::compile(new)?)?;
     // A mere change of settings answers only for the problems that it brings.
     if let (false, Ok(old)) = (tightens, policy::compile(old)) {
-        let known = tenants.under(old)?;
+        let known = prospect.under(old)?;
         outlook.problems.retain(|problem| !known.problems.contains(problem));
         outlook.doubts.retain(|doubt| !known.doubts.contains(doubt));
     }
