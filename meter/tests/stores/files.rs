@@ -1,6 +1,7 @@
 //! The embedded store's file, and copies of it.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc;
 
@@ -58,6 +59,13 @@ fn a_backup_overwrites_nothing_and_invents_nothing() {
     Embedded::open(folder.path(), Retention::default()).unwrap();
     Embedded::backup(folder.path(), &copy).unwrap();
     assert!(error(&copy).contains("exists") && error(&file).contains("exists"));
+}
+
+#[test]
+fn a_new_folder_is_closed_to_other_users() {
+    let parent = TempDir::new().unwrap();
+    Embedded::open(&parent.path().join("new"), Retention::default()).unwrap();
+    assert_eq!(fs::metadata(parent.path().join("new")).unwrap().mode() & 0o077, 0);
 }
 
 #[test]

@@ -7,6 +7,7 @@ mod write;
 
 use std::fmt::Display;
 use std::fs::{self, File};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -51,7 +52,8 @@ impl Embedded {
     pub fn open(folder: &Path, retention: Retention) -> Result<Self> {
         let (retention, file) = (retention.checked()?, folder.join(FILE));
         let open = || -> Result<Connection> {
-            fs::create_dir_all(folder).map_err(failed)?;
+            // Other users of the machine would read in the file what the meter does not tell them.
+            fs::DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(failed)?;
             let mut writer = connect(&file, OpenFlags::SQLITE_OPEN_CREATE)?;
             // Before anything is changed in a file that we may not understand.
             let version = schema::version(&writer, MIGRATIONS)?;
