@@ -38,7 +38,8 @@ fn assert_whole(store: &dyn Store) {
         assert!(!answer.lines.is_empty());
         assert_eq!(parsed(json!(answer)), each["answer"], "{}", each["question"]);
     }
-    let profiles = profiles::answer(view, &AskProfiles { filter: Place::default() }).unwrap();
+    let filter = Place { environment: Some("prod".into()), ..Place::default() };
+    let profiles = profiles::answer(view, &AskProfiles { filter }).unwrap();
     assert_eq!(parsed(json!(profiles)), expected["profiles"]);
     for cluster in ["east", "west"] {
         assert_eq!(store.watermark(cluster).unwrap(), Some(minute(&expected["watermarks"][cluster])));
