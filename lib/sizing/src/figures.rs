@@ -23,7 +23,7 @@ pub struct Sample {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Figures {
-    /// The 75th percentiles, averaged over the clusters that have enough history. Absent if none has.
+    /// The 75th percentiles. Absent with too little history.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub typical: Option<Both<u64>>,
     pub peak_memory: u64,
@@ -45,16 +45,12 @@ pub(crate) fn whole_mib(bytes: f64) -> u64 {
 
 impl Figures {
     /// A peak or a kill counts however short the history, as one is enough to show that a limit is too low.
-    pub fn of(samples: &[Sample], settings: &Settings) -> Self {
-        let long: Vec<_> = samples.iter().filter(|sample| sample.minutes >= settings.min_history_minutes).collect();
-        let mean = |of: fn(&Sample) -> f64| long.iter().map(|sample| of(sample)).sum::<f64>() / long.len() as f64;
+    pub fn of(sample: Sample, settings: &Settings) -> Self {
+        let typical = Both { cpu: (sample.cores * 1000.0).round() as u64, memory: whole_mib(sample.memory_bytes) };
         Self {
-            typical: (!long.is_empty()).then(|| Both {
-                cpu: (mean(|sample| sample.cores) * 1000.0).round() as u64,
-                memory: whole_mib(mean(|sample| sample.memory_bytes)),
-            }),
-            peak_memory: samples.iter().map(|sample| whole_mib(sample.peak_memory_bytes)).max().unwrap_or(0),
-            killed_at: samples.iter().filter_map(|sample| Some(sample.killed_at_bytes? as u64)).max(),
+            typical: (sample.minutes >= settings.min_history_minutes).then_some(typical),
+            peak_memory: whole_mib(sample.peak_memory_bytes),
+            killed_at: sample.killed_at_bytes.map(|bytes| bytes as u64),
             ..Self::default()
         }
     }

@@ -40,12 +40,11 @@ fn a_use_of_500_gives_1000_and_5000() {
 }
 
 #[test]
-fn use_is_averaged_over_the_clusters_with_enough_history() {
-    let sample = |minutes, cores, peak| Sample { minutes, cores, peak_memory_bytes: peak, ..Sample::default() };
-    let (settings, short) = (Settings::default(), sample(359, 9.0, 3e9));
-    let figures = Figures::of(&[sample(4320, 0.4, 1.0), sample(360, 0.6, 2.0), short], &settings);
-    assert_eq!((figures.typical.unwrap().cpu, figures.peak_memory), (500, 2862 * MIB));
-    let sizes = one(Figures::of(&[short], &settings), Given::default());
+fn use_counts_with_enough_history_and_a_peak_with_any() {
+    let sample = |minutes| Sample { minutes, cores: 0.5, peak_memory_bytes: 3e9, ..Sample::default() };
+    let [long, short] = [360, 359].map(|minutes| Figures::of(sample(minutes), &Settings::default()));
+    assert_eq!((long.typical.unwrap().cpu, short.peak_memory), (500, 2862 * MIB));
+    let sizes = one(short, Given::default());
     assert_eq!(sizes.steps.cpu.usage, sizes.steps.cpu.preset);
     assert!(sizes.record().notes[0].starts_with("too little history"));
 }

@@ -156,17 +156,16 @@ impl Publisher {
 
 /// The figures of the namespace's containers: of those with the most history, if there are too many.
 fn measure(view: View<'_>, namespace: &str, settings: &sizing::Settings) -> store::Result<Workloads> {
-    let mut samples = BTreeMap::<_, Vec<Sample>>::new();
+    let mut samples = Vec::new();
     profiles::visit(view, &Place { namespace: Some(namespace.into()), ..Place::default() }, &mut |profile| {
         let sample = Sample::from(&profile);
         let key = (profile.place.workload.unwrap_or_default(), profile.place.container.unwrap_or_default());
-        samples.entry(key).or_default().push(sample);
+        samples.push((key, sample));
     })?;
-    let mut samples = Vec::from_iter(samples);
-    samples.sort_by_key(|(_, samples)| std::cmp::Reverse(samples.iter().map(|sample| sample.minutes).max()));
+    samples.sort_by_key(|(_, sample)| std::cmp::Reverse(sample.minutes));
     let mut figures = Workloads::new();
-    for ((workload, container), samples) in samples.into_iter().take(MAX_CONTAINERS) {
-        figures.entry(workload).or_default().insert(container, Figures::of(&samples, settings));
+    for ((workload, container), sample) in samples.into_iter().take(MAX_CONTAINERS) {
+        figures.entry(workload).or_default().insert(container, Figures::of(sample, settings));
     }
     Ok(figures)
 }

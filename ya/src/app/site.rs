@@ -171,7 +171,7 @@ pub(crate) fn figures(site: &Site, [workload, container]: [&str; 2], settings: &
     let is_its = |Profile { place, .. }: &&Profile| {
         place.workload.as_deref() == Some(workload) && place.container.as_deref() == Some(container)
     };
-    Figures::of(&site.profiles.iter().flatten().filter(is_its).map(Sample::from).collect::<Vec<_>>(), settings)
+    Figures::of(site.profiles.iter().flatten().find(is_its).map(Sample::from).unwrap_or_default(), settings)
 }
 
 /// The pod template of a stored workload.

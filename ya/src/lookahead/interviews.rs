@@ -18,6 +18,8 @@ use crate::cluster::Cluster;
 use crate::forecast::{Finding, Outcome};
 
 const PATIENCE: Duration = Duration::from_secs(3);
+/// A pod with no probe is Ready before it listens, so one that fails is asked again after this long.
+const RESPITE: Duration = Duration::from_secs(2);
 const AT_ONCE: usize = 16;
 /// More than any refusal of the API server's own.
 const MAX_STATUS_BYTES: usize = 4096;
@@ -25,7 +27,7 @@ const MAX_STATUS_BYTES: usize = 4096;
 /// By the pod's name, both.
 #[derive(Default)]
 pub(super) struct Evidence {
-    /// What went wrong when a pod that has had no interview was asked what one would ask.
+    /// What went wrong when a pod that has no verdict was asked what one would ask.
     trials: BTreeMap<String, String>,
     /// The pods that failed Architecture, whole, since the rules may have changed.
     whole: BTreeMap<String, String>,
@@ -70,12 +72,17 @@ impl Evidence {
     pub(super) async fn gather(cluster: &Cluster, tenants: &Tenants) -> Result<Self> {
         // A probe vouches for its own path. Only the interview's guess of `GET /` is in doubt.
         let untried = tenants.by_workload().into_values().filter_map(|pods| {
-            let pod = *pods.first().filter(|pod| pod.is("Ready") && Record::of(pod) == Record::default())?;
+            let pod = *pods
+                .first()
+                .filter(|pod| pod.is("Ready") && (Record::of(pod) == Record::default() || is_pending(pod)))?;
             let is_batch = pod.metadata.controller()?.kind == "Job";
             Some((pod, Target::of(pod).ok()?.filter(|target| target.guessed && !is_batch)?))
         });
         let ask = async |(pod, target): (&Pod, Target)| {
-            let fault = tokio::time::timeout(PATIENCE, trial(cluster, pod, &target)).await.ok()??;
+            let fault = || tokio::time::timeout(PATIENCE, trial(cluster, pod, &target));
+            fault().await.ok()??;
+            tokio::time::sleep(RESPITE).await;
+            let fault = fault().await.ok()??;
             Some((pod.metadata.name.clone(), format!("{target} gets {fault}")))
         };
         let trials: Vec<_> = futures::stream::iter(untried).map(ask).buffer_unordered(AT_ONCE).collect().await;
