@@ -11,6 +11,8 @@ use crate::DURATION_PATTERN;
 pub const HISTORY_LIMIT: usize = 20;
 /// How many holds on one ticket there can be at a time.
 pub const HOLD_LIMIT: usize = 64;
+/// How many of the accounts that have presented a ticket are remembered.
+pub const PRESENTER_LIMIT: usize = 128;
 
 /// The ticket, and how long it is approved for.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -77,6 +79,10 @@ pub struct ApprovalStatus {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = HOLD_LIMIT))]
     pub holds: Vec<Hold>,
+    /// The accounts that have written the ticket on an object. Only they can go on under the one that it carries.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = PRESENTER_LIMIT))]
+    pub presenters: Vec<String>,
     /// How many changes were admitted under the ticket. A killed replica's last few may be missing.
     #[serde(default)]
     pub uses: i64,
@@ -109,6 +115,7 @@ impl Hold {
 
 /// One change that was admitted under a ticket.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct TicketUse {
     /// When it was admitted.
@@ -117,11 +124,14 @@ pub struct TicketUse {
     pub account: String,
     /// What it was, such as "update deployments/web".
     pub change: String,
+    /// Whose approval it was made under, which a later approval does not change.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approved_by: Option<String>,
 }
 
 impl TicketUse {
     /// A use by `account` at `time`.
     pub fn new(time: Time, account: String, change: String) -> Self {
-        Self { time, account, change }
+        Self { time, account, change, approved_by: None }
     }
 }

@@ -6,6 +6,7 @@
 
 pub mod approval;
 pub mod budget;
+pub mod glass;
 pub mod ledger;
 pub mod names;
 pub mod passport;
@@ -15,6 +16,7 @@ pub mod release;
 
 pub use approval::{Approval, ApprovalSpec, ApprovalStatus};
 pub use budget::{Budget, BudgetSpec, BudgetStatus};
+pub use glass::{BrokenGlass, BrokenGlassSpec};
 pub use ledger::{PlusLedger, PlusLedgerSpec, PlusLedgerStatus};
 pub use passport::{Passport, PassportSpec};
 pub use policy::{NamespacePolicy, NamespacePolicySpec, NamespacePolicyStatus};
@@ -39,6 +41,7 @@ pub fn definitions() -> Result<Vec<CustomResourceDefinition>, MergeError> {
         Release::crd(),
         Passport::crd(),
         Budget::crd(),
+        BrokenGlass::crd(),
     ])
 }
 

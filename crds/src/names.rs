@@ -8,7 +8,7 @@ pub const API_VERSION: &str = "yanetes.io/v1";
 pub const PREFIX: &str = "yanetes.io/";
 /// The name of a namespace's one `NamespacePolicy`.
 pub const POLICY: &str = "yanetes";
-/// The name of the ResourceQuota that Taxi keeps.
+/// The name of the ResourceQuota and of the LimitRange that Taxi keeps.
 pub const TAXI_QUOTA: &str = "yanetes-taxi";
 /// The name of a namespace's one `PlusLedger`.
 pub const LEDGER: &str = "yanetes";
@@ -46,8 +46,12 @@ pub const CHART_SELECTOR: &str = "app.kubernetes.io/part-of=yanetes";
 pub const OPERATOR_SELECTOR: &str = "app.kubernetes.io/name=superapp,app.kubernetes.io/part-of=yanetes";
 /// The condition of a policy or an approval that is true once every replica acts on it.
 pub const IN_FORCE: &str = "InForce";
+/// The reason for which a policy is not in force while enforcement is lifted.
+pub const GLASS_BROKEN: &str = "GlassBroken";
 /// The reason for which a policy is not in force where the cluster drops Lavka's image volumes.
 pub const NO_IMAGE_VOLUMES: &str = "NoImageVolumes";
+/// The field manager of a write that brings its ticket annotation, though the object may have it already.
+pub const TICKET_MANAGER: &str = "ya-ticket";
 /// The condition of a ledger that is true while every credited pod is marked.
 pub const SETTLED: &str = "Settled";
 /// The condition that marks a pod which has earned its Plus point.
@@ -57,6 +61,10 @@ pub const PLUS_EARNED: &str = "yanetes.io/PlusEarned";
 pub mod label {
     /// On a namespace that has a policy.
     pub const ENABLED: &str = "yanetes.io/enabled";
+    /// On a namespace for the first write of our labels, which the API server admits only if there is a policy.
+    pub const ENABLING: &str = "yanetes.io/enabling";
+    /// `broken` on a namespace where enforcement is lifted. The webhooks leave such a namespace out.
+    pub const GLASS: &str = "yanetes.io/glass";
     /// On an enabled namespace: `enforce` or `audit`.
     pub const MODE: &str = "yanetes.io/mode";
     /// On a namespace whose new pods admission changes.
@@ -66,7 +74,7 @@ pub mod label {
     /// On a museum.
     pub const MUSEUM: &str = "yanetes.io/museum";
     /// The namespace labels that only the operator may write.
-    pub const OF_NAMESPACES: [&str; 5] = [ENABLED, MODE, PODS, WRITES, MUSEUM];
+    pub const OF_NAMESPACES: [&str; 6] = [ENABLED, ENABLING, MODE, PODS, WRITES, MUSEUM];
     /// On what the operator makes in users' namespaces.
     pub const MANAGED: &str = "yanetes.io/managed";
     /// On the dry run by which the operator learns that the API server calls the webhooks for a namespace.
@@ -101,10 +109,16 @@ pub mod label {
 pub mod annotation {
     /// The ticket of a change.
     pub const TICKET: &str = "yanetes.io/ticket";
-    /// The team that a pod joins.
+    /// The team that a pod joins. It can be on the pod, or on its workload.
     pub const TEAM: &str = "yanetes.io/team";
     /// An owner's referral of a rejected pod. It names the pod's UID and the rejection, so it works once.
     pub const REFERRAL: &str = "yanetes.io/referral";
+    /// When admission let a pod in with no gates on purpose. Without it, such a pod has skipped its interview.
+    pub const INTERVIEW_WAIVED: &str = "yanetes.io/interview-waived";
+    /// On a pod whose images were changed in place: the containers that ran the old ones, as JSON, until they have gone.
+    pub const REPLACED_CONTAINERS: &str = "yanetes.io/replaced-containers";
+    /// On a namespace: who last lifted enforcement there, why, and from when until when, as JSON.
+    pub const LAST_BROKEN_GLASS: &str = "yanetes.io/last-broken-glass";
     /// The container that is interviewed. Admission sets it, unless the pod's author has.
     pub const INTERVIEW_CONTAINER: &str = "yanetes.io/interview-container";
     /// The number or name of the port that is interviewed.

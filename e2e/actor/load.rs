@@ -1,4 +1,4 @@
-//! The client of the `webhook` benchmark. It runs in the cluster, where pods' addresses can be reached.
+//! Sends reviews straight to a webhook. It runs in the cluster, where pods' addresses can be reached.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -9,6 +9,7 @@ use axum::body::Bytes;
 use clap::Args;
 use http::Request;
 use http_body_util::{BodyExt, Full};
+use hyper::client::conn::http1::SendRequest;
 use hyper_util::rt::TokioIo;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName};
@@ -25,6 +26,9 @@ pub(crate) struct Load {
     clients: usize,
     #[arg(long)]
     seconds: u64,
+    /// Go on whatever the answers are, and print how many connections were tried and how many reviews were judged.
+    #[arg(long)]
+    flood: bool,
 }
 
 #[derive(Deserialize)]
@@ -47,6 +51,12 @@ impl Load {
 
         let started = Instant::now();
         let end = started + Duration::from_secs(self.seconds);
+        if self.flood {
+            let floods = (0..self.clients).map(|_| flood(&job, &tls, end));
+            let (tried, judged): (Vec<usize>, Vec<usize>) = futures::future::join_all(floods).await.into_iter().unzip();
+            println!("{}", json!({"tried": tried.iter().sum::<usize>(), "judged": judged.iter().sum::<usize>()}));
+            return Ok(());
+        }
         let clients = (0..self.clients).map(|_| tokio::spawn(client(job.clone(), tls.clone(), end)));
         let mut latencies = Vec::new();
         for finished in futures::future::join_all(clients).await {
@@ -60,19 +70,38 @@ impl Load {
     }
 }
 
-async fn client(job: Arc<Job>, tls: TlsConnector, end: Instant) -> Result<Vec<Duration>> {
+async fn connect(job: &Job, tls: &TlsConnector) -> Result<SendRequest<Full<Bytes>>> {
     let stream = TcpStream::connect(job.address).await?;
     stream.set_nodelay(true)?;
     let stream = tls.connect(ServerName::try_from(job.host.clone())?, stream).await?;
-    let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
+    let (sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
     tokio::spawn(connection);
+    Ok(sender)
+}
+
+async fn ask(sender: &mut SendRequest<Full<Bytes>>, job: &Job, review: Bytes) -> Result<Bytes> {
+    let request = Request::post(&job.path).header("host", &job.host).header("content-type", "application/json");
+    sender.ready().await?;
+    Ok(sender.send_request(request.body(Full::new(review))?).await?.collect().await?.to_bytes())
+}
+
+async fn flood(job: &Job, tls: &TlsConnector, end: Instant) -> (usize, usize) {
+    let (mut tried, mut judged) = (0, 0);
+    while Instant::now() < end {
+        let answer = async { ask(&mut connect(job, tls).await?, job, job.review.clone().into()).await }.await;
+        let answer: Value = answer.ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default();
+        (tried, judged) = (tried + 1, judged + usize::from(answer["response"].is_object()));
+    }
+    (tried, judged)
+}
+
+async fn client(job: Arc<Job>, tls: TlsConnector, end: Instant) -> Result<Vec<Duration>> {
+    let mut sender = connect(&job, &tls).await?;
     let review = Bytes::from(job.review.clone());
     let (mut latencies, mut expected) = (Vec::new(), None);
     while Instant::now() < end {
         let sent = Instant::now();
-        let request = Request::post(&job.path).header("host", &job.host).header("content-type", "application/json");
-        sender.ready().await?;
-        let answer = sender.send_request(request.body(Full::new(review.clone()))?).await?.collect().await?.to_bytes();
+        let answer = ask(&mut sender, &job, review.clone()).await?;
         latencies.push(sent.elapsed());
         // The first answer is read, and the rest are compared with it.
         if expected.is_none() {

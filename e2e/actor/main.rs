@@ -28,6 +28,8 @@ enum Part {
         millicores: u32,
         mebibytes: usize,
     },
+    /// Close every connection to port 10250 at once.
+    HangUp,
     /// Finish at once.
     Finish,
     /// Print the answer to a GET.
@@ -54,6 +56,10 @@ async fn main() -> Result<()> {
         Part::Burn { millicores, mebibytes } => {
             std::thread::spawn(move || burn::burn(millicores, mebibytes));
             shutdown.stopping.cancelled().await;
+        }
+        Part::HangUp => {
+            let listener = serve::http::listen(10250).await?;
+            while shutdown.stopping.run_until_cancelled(listener.accept()).await.is_some() {}
         }
         Part::Finish => {}
         Part::Fetch { address, path } => {

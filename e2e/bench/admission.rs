@@ -14,9 +14,7 @@ const PODS: usize = 1000;
 
 /// Gives the namespace the chart's own webhooks, answered by the floor, and a quota like Taxi's.
 fn lay_floor(contest: &Contest, namespace: &Namespace) {
-    for (kind, names) in
-        [("Mutating", ["pods.enforce", "workloads.enforce"]), ("Validating", ["changes.enforce", "results.enforce"])]
-    {
+    for (kind, names) in [("Mutating", &["pods.enforce", "pods.audit"][..]), ("Validating", &["changes.enforce"])] {
         let mut webhooks =
             command(&format!("kubectl get {kind}WebhookConfiguration yanetes -o json")).json()["webhooks"].take();
         let copies = webhooks.as_array_mut().into_iter().flatten();
@@ -29,6 +27,12 @@ fn lay_floor(contest: &Contest, namespace: &Namespace) {
             });
         contest.floor.register(kind, copies.collect());
     }
+    give_quota(namespace);
+}
+
+fn give_quota(namespace: &Namespace) {
+    let limits = json!([{"type": "Container", "defaultRequest": {"cpu": "50m"}}]);
+    namespace.create(json!({"apiVersion": "v1", "kind": "LimitRange", "metadata": {"name": "floor"}, "spec": {"limits": limits}})).ok();
     namespace.kubectl(&format!("create quota floor --hard requests.cpu={BASE}")).ok();
 }
 
@@ -56,7 +60,7 @@ fn ticket_policy(namespace: &Namespace) -> String {
     format!("{policy}{binding}")
 }
 
-fn empty(namespace: &Namespace) {
+pub(crate) fn empty(namespace: &Namespace) {
     pods::delete_all(namespace);
     let is_calm = |quota: &Value| {
         quota["status"]["used"]["requests.cpu"] == "0" && quota["status"]["hard"]["requests.cpu"] == BASE
@@ -70,6 +74,7 @@ pub(crate) fn run(results: &mut Results, rounds: usize) -> Result<()> {
     let [floor, policy, nothing] =
         ["floor", "policy", "nothing"].map(|name| contest.ours.neighbour(&format!("admission-{name}")));
     lay_floor(&contest, &floor);
+    give_quota(&policy);
     policy.owner.ya(&format!("approve {TICKET}")).ok();
     run_with("kubectl create -f -", ticket_policy(&policy)).ok();
 
@@ -92,10 +97,16 @@ pub(crate) fn run(results: &mut Results, rounds: usize) -> Result<()> {
     let invented = yanetes_e2e::objects::annotated(pod.clone(), "ticket", "INVENTED-1");
     eventually_eq((true, false), || (admitted(&policy, &pod).is_some(), admitted(&policy, &invented).is_some()));
 
-    let creator = Creator::new()?;
-    let contenders = [&contest.ours, &floor, &policy, &nothing];
-    let (mut speeds, mut tails) = <([Samples; 4], [Samples; 4])>::default();
-    let mut conflicts = [0; 4];
+    let (person, controller) = (Creator::new()?, Creator::controller()?);
+    let contenders = [
+        (&contest.ours, &person),
+        (&floor, &person),
+        (&contest.ours, &controller),
+        (&policy, &controller),
+        (&nothing, &controller),
+    ];
+    let (mut speeds, mut tails) = <([Samples; 5], [Samples; 5])>::default();
+    let mut conflicts = [0; 5];
     let reviews = || operator::total("yanetes_reviews_total", &[]);
     let before = reviews();
     // Round zero warms every connection up. The order is reversed each round, so that nobody always comes first.
@@ -103,16 +114,18 @@ pub(crate) fn run(results: &mut Results, rounds: usize) -> Result<()> {
         eprintln!("admission: round {round} of {rounds}");
         for turn in 0..contenders.len() {
             let index = if round % 2 == 0 { turn } else { contenders.len() - 1 - turn };
-            let measured = creator.create(&pod, &[&contenders[index].namespace], PODS)?;
+            let (namespace, creator) = contenders[index];
+            let measured = creator.create(&pod, &[&namespace.namespace], PODS)?;
             conflicts[index] += measured.conflicts;
             if round > 0 {
                 speeds[index].0.push(measured.per_second);
                 tails[index].0.push(measured.p99_ms);
             }
-            empty(contenders[index]);
+            empty(namespace);
         }
     }
-    let (answered, expected) = (reviews() - before, (2 * (PODS * (rounds + 1) + conflicts[0])) as f64);
+    // A person's pod takes two reviews, and a controller's one.
+    let (answered, expected) = (reviews() - before, (3 * PODS * (rounds + 1) + 2 * conflicts[0] + conflicts[2]) as f64);
     // A few more are the operator's own dry runs, and writes that the API server retried.
     ensure!(
         (expected..expected * 1.01).contains(&answered),
@@ -120,15 +133,19 @@ pub(crate) fn run(results: &mut Results, rounds: usize) -> Result<()> {
     );
     run_with("kubectl delete -f -", ticket_policy(&policy)).ok();
 
-    results.add(
-        "admission: pods a second, against the floor",
-        &speeds[0],
-        Some(&speeds[1]),
-        Target::RatioAtLeast(0.95),
-    );
-    results.add("admission: p99 in ms, against the floor", &tails[0], Some(&tails[1]), Target::RatioAtMost(1.1));
-    results.add("admission: pods a second, against a ticket policy in CEL", &speeds[0], Some(&speeds[2]), Target::None);
-    results.add("admission: pods a second, against no admission", &speeds[0], Some(&speeds[3]), Target::None);
+    for (what, ours, baseline, target) in [
+        ("a person's pods a second, against the floor", &speeds[0], &speeds[1], Target::RatioAtLeast(0.95)),
+        ("a person's p99 in ms, against the floor", &tails[0], &tails[1], Target::RatioAtMost(1.1)),
+        (
+            "a controller's pods a second, against a ticket policy in CEL",
+            &speeds[2],
+            &speeds[3],
+            Target::RatioAtLeast(0.8),
+        ),
+        ("a controller's pods a second, against no admission", &speeds[2], &speeds[4], Target::None),
+    ] {
+        results.add(&format!("admission: {what}"), ours, Some(baseline), target);
+    }
     for (who, conflicts, target) in
         [("ours", conflicts[0], Target::Under(1.0)), ("the floor", conflicts[1], Target::None)]
     {

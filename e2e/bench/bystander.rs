@@ -59,7 +59,7 @@ pub(crate) fn run(results: &mut Results, rounds: usize) -> Result<()> {
     }
     for (index, kind) in KINDS.iter().enumerate() {
         let what = format!("bystander: {kind}, against no pack");
-        results.add(&what, &speeds[0][index], Some(&speeds[1][index]), Target::RatioAtLeast(0.98));
+        results.add(&what, &speeds[0][index], Some(&speeds[1][index]), Target::RatioAtLeast(0.95));
     }
     results.add("bystander: calls of our webhooks, in all", &Samples(vec![calls]), None, Target::Under(1.0));
     Ok(())

@@ -5,6 +5,7 @@
 
 mod admission;
 mod bystander;
+mod flood;
 mod floor;
 mod hiring;
 mod ledger;
@@ -33,6 +34,7 @@ use self::results::Results;
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Name {
     Admission,
+    Flood,
     Webhook,
     Bystander,
     Hiring,
@@ -77,6 +79,7 @@ fn main() -> Result<ExitCode> {
     for name in Name::value_variants().iter().filter(|name| is_chosen(name)) {
         match name {
             Name::Admission => admission::run(&mut results, rounds.into())?,
+            Name::Flood => flood::run(&mut results, rounds.into())?,
             Name::Webhook => webhook::run(&mut results, rounds.into())?,
             Name::Bystander => bystander::run(&mut results, rounds.into())?,
             Name::Hiring => hiring::run(&mut results, rounds.into())?,

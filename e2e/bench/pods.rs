@@ -24,7 +24,11 @@ pub(crate) fn sample(variables: usize) -> Value {
     annotated(pod, "ticket", TICKET)
 }
 
-pub(crate) struct Creator(Client);
+pub(crate) struct Creator {
+    api: Client,
+    /// Whom it acts as, if not the kubeconfig's user.
+    account: Option<&'static str>,
+}
 
 pub(crate) struct Round {
     pub(crate) per_second: f64,
@@ -35,7 +39,22 @@ pub(crate) struct Round {
 
 impl Creator {
     pub(crate) fn new() -> Result<Self> {
-        Client::new().map(Self)
+        Ok(Self { api: Client::new()?, account: None })
+    }
+
+    pub(crate) fn controller() -> Result<Self> {
+        Ok(Self { account: Some("system:serviceaccount:kube-system:replicaset-controller"), ..Self::new()? })
+    }
+
+    fn request(&self, namespace: &str, body: Vec<u8>) -> Result<http::Request<Vec<u8>>> {
+        let mut request =
+            Request::new(format!("/api/v1/namespaces/{namespace}/pods")).create(&PostParams::default(), body)?;
+        if let Some(account) = self.account {
+            // With this group it is let past the API server's fair queuing, as the kubeconfig's user is.
+            request.headers_mut().insert("Impersonate-Group", "system:masters".parse()?);
+            request.headers_mut().insert("Impersonate-User", account.parse()?);
+        }
+        Ok(request)
     }
 
     /// Creates the pod `count` times, taking the namespaces in turn.
@@ -44,11 +63,8 @@ impl Creator {
         let client = || async {
             let mut latencies = Vec::new();
             while let Some(number) = Some(next.fetch_add(1, Ordering::Relaxed)).filter(|number| *number < count) {
-                let pods = Request::new(format!("/api/v1/namespaces/{}/pods", namespaces[number % namespaces.len()]));
-                let sent = Instant::now();
-                while let Err(error) =
-                    self.0.client.request_text(pods.create(&PostParams::default(), body.clone())?).await
-                {
+                let (namespace, sent) = (namespaces[number % namespaces.len()], Instant::now());
+                while let Err(error) = self.api.client.request_text(self.request(namespace, body.clone())?).await {
                     // The API server gives up on a quota that keeps changing under it. Controllers try again, as we do.
                     let is_conflict = matches!(&error, kube::Error::Api(status) if status.code == 409 && status.message.contains("resourcequotas"));
                     anyhow::ensure!(is_conflict && conflicts.fetch_add(1, Ordering::Relaxed) < count, error);
@@ -59,7 +75,7 @@ impl Creator {
         };
         let started = Instant::now();
         let mut latencies =
-            self.0.runtime.block_on(futures::future::try_join_all((0..CLIENTS).map(|_| client())))?.concat();
+            self.api.runtime.block_on(futures::future::try_join_all((0..CLIENTS).map(|_| client())))?.concat();
         let per_second = count as f64 / started.elapsed().as_secs_f64();
         latencies.sort();
         Ok(Round {

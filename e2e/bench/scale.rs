@@ -8,7 +8,7 @@ use kube::api::{DeleteParams, GetParams, ListParams};
 use kube::core::Request;
 use serde_json::{Value, json};
 use yanetes_e2e::client::Client;
-use yanetes_e2e::namespace::Namespace;
+use yanetes_e2e::namespace::{Namespace, User};
 use yanetes_e2e::{objects, operator};
 
 use crate::memory::{controller_manager, ours};
@@ -33,6 +33,7 @@ struct Company {
     api: Client,
     /// What the names of its namespaces start with.
     prefix: String,
+    admin: User,
 }
 
 /// The nodes stay. So do the namespaces, which take minutes to delete, unless another benchmark follows.
@@ -46,7 +47,11 @@ pub(crate) fn run(results: &mut Results, is_last: bool) -> Result<()> {
     let what = "scale: MiB when idle, against the controller manager";
     results.add(what, &idle, Some(&controller_manager(Process::resident_mib)?), Target::Under(25.0));
 
-    let company = Company { api: Client::new()?, prefix: format!("{}-", first.namespace) };
+    let company = Company {
+        api: Client::new()?,
+        prefix: format!("{}-", first.namespace),
+        admin: first.user("system:apiserver --as-group system:masters"),
+    };
     let mut grow = |namespaces: Range<usize>, nodes: usize| {
         let (count, started) = (namespaces.end, Instant::now());
         grow_cluster(&company.api, nodes)?;
@@ -103,7 +108,7 @@ impl Company {
         let names: Vec<&str> = names.iter().map(String::as_str).collect();
         Creator::new()?.create(&pods::sample(10), &names, names.len() * PODS_IN_EACH)?;
         await_all("quotas at full surge", total, quotas, "/status/hard/requests.cpu", JAMMED)?;
-        let held = || Ok(operator::total("yanetes_hiring_held_pods", &[]) as usize);
+        let held = || Ok(operator::total_by_namespace(&self.admin, "yanetes_hiring_held_pods", &[]) as usize);
         wait::for_count("held pods over all replicas", operator::replicas().len() * total * PODS_IN_EACH, held)?;
         wait::for_quiet()
     }

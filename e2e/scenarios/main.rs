@@ -23,6 +23,7 @@ mod scenario {
     mod api;
     mod audit;
     mod bad_input;
+    mod callers;
     mod captcha;
     mod client;
     mod deploy;
@@ -40,6 +41,7 @@ mod scenario {
     mod sizing;
     mod storage;
     mod take;
+    mod takeover;
     mod tank;
     mod taxi;
     mod tracker;
@@ -50,6 +52,7 @@ mod scenario {
         mod chart;
         mod confinement;
         mod cut_off;
+        mod glass;
         mod meter;
         mod nodes;
         mod outage;

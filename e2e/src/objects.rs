@@ -51,6 +51,16 @@ pub fn deployment(name: &str, arguments: &str) -> Value {
     })
 }
 
+/// A StatefulSet or a DaemonSet.
+pub fn workload(kind: &str, name: &str, arguments: &str) -> Value {
+    let mut workload = deployment(name, arguments);
+    workload["kind"] = kind.into();
+    if kind == "StatefulSet" {
+        workload["spec"]["serviceName"] = name.into();
+    }
+    workload
+}
+
 pub fn job(name: &str) -> Value {
     let mut template = template(name, "finish");
     template["spec"]["restartPolicy"] = "Never".into();

@@ -2,9 +2,11 @@
 
 use serde_json::{Value, json};
 
+use crate::api::{self, Door};
 use crate::command::{Run, run, run_with};
 use crate::eventually;
 use crate::install::SYSTEM;
+use crate::namespace::User;
 
 pub const ADMIN_PORT: u16 = 1922;
 
@@ -62,6 +64,24 @@ pub fn sum(metrics: &str, name: &str, labels: &[&str]) -> f64 {
 /// The same, over every replica.
 pub fn total(name: &str, labels: &[&str]) -> f64 {
     replicas().iter().map(|replica| sum(&metrics(replica), name, labels)).sum()
+}
+
+/// The same, for the metrics that name namespaces, which the user must have the right to read.
+pub fn total_by_namespace(user: &User, name: &str, labels: &[&str]) -> f64 {
+    let passport = api::with_passport(user);
+    let of = |replica: &String| {
+        let (code, metrics) = Door::open(replica).call(&passport, "/metrics", None);
+        sum(metrics.as_str().unwrap_or_else(|| panic!("HTTP {code}: {metrics}")), name, labels)
+    };
+    replicas().iter().map(of).sum()
+}
+
+/// The host that the webhooks' certificate names, and the bundle that verifies it.
+pub fn webhook_identity() -> (String, String) {
+    let bundle = run(&format!(
+        "kubectl -n {SYSTEM} get secret yanetes-tls -o 'go-template={{{{index .data \"ca.crt\" | base64decode}}}}'"
+    ));
+    (format!("yanetes-webhook.{SYSTEM}.svc"), bundle.ok())
 }
 
 pub fn post(replica: &str, path: &str, body: impl ToString) -> Run {

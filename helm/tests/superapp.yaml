@@ -120,3 +120,15 @@ tests:
         exp_samples:
           - {value: 1, labels: '{alertname="YanetesTicketUsesDropped", severity="info"}'}
       - {eval_time: 20m, expr: 'ALERTS{alertstate="firing"}', exp_samples: []}
+
+  - name: the glass is broken, superapp goes down, and the glass is mended
+    interval: 1m
+    input_series:
+      - {series: 'yanetes_index_fresh{instance="a"}', values: 1+0x4 stale}
+      - {series: 'yanetes_lifted_namespaces{instance="a"}', values: 0 0 2 2 2 stale}
+      - {series: 'apiserver_storage_objects{resource="brokenglasses.yanetes.io"}', values: 0 0 0 2+0x60 0 0}
+    promql_expr_test:
+      - {eval_time: 1m, expr: 'ALERTS{alertname="YanetesEnforcementLifted"}', exp_samples: []}
+      - {eval_time: 2m, expr: 'count(ALERTS{alertname="YanetesEnforcementLifted", alertstate="firing"})', exp_samples: [{value: 1}]}
+      - {eval_time: 60m, expr: 'count(ALERTS{alertname="YanetesEnforcementLifted", alertstate="firing"})', exp_samples: [{value: 1}]}
+      - {eval_time: 65m, expr: 'ALERTS{alertname="YanetesEnforcementLifted"}', exp_samples: []}

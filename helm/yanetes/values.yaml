@@ -233,7 +233,7 @@ webhook:
   # A PEM certificate authority. With one, admission reviews are taken only from clients that it signed.
   clientCA: ""
   # superapp finds out by itself which addresses the API server calls from, and answers no others. Name networks here,
-  # such as 172.16.0.0/28, only if its log says that it refuses the API server.
+  # such as 172.16.0.0/28, if its log says that it refuses the API server. The NetworkPolicy then admits only those.
   callers: []
 
 networkPolicy:

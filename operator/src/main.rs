@@ -8,6 +8,7 @@
 //!
 //! A controller observes the index, asks `rules`, and applies the answer.
 
+mod callers;
 mod captcha;
 mod certificate;
 mod cluster;
@@ -32,6 +33,7 @@ mod probe;
 mod queue;
 mod routes;
 mod run;
+mod safe;
 mod scheduler;
 mod search;
 mod stand_in;

@@ -20,6 +20,7 @@ pub(crate) struct Metrics {
     pub(crate) reconcile_errors: Family<[(&'static str, &'static str); 1], Counter>,
     pub(crate) verdicts: Family<Labels<3>, Counter>,
     pub(crate) voided_exercises: Counter,
+    pub(crate) skipped_interviews: Counter,
     pub(crate) points_earned: Counter,
     pub(crate) picks: Counter,
     pub(crate) deliveries: Family<[(&'static str, &'static str); 1], Counter>,
@@ -27,13 +28,15 @@ pub(crate) struct Metrics {
     fresh: Gauge,
     certificate_expiry: Gauge,
     enabled: Gauge,
+    lifted: Gauge,
     held: Family<Labels<1>, Gauge>,
     quota: Family<Labels<1>, Gauge<f64, AtomicU64>>,
     jam: Family<Labels<1>, Gauge>,
 }
 
 impl Metrics {
-    pub(crate) fn register(registry: &mut Registry) -> Self {
+    /// Anybody can read the first registry, and the second takes a token.
+    pub(crate) fn register(registry: &mut Registry, naming_namespaces: &mut Registry) -> Self {
         let metrics = Self::default();
         let registry = registry.sub_registry_with_prefix("yanetes");
         registry.register("leader", "Whether this replica runs the controllers", metrics.leader.clone());
@@ -56,6 +59,13 @@ impl Metrics {
             metrics.certificate_expiry.clone(),
         );
         registry.register("enabled_namespaces", "Namespaces that have a policy", metrics.enabled.clone());
+        registry.register(
+            "lifted_namespaces",
+            "Enabled namespaces where enforcement is lifted",
+            metrics.lifted.clone(),
+        );
+        registry.register("hiring_skipped", "Pods that came in with no interview", metrics.skipped_interviews.clone());
+        let registry = naming_namespaces.sub_registry_with_prefix("yanetes");
         registry.register("hiring_held_pods", "Pods that our gates keep from traffic", metrics.held.clone());
         registry.register("taxi_quota_cores", "The CPU that a namespace may request", metrics.quota.clone());
         registry.register("taxi_jam", "A namespace's traffic jam, from 0 to 10", metrics.jam.clone());
@@ -65,18 +75,24 @@ impl Metrics {
     pub(crate) fn measure(&self, index: &Index, certificate: &Certificate) {
         self.fresh.set(index.is_fresh().into());
         self.certificate_expiry.set(certificate.expiry());
+        let mut enabled = Vec::new();
+        index.each_enabled(|name, _, _| enabled.push(name.to_owned()));
+        self.enabled.set(enabled.len() as i64);
+        enabled.retain(|name| certificate.webhooks_are_missing() || index.is_lifted(name));
+        self.lifted.set(enabled.len() as i64);
+    }
+
+    pub(crate) fn measure_namespaces(&self, index: &Index) {
         self.held.clear();
         self.quota.clear();
         self.jam.clear();
-        let (mut enabled, mut taxis) = (0, Vec::new());
+        let mut taxis = Vec::new();
         index.each_enabled(|name, policy, held| {
-            enabled += 1;
             if policy.hiring.is_some() {
                 self.held.get_or_create(&[("namespace", name.into())]).set(held as i64);
             }
             taxis.extend(policy.taxi.clone().map(|settings| (name.to_owned(), settings)));
         });
-        self.enabled.set(enabled);
         for (name, settings) in taxis {
             let (demand, _) = index.demand(&name, &settings, Timestamp::now());
             let bonus = index.policy(&name).and_then(|stored| Some(stored.valid()?.bonus(index.bought(&name))));

@@ -6,17 +6,32 @@
 use std::collections::BTreeMap;
 
 use crds::NamespacePolicy;
-use crds::names::{API_VERSION, POLICY, label};
+use crds::names::{API_VERSION, GLASS_BROKEN, POLICY, label};
 use crds::policy::{Service, TaxiStatus};
 use index::{Kind, Snapshot, StoredPolicy, Version};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Namespace;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use rules::duration::whole_seconds;
 use rules::policy::Policy;
 use serde_json::{Value, json};
 
 use crate::controllers::{Context, Reconciled, until};
 use crate::in_force::{self, Obstacle};
 use crate::{cluster, lavka, probe, taxi};
+
+/// What a policy's status says besides its condition.
+#[derive(Default)]
+struct Progress {
+    figures: Option<TaxiStatus>,
+    hiring_since: Option<Time>,
+}
+
+impl Progress {
+    fn of(stored: &StoredPolicy) -> Self {
+        Self { figures: stored.status.taxi.clone(), hiring_since: stored.status.hiring_since.clone() }
+    }
+}
 
 pub(crate) async fn reconcile(context: &Context, name: &str) -> Reconciled {
     let Some(namespace) = context.index.snapshot(name) else { return Ok(None) };
@@ -28,20 +43,35 @@ pub(crate) async fn reconcile(context: &Context, name: &str) -> Reconciled {
         Ok(policy) if stored.eligible => policy,
         // Whatever was being enforced goes on being enforced.
         Err(invalid) if stored.eligible => {
-            return report(context, name, stored, None, Err(Obstacle::lasting("Invalid", invalid.to_string()))).await;
+            return report(
+                context,
+                name,
+                stored,
+                Progress { figures: None, ..Progress::of(stored) },
+                Err(Obstacle::lasting("Invalid", invalid.to_string())),
+            )
+            .await;
         }
         _ => {
             disable(context, name, &namespace).await?;
             let message = "The chart's eligibleNamespaces does not include this namespace.";
-            return report(context, name, stored, None, Err(Obstacle::lasting("Ineligible", message))).await;
+            return report(context, name, stored, Progress::default(), Err(Obstacle::lasting("Ineligible", message)))
+                .await;
         }
     };
 
     match follow(context, name, &namespace, stored, policy).await {
+        // The API server's own caches are yet to have the policy, its kind, or the labels.
+        Err(error)
+            if ["yanetes-enabling", "yanetes-reach"].iter().any(|own| cluster::describe(&error).contains(own)) =>
+        {
+            let obstacle = Obstacle::passing("WaitingForApiServer", "The API server has not taken it up yet.");
+            report(context, name, stored, Progress::of(stored), Err(obstacle)).await
+        }
         // Another party's admission rule can refuse our writes, and the owner should hear of it.
         Err(error) if matches!(cluster::code(&error), Some(400 | 403 | 422)) => {
             let obstacle = Obstacle::lasting("WriteRefused", rules::text::line(&cluster::describe(&error), 1000));
-            report(context, name, stored, stored.status.taxi.clone(), Err(obstacle)).await?;
+            report(context, name, stored, Progress::of(stored), Err(obstacle)).await?;
             Err(error)
         }
         result => result,
@@ -58,17 +88,29 @@ async fn follow(
     let demand =
         policy.taxi.as_ref().map(|settings| (settings, context.index.demand(name, settings, Timestamp::now())));
     let bonus = policy.bonus(namespace.bought);
-    let quota = demand.filter(|_| !policy.audit).map(|(settings, (demand, _))| settings.quota(bonus, demand));
+    let enforced = demand.filter(|_| !policy.audit && !namespace.object.lifted);
+    let quota = enforced.map(|(settings, (demand, _))| settings.quota(bonus, demand));
     if quota.is_none() {
         taxi::remove_quota(context, name, namespace).await?;
+        taxi::set_default_request(context, name, None).await?;
     }
     set_labels(context, name, namespace, &policy.namespace_labels()).await?;
 
     let settled = in_force::is_true(&stored.status.conditions, &stored.version);
-    // A quota refuses pods that name no CPU, so it is created only while admission fills that in.
+    // The quota is created only where the rest is enforced too.
     let check = !settled || (quota.is_some() && namespace.quota.is_none());
-    let mut state = if check { admission_follows(context, name, stored, policy).await } else { Ok(()) };
-    if let Some(quota) = quota.filter(|_| state.is_ok() || namespace.quota.is_some()) {
+    let mut state = match check {
+        _ if namespace.object.lifted => {
+            let message = format!("Its glass is broken. The platform team runs `ya -n {name} break-glass --undo`.");
+            Err(Obstacle::lasting(GLASS_BROKEN, message))
+        }
+        true => admission_follows(context, name, stored, policy).await,
+        false => Ok(()),
+    };
+    let gates_pods = state.is_ok().then(|| Time(whole_seconds(Timestamp::now())));
+    let hiring_since = stored.status.hiring_since.clone().or(gates_pods).filter(|_| policy.hiring.is_some());
+    if let Some((quota, (settings, _))) = quota.zip(enforced).filter(|_| state.is_ok() || namespace.quota.is_some()) {
+        taxi::set_default_request(context, name, Some((settings.default_request, &stored.version))).await?;
         taxi::set_quota(context, name, namespace, &stored.version, quota).await?;
     }
     let shelf = policy.lavka.as_ref().and_then(|settings| settings.shelf.as_ref());
@@ -79,12 +121,15 @@ async fn follow(
     }
 
     let figures = demand.map(|(settings, (demand, _))| settings.status(bonus, demand));
-    let again = report(context, name, stored, figures, state).await?;
+    let again = report(context, name, stored, Progress { figures, hiring_since }, state).await?;
     Ok(again.into_iter().chain(demand.and_then(|(_, (_, changes))| changes).map(until)).min())
 }
 
 async fn disable(context: &Context, name: &str, namespace: &Snapshot) -> Reconciled {
     taxi::remove_quota(context, name, namespace).await?;
+    if !namespace.object.labels.is_empty() {
+        taxi::set_default_request(context, name, None).await?;
+    }
     lavka::remove_shelf(context, name, namespace).await?;
     set_labels(context, name, namespace, &BTreeMap::new()).await?;
     Ok(None)
@@ -105,7 +150,11 @@ async fn set_labels(
     if label::OF_NAMESPACES.iter().all(|key| stored.get(key).map(String::as_str) == wanted.get(key).copied()) {
         return Ok(());
     }
-    let labels: BTreeMap<_, _> = label::OF_NAMESPACES.iter().map(|key| (key, wanted.get(key))).collect();
+    let mut labels = BTreeMap::from(label::OF_NAMESPACES.map(|key| (key, wanted.get(key).copied())));
+    // The write brings us back here, to take this one off again.
+    if !stored.contains_key(label::ENABLED) && !wanted.is_empty() {
+        labels.insert(label::ENABLING, Some("true"));
+    }
     // With the version, the late write of a leader that was paused cannot switch enforcement off.
     let patch = json!({"metadata": {"labels": labels, "resourceVersion": namespace.object.resource_version}});
     let version = cluster::merge(&cluster::untyped::<Namespace>(&context.client, None), name, patch).await?;
@@ -149,7 +198,7 @@ async fn report(
     context: &Context,
     name: &str,
     stored: &StoredPolicy,
-    figures: Option<TaxiStatus>,
+    Progress { figures, hiring_since }: Progress,
     state: Result<(), Obstacle>,
 ) -> Reconciled {
     let is_on = |service: &&Service| stored.valid().is_some_and(|policy| policy.is_on(**service));
@@ -159,7 +208,7 @@ async fn report(
     (status.conditions, again) = in_force::report(&stored.status.conditions, &stored.version, state);
     status.services = Some(services.join(","));
     status.operator_namespace = Some(context.index.installation().namespace.clone());
-    status.taxi = figures;
+    (status.taxi, status.hiring_since) = (figures, hiring_since);
     let about_to_settle =
         again.is_some() && crds::in_force_condition(&status.conditions, Some(stored.version.generation)).is_none();
     if status == stored.status || about_to_settle {
@@ -169,6 +218,7 @@ async fn report(
     let mut patch =
         json!({"metadata": {"resourceVersion": stored.version.resource_version.to_string()}, "status": status});
     // A merge patch removes only what it names.
+    patch["status"]["hiringSince"] = json!(status.hiring_since);
     match &status.taxi {
         Some(figures) => {
             patch["status"]["taxi"]["total"] = json!(figures.total);

@@ -45,6 +45,12 @@ pub(crate) struct Run {
     /// The UID of this replica's pod, with which its Lease is deleted.
     #[arg(long, env = "POD_UID")]
     pub(crate) pod_uid: Option<String>,
+    /// The name of the chart's release.
+    #[arg(long, default_value = "yanetes")]
+    pub(crate) release: String,
+    /// A network that the API server calls from, if that cannot be found out.
+    #[arg(long = "caller", value_name = "CIDR")]
+    pub(crate) callers: Vec<ipnet::IpNet>,
     #[arg(long, default_value_t = 10250)]
     pub(crate) webhook_port: u16,
     #[arg(long, default_value_t = 8443)]

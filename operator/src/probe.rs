@@ -3,7 +3,7 @@
 use crds::names::label;
 use k8s_openapi::api::core::v1::ResourceQuota;
 use kube::api::Patch;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::cluster;
 
@@ -17,10 +17,19 @@ pub(crate) const BY_LABEL: [(&str, &str); 3] =
     [(label::PODS, "pods"), (label::WRITES, "writes"), (label::MUSEUM, "museum")];
 
 pub(crate) async fn reach(client: &kube::Client, namespace: &str, probe: &str) -> Result<(), String> {
+    send(client, namespace, json!({"name": NAME, "labels": {label::PROBE: probe}})).await
+}
+
+/// Has the API server take a secret to whichever replica it calls.
+pub(crate) async fn carry(client: &kube::Client, namespace: &str, secret: &str) -> Result<(), String> {
+    let annotations = json!({webhooks::SECRET_ANNOTATION: secret});
+    send(client, namespace, json!({"name": NAME, "labels": {label::PROBE: INSTALLED}, "annotations": annotations}))
+        .await
+}
+
+async fn send(client: &kube::Client, namespace: &str, metadata: Value) -> Result<(), String> {
     // RBAC can hold an apply to one name, which it cannot do for a create.
-    let quota = Patch::Apply(
-        json!({"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": NAME, "labels": {label::PROBE: probe}}}),
-    );
+    let quota = Patch::Apply(json!({"apiVersion": "v1", "kind": "ResourceQuota", "metadata": metadata}));
     let quotas = cluster::untyped::<ResourceQuota>(client, Some(namespace));
     match quotas.patch(NAME, &cluster::as_operator().dry_run(), &quota).await {
         Ok(_) => Err("the API server does not call the webhooks for this namespace".into()),

@@ -3,14 +3,18 @@
 use std::sync::Arc;
 
 use anyhow::{Context as _, bail};
+use crds::names::SCHEDULER;
 use futures::future::OptionFuture;
 use index::Index;
 use prometheus_client::registry::Registry;
 use rules::installation::Installation;
+use serve::http::serve_those;
 use serve::shutdown::Shutdown;
 use serve::tls::Tls;
 use tokio::task::JoinSet;
+use webhooks::Callers;
 
+use crate::callers::Prover;
 use crate::certificate::Certificate;
 use crate::cluster::Clients;
 use crate::controllers::Context;
@@ -18,6 +22,7 @@ use crate::events::Events;
 use crate::metrics::Metrics;
 use crate::options::Run;
 use crate::presence::Presence;
+use crate::safe::Safe;
 use crate::{controllers, hiring, leader, routes, scheduler, tracker};
 
 struct Health {
@@ -57,9 +62,9 @@ pub(crate) async fn run(config: kube::Config, namespace: String, options: Run) -
     let client_ca = options.client_ca.as_ref().map(std::fs::read).transpose().context("cannot read the client CA")?;
     let tls = Tls::new(client_ca.as_deref()).context("cannot use the client CA")?;
 
-    let mut registry = Registry::default();
-    let metrics = Metrics::register(&mut registry);
-    let clients = Clients::new(config, &metrics)?;
+    let (mut registry, mut naming_namespaces) = (Registry::default(), Registry::default());
+    let metrics = Metrics::register(&mut registry, &mut naming_namespaces);
+    let clients = Clients::new(config.clone(), &metrics)?;
     let certificate = Certificate::new(clients.urgent.clone(), &namespace, tls.clone(), &options);
     let index = Index::new(Installation {
         namespace: namespace.clone(),
@@ -72,6 +77,9 @@ pub(crate) async fn run(config: kube::Config, namespace: String, options: Run) -
         pull_secrets: options.pull_secrets,
         sizing: options.sizing.unwrap_or_default(),
     });
+    let callers = Callers::new(index.clone(), options.callers);
+    let (pod, port) = (options.name.clone(), options.webhook_port);
+    let prover = Prover { callers: callers.clone(), config, namespace: namespace.clone(), pod, port };
     let presence = Arc::new(Presence::new(clients.urgent.clone(), index.clone(), &options.name, options.pod_uid));
     let (events, send_events) = Events::new(clients.work.clone(), options.name.clone());
     let context = Arc::new(Context {
@@ -88,13 +96,14 @@ pub(crate) async fn run(config: kube::Config, namespace: String, options: Run) -
     let (ticket_uses, history) = tokio::sync::mpsc::channel(4096);
     let webhooks = webhooks::Config {
         index: index.clone(),
+        callers: callers.clone(),
         client: clients.admission,
         lanes: context.lanes.clone(),
         ticket_uses,
         require_client_certificate: client_ca.is_some(),
     };
-    let webhooks = webhooks::router(webhooks, &mut registry);
-    let api = routes::Server::new(context.clone(), clients.api);
+    let webhooks = webhooks::router(webhooks, &mut registry, &mut naming_namespaces);
+    let api = routes::Server::new(context.clone(), clients.api, naming_namespaces);
     let health = Health { context: context.clone(), certificate: certificate.clone(), shutdown: shutdown.clone() };
     let admin = serve::admin::router(registry, Arc::new(health));
 
@@ -105,22 +114,28 @@ pub(crate) async fn run(config: kube::Config, namespace: String, options: Run) -
     endless.spawn(presence.clone().keep());
     endless.spawn(send_events);
     endless.spawn(api.clone().prepare());
-    endless.spawn(serve::http::serve(admin_port, admin, None, Shutdown::default()));
+    endless.spawn(prover.run());
+    let [at_admin, at_api, at_extender] = [(); 3].map(|()| callers.at_other_port());
+    let at_webhooks = callers.at_webhooks();
+    endless.spawn(serve_those(move |peer| at_admin.admit(peer), admin_port, admin, None, Shutdown::default()));
     tracing::info!(version = env!("CARGO_PKG_VERSION"), "started");
 
-    let certificates = clients.urgent.clone();
+    let mut safe = Safe::new(&clients.urgent, &namespace, &options.release, SCHEDULER);
     let extender = async {
         let port = extender_port?;
-        let tls =
-            shutdown.stopping.run_until_cancelled(scheduler::certificate::obtain(&certificates, &namespace)).await?;
-        serve::http::serve(port, scheduler::router(context.clone()), Some(tls), shutdown.clone()).await;
+        let tls = shutdown.stopping.run_until_cancelled(scheduler::certificate::obtain(&mut safe, &namespace)).await?;
+        let router = scheduler::router(context.clone());
+        tokio::join!(
+            serve_those(|peer| at_extender.admit(peer), port, router, Some(tls), shutdown.clone()),
+            shutdown.draining.run_until_cancelled(scheduler::certificate::keep(safe)),
+        );
         Some(())
     };
     let lead = || controllers::run(context.clone());
     let until_shutdown = async {
         tokio::join!(
-            serve::http::serve(webhook_port, webhooks, Some(tls.clone()), shutdown.clone()),
-            serve::http::serve(api_port, api.router(), Some(tls), shutdown.clone()),
+            serve_those(|peer| at_webhooks.admit(peer), webhook_port, webhooks, Some(tls.clone()), shutdown.clone()),
+            serve_those(|peer| at_api.admit(peer), api_port, api.router(), Some(tls), shutdown.clone()),
             extender,
             leader::take_turns(clients.urgent, &context, &shutdown.draining, lead),
             // Ends with the webhooks, which hold the other end of its channel.

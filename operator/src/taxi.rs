@@ -1,10 +1,10 @@
-//! Keeps Taxi's ResourceQuota.
+//! Keeps Taxi's ResourceQuota, and the LimitRange by which pods pass it while we are down.
 
 use std::time::Duration;
 
 use crds::names::{TAXI_QUOTA, label};
 use index::{Kind, Quota, Snapshot, Version};
-use k8s_openapi::api::core::v1::ResourceQuota;
+use k8s_openapi::api::core::v1::{LimitRange, ResourceQuota};
 use kube::ResourceExt;
 use kube::api::Patch;
 use rules::quantity::Millicores;
@@ -30,7 +30,6 @@ pub(crate) async fn set_quota(
         "kind": "ResourceQuota",
         "metadata": {
             "name": TAXI_QUOTA,
-            // The emergency command finds quotas by the second label.
             "labels": {label::MANAGED: "true", "app.kubernetes.io/part-of": "yanetes"},
             "ownerReferences": namespace::owned_by(policy),
         },
@@ -52,6 +51,35 @@ pub(crate) async fn set_quota(
         }
     };
     context.index.catch_up(Kind::Quotas, &version).await;
+    Ok(())
+}
+
+/// The quota refuses a container with no CPU request, so the API server itself must be able to give it one. Two
+/// LimitRanges' defaults would compete, so the namespace's own comes first.
+pub(crate) async fn set_default_request(
+    context: &Context,
+    name: &str,
+    wanted: Option<(Millicores, &Version)>,
+) -> kube::Result<()> {
+    let (ours, theirs): (Vec<_>, Vec<_>) =
+        context.index.default_cpu_requests(name).into_iter().partition(|(range, _)| range == TAXI_QUOTA);
+    let ranges = cluster::untyped::<LimitRange>(&context.client, Some(name));
+    match (wanted.filter(|_| theirs.iter().all(|(_, default)| default.is_none())), ours.first()) {
+        (None, None) => {}
+        (None, Some(_)) => cluster::delete(&ranges, TAXI_QUOTA, None).await?,
+        (Some((cpu, _)), Some((_, stored))) if *stored == Some(cpu) => {}
+        (Some((cpu, policy)), _) => {
+            let labels = json!({label::MANAGED: "true", "app.kubernetes.io/part-of": "yanetes"});
+            let range = json!({
+                "apiVersion": "v1",
+                "kind": "LimitRange",
+                "metadata": {"name": TAXI_QUOTA, "labels": labels, "ownerReferences": namespace::owned_by(policy)},
+                "spec": {"limits": [{"type": "Container", "defaultRequest": {"cpu": cpu.to_string()}}]},
+            });
+            let written = ranges.patch(TAXI_QUOTA, &cluster::as_operator().force(), &Patch::Apply(range)).await?;
+            context.index.catch_up(Kind::LimitRanges, &written.resource_version().unwrap_or_default()).await;
+        }
+    }
     Ok(())
 }
 

@@ -6,24 +6,23 @@ use std::time::Instant;
 
 use axum::body::Body;
 use axum::extract::{Request as HttpRequest, State};
-use axum::http::{HeaderValue, StatusCode, header};
+use axum::http::StatusCode;
 use axum::response::Response;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use crds::names::GROUP;
 use crds::policy::Service;
 use jiff::Timestamp;
-use rules::admission::{Decision, Effect, Phase, Refusal, Refuser, Request, decide};
+use rules::admission::{Decision, Effect, Phase, Refusal, Refuser, Request, View, decide};
 use rules::tracker::may_open_release;
+use rules::tracker::presenters::unpresented;
 use serde::Serialize;
 use serde_json::json;
 use serve::http::VerifiedClient;
 
 use crate::body::{self, Rejection};
-use crate::{Webhooks, release, tracker};
-
-/// How `/probe` refuses every request, which shows the sender that the API server called us.
-pub const PROBE_ANSWER: &str = "the probe reached the webhook";
+use crate::callers::hang_up;
+use crate::{Webhooks, release, tracker, trust};
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -43,7 +42,7 @@ struct Answer<'a> {
 }
 
 #[derive(Serialize)]
-struct Status {
+pub(crate) struct Status {
     code: u16,
     reason: &'static str,
     message: String,
@@ -52,7 +51,7 @@ struct Status {
 }
 
 impl Status {
-    fn forbidden(message: String) -> Self {
+    pub(crate) fn forbidden(message: String) -> Self {
         Self { code: 403, reason: "Forbidden", message, details: None }
     }
 
@@ -75,7 +74,7 @@ impl Answer<'_> {
 }
 
 impl Webhooks {
-    fn authenticate(&self, request: HttpRequest) -> Result<Body, Rejection> {
+    pub(crate) fn authenticate(&self, request: HttpRequest) -> Result<Body, Rejection> {
         if self.config.require_client_certificate && request.extensions().get::<VerifiedClient>().is_none() {
             return Err(Rejection(
                 StatusCode::UNAUTHORIZED,
@@ -84,12 +83,6 @@ impl Webhooks {
         }
         Ok(request.into_body())
     }
-}
-
-pub(crate) async fn probe(State(webhooks): State<Arc<Webhooks>>, request: HttpRequest) -> Result<Response, Rejection> {
-    let (bytes, _share) = body::read(webhooks.authenticate(request)?, &webhooks.large_bodies).await?;
-    let request: Request<'_> = body::decode(&bytes)?;
-    Answer { uid: &request.uid, status: Some(Status::forbidden(PROBE_ANSWER.into())), ..Answer::default() }.send()
 }
 
 pub(crate) async fn review(
@@ -110,28 +103,31 @@ pub(crate) async fn review(
     if policy.is_some_and(|policy| policy.tracker.is_some()) && !view.stale {
         view.workload_ticket = tracker::workload_ticket(&config.client, &request).await?;
     }
+    if !view.stale {
+        view.by_trusted_controller = trust::is_trusted(&config.client, &view.installation, &request).await;
+    }
     if request.target() == (GROUP, "releases") {
         view.releases = release::chain(&config.client).await?;
     }
 
-    let opens_release = policy.is_some_and(|policy| policy.tracker.is_some()) && may_open_release(&request);
-    let runs_cel = policy.is_some_and(|policy| policy.has_exemptions()) || request.target().1 == "namespacepolicies";
-    let mut judge = || {
-        let decision = decide(phase, &request, &view, now);
-        view.out_of_writes = !webhooks.writes.count(&config.index, &request, &decision, now);
-        if view.out_of_writes { decide(phase, &request, &view, now) } else { decision }
-    };
-    let decision = match (opens_release, runs_cel) {
-        (true, _) => config.lanes.run_within(&request.namespace, &webhooks.open_releases, judge).await,
-        (false, true) => config.lanes.run(&request.namespace, judge).await,
-        (false, false) => judge(),
-    };
-
-    let mut response = answer(&request, &decision)?.send()?;
-    // Being unready takes us out of the Service, and not out of the API server's pool of open connections.
-    if view.stale {
-        response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+    let mut decision = judge(&webhooks, phase, &request, &mut view, now).await;
+    if decision.refusal.as_ref().is_some_and(|refusal| refusal.by == Refuser::Service(Service::Tracker))
+        && let Some(ticket) = unpresented(&request, &view, now)
+        && webhooks.has_presented(&request, &ticket).await
+    {
+        let grant = Arc::make_mut(&mut view.approvals).entry(ticket);
+        grant.and_modify(|grant| grant.presenters.push(request.user_info.username.to_string()));
+        decision = judge(&webhooks, phase, &request, &mut view, now).await;
     }
+    for effect in &decision.effects {
+        if let Effect::TicketPresented(ticket) = effect {
+            webhooks.note_presenter(&request, ticket).await;
+        }
+    }
+
+    let response = answer(&request, &decision)?.send()?;
+    // Being unready takes us out of the Service, and not out of the API server's pool of open connections.
+    let response = if view.stale { hang_up(response) } else { response };
     webhooks.metrics.count(phase, &request, &view, &decision, started.elapsed());
     for effect in decision.effects {
         let Effect::TicketUsed(used) = effect else { continue };
@@ -139,6 +135,7 @@ pub(crate) async fn review(
             namespace = used.namespace,
             ticket = used.ticket.as_str(),
             account = used.account,
+            approved_by = used.approved_by,
             change = used.change,
             "ticket used"
         );
@@ -147,6 +144,23 @@ pub(crate) async fn review(
         }
     }
     Ok(response)
+}
+
+async fn judge(webhooks: &Webhooks, phase: Phase, request: &Request<'_>, view: &mut View, now: Timestamp) -> Decision {
+    let config = &webhooks.config;
+    let policy = view.policy.as_deref().and_then(|policy| policy.as_ref().ok());
+    let opens_release = policy.is_some_and(|policy| policy.tracker.is_some()) && may_open_release(request);
+    let runs_cel = policy.is_some_and(|policy| policy.has_exemptions()) || request.target().1 == "namespacepolicies";
+    let mut judge = || {
+        let decision = decide(phase, request, view, now);
+        view.out_of_writes = !webhooks.writes.count(&config.index, request, &decision, now);
+        if view.out_of_writes { decide(phase, request, view, now) } else { decision }
+    };
+    match (opens_release, runs_cel) {
+        (true, _) => config.lanes.run_within(&request.namespace, &webhooks.open_releases, judge).await,
+        (false, true) => config.lanes.run(&request.namespace, judge).await,
+        (false, false) => judge(),
+    }
 }
 
 fn answer<'a>(request: &'a Request<'_>, decision: &'a Decision) -> Result<Answer<'a>, Rejection> {
@@ -168,6 +182,7 @@ fn answer<'a>(request: &'a Request<'_>, decision: &'a Decision) -> Result<Answer
         answer.audit_annotations.extend([
             ("ticket", used.ticket.as_str()),
             ("account", &used.account),
+            ("approved-by", &used.approved_by),
             ("change", &used.change),
         ]);
     }

@@ -28,7 +28,7 @@ impl Writes {
                 let fits = self.tally.lock().admit(self.hasher.hash_one((namespace, account)), *per_minute, now);
                 fits || has_passed()
             }
-            Effect::TicketUsed(_) => true,
+            Effect::TicketUsed(_) | Effect::TicketPresented(_) => true,
         })
     }
 }

@@ -1,29 +1,32 @@
 //! The admission and conversion handlers. Internal to the project.
 //!
 //! ```text
-//! review -> decode -> the index's view -> rules -> answer; effects go to a channel and never hold the answer up
+//! the API server's review -> decode -> the index's view -> rules -> answer; a ticket's uses go to a channel
 //! ```
-//!
-//! Unless the API server's client certificate is required, any pod can send a review. So a review changes nothing
-//! but metrics, logs, a ticket's history and an account's count of writes.
 
 mod admission;
 mod body;
+mod callers;
 mod captcha;
 mod conversion;
 mod lanes;
 mod metrics;
+mod presenters;
+mod probe;
 mod release;
 mod tracker;
+mod trust;
 
-pub use admission::PROBE_ANSWER;
 pub use body::MAX_REVIEW_BYTES;
+pub use callers::{Callers, Doorman, KNOCK, SECRET_ANNOTATION};
 pub use lanes::{Lanes, Shares};
+pub use probe::PROBE_ANSWER;
 
 use std::sync::Arc;
 
 use axum::Router;
-use axum::routing::post;
+use axum::middleware::from_fn_with_state;
+use axum::routing::{get, post};
 use index::Index;
 use prometheus_client::registry::Registry;
 use rules::admission::Phase;
@@ -32,7 +35,8 @@ use tokio::sync::{Semaphore, mpsc};
 
 pub struct Config {
     pub index: Arc<Index>,
-    /// Used only to read the ticket of a workload that is being scaled, and the chain for a new release.
+    pub callers: Arc<Callers>,
+    /// For the few requests that the index cannot answer.
     pub client: kube::Client,
     pub lanes: Arc<Lanes>,
     pub ticket_uses: mpsc::Sender<Use>,
@@ -48,21 +52,27 @@ struct Webhooks {
     /// How many Helm releases may be held inflated at once.
     open_releases: Semaphore,
     writes: captcha::Writes,
+    /// One namespace's presenters are noted one at a time.
+    presenting: Shares<1>,
 }
 
-pub fn router(config: Config, registry: &mut Registry) -> Router {
+pub fn router(config: Config, registry: &mut Registry, naming_namespaces: &mut Registry) -> Router {
+    let callers = config.callers.clone();
     let webhooks = Webhooks {
         config,
-        metrics: metrics::Metrics::register(registry),
+        metrics: metrics::Metrics::register(registry, naming_namespaces),
         large_bodies: Semaphore::new(4),
         large_conversions: Semaphore::new(1),
         open_releases: Semaphore::new(2),
         writes: captcha::Writes::default(),
+        presenting: Shares::default(),
     };
     Router::new()
         .route("/mutate", post(|state, request| admission::review(Phase::Mutate, state, request)))
         .route("/validate", post(|state, request| admission::review(Phase::Validate, state, request)))
-        .route("/probe", post(admission::probe))
         .route("/convert", post(conversion::review))
+        .route_layer(from_fn_with_state(callers.clone(), callers::only_the_api_server))
+        .route("/probe", post(probe::review))
+        .route(&format!("{KNOCK}{{secret}}"), get(callers::knock).with_state(callers))
         .with_state(Arc::new(webhooks))
 }

@@ -22,7 +22,7 @@ pub(crate) struct Metrics {
 }
 
 impl Metrics {
-    pub(crate) fn register(registry: &mut Registry) -> Self {
+    pub(crate) fn register(registry: &mut Registry, naming_namespaces: &mut Registry) -> Self {
         let reviews = Family::<[(&str, &str); 2], Counter>::default();
         let counter = |phase, result| reviews.get_or_create_owned(&[("phase", phase), ("result", result)]);
         let metrics = Self {
@@ -38,7 +38,7 @@ impl Metrics {
             "Time from a review's last byte to its answer",
             metrics.seconds.clone(),
         );
-        registry.register(
+        naming_namespaces.register(
             "yanetes_refusals",
             "Refusals, and in audit mode would-be refusals",
             metrics.refusals.clone(),
@@ -56,7 +56,7 @@ impl Metrics {
         }
         let enforced = decision.refusal.iter().map(|refusal| (refusal, "enforce"));
         for (refusal, mode) in enforced.chain(decision.audited.iter().map(|refusal| (refusal, "audit"))) {
-            // Only a namespace that we know becomes a label, since the review's text could be anything.
+            // Only a namespace that is enabled becomes a label.
             let namespace = if view.policy.is_some() { &request.namespace } else { "" };
             let labels = [("service", refusal.by.key()), ("mode", mode), ("namespace", namespace)];
             let labels = labels.map(|(name, value)| (name, value.to_owned()));

@@ -15,7 +15,7 @@ const TIMEOUT: Duration = Duration::from_secs(3);
 /// The ticket on a built-in workload that the request scales. A cache would have to watch every ReplicaSet in the
 /// cluster for the sake of a rare request, and could still miss a ticket that was set a moment ago.
 pub(crate) async fn workload_ticket(client: &kube::Client, request: &Request<'_>) -> Result<Option<String>, Rejection> {
-    // The name is checked because it goes into a URL, and anyone may have sent the review.
+    // The name is checked because it goes into a URL.
     let is_name =
         !request.name.starts_with('.') && request.name.bytes().all(|b| b.is_ascii_alphanumeric() || b"-.".contains(&b));
     if !rules::tracker::needs_workload_ticket(request) || !is_name {

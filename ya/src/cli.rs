@@ -6,9 +6,9 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::cluster::Cluster;
 use crate::commands::{
-    alice, apply, backend, budget, captcha, check, clusters, dashboard, delete, deploy, doctor, enable, helm, hiring,
-    lavka, logs, nih, node, plus, product, proxy, release, reorganise, search, size, status, take, taxi, tracker,
-    uninstall, usage, why,
+    alice, apply, backend, budget, captcha, check, clusters, dashboard, delete, deploy, doctor, enable, glass, helm,
+    hiring, lavka, logs, nih, node, plus, product, proxy, release, reorganise, search, size, status, take, taxi,
+    tracker, uninstall, usage, why,
 };
 use crate::connection::Connection;
 use crate::output::{self, Format};
@@ -70,6 +70,7 @@ enum Command {
     Alice(alice::Alice),
     Nih(nih::Nih),
     Doctor(doctor::Doctor),
+    BreakGlass(glass::BreakGlass),
     Uninstall(uninstall::Uninstall),
     /// What Helm runs for `ya helm`.
     #[command(hide = true)]
@@ -119,6 +120,7 @@ impl Cli {
             Command::Product(command) => output::print(&command.run(&cluster.await?).await?, format),
             Command::Rebrand(command) => output::print(&command.run(&cluster.await?).await?, format),
             Command::Doctor(command) => output::print(&command.run(&cluster.await?).await?, format),
+            Command::BreakGlass(command) => output::print(&command.run(&cluster.await?).await?, format),
             Command::Uninstall(command) => output::print(&command.run(&cluster.await?).await?, format),
             Command::Node(command) => output::print(&command.run(&cluster.await?).await?, format),
             Command::Take(command) => output::print(&command.run(&cluster.await?).await?, format),

@@ -13,6 +13,7 @@ pub mod commands;
 pub mod connection;
 mod contexts;
 mod discovery;
+pub mod enforcement;
 mod error;
 mod forecast;
 mod hold;

@@ -9,7 +9,7 @@ use kube::api::{DynamicObject, Patch};
 use rules::tracker::Ticket;
 use serde_json::{Value, json};
 
-use crate::cluster::{FIELD_MANAGER, patch_as_ya};
+use crate::cluster::{FIELD_MANAGER, patch_with_ticket};
 use crate::error;
 
 const KUBECTL: &str = "kubectl-client-side-apply";
@@ -23,7 +23,7 @@ pub(crate) async fn adopt(api: &Api<DynamicObject>, name: &str, ticket: Option<&
         let mut patch =
             json!({"metadata": {"resourceVersion": stored.metadata.resource_version, "managedFields": entries}});
         ticket.into_iter().for_each(|ticket| patch["metadata"]["annotations"][annotation::TICKET] = json!(ticket));
-        let params = patch_as_ya(false);
+        let params = patch_with_ticket(ticket, false);
         match api.patch_metadata(name, &params, &Patch::Merge(patch)).await {
             Err(error) if error::code(&error) == Some(409) && retries.next().is_some() => {}
             result => return result.map(drop),

@@ -41,6 +41,20 @@ pub(crate) async fn home(cluster: &Cluster) -> Result<String> {
     namespace.map(str::to_owned).ok_or(Error::NotInstalled)
 }
 
+fn proxy(home: &str) -> String {
+    format!("/api/v1/namespaces/{home}/services/https:{API_SERVICE}:api/proxy")
+}
+
+/// Whether a replica is there, or might be for all that our rights show. It asks for a passport, which will do.
+pub(crate) async fn answers(cluster: &Cluster) -> bool {
+    let Ok(home) = home(cluster).await else { return true };
+    let Ok(request) = http::Request::get(format!("{}{ABOUT}", proxy(&home))).body(Vec::new().into()) else {
+        return true;
+    };
+    let answer = tokio::time::timeout(Duration::from_secs(5), cluster.client.send(request)).await;
+    answer.is_ok_and(|answer| answer.is_ok_and(|response| !response.status().is_server_error()))
+}
+
 /// A write that we may make in the namespace. Where the cluster cannot list our rights, it is a guess.
 pub(crate) async fn some_write(cluster: &Cluster) -> Result<Write> {
     let review = cluster.create::<SelfSubjectRulesReview>(json!({"spec": {"namespace": cluster.namespace}})).await?;
@@ -74,8 +88,7 @@ fn write_under(rule: &ResourceRule) -> Option<Write> {
 impl Superapp {
     pub(crate) async fn find(cluster: &Cluster) -> Result<Self> {
         let (home, wallet) = tokio::try_join!(home(cluster), Wallet::open(cluster))?;
-        let proxy = format!("/api/v1/namespaces/{home}/services/https:{API_SERVICE}:api/proxy");
-        Ok(Self { cluster: cluster.clone(), proxy, secret: Mutex::new(wallet.kept()), wallet })
+        Ok(Self { cluster: cluster.clone(), proxy: proxy(&home), secret: Mutex::new(wallet.kept()), wallet })
     }
 
     pub(crate) async fn about(&self) -> Result<About> {

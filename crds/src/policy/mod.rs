@@ -20,7 +20,7 @@ pub use sizing::Sizing;
 pub use taxi::{DemandScope, Taxi, TaxiStatus};
 pub use tracker::Tracker;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -185,6 +185,9 @@ pub struct NamespacePolicyStatus {
     /// The namespace that the operator runs in, and that interviews come from.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub operator_namespace: Option<String>,
+    /// Since when Hiring has been on. A pod that was made later with no gates is interviewed after the fact.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hiring_since: Option<Time>,
     /// Taxi's current figures.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub taxi: Option<TaxiStatus>,

@@ -13,7 +13,7 @@ pub struct Taxi {
     pub enabled: bool,
     /// The CPU that the namespace may request when there is no surge.
     pub base: Quantity,
-    /// The CPU below which no surge pushes the quota. It may not be above the base.
+    /// The CPU below which no surge pushes the quota, even if the running pods need less. It may not be above the base.
     pub floor: Quantity,
     /// Whose pods count as demand: the Namespace's or the whole Cluster's.
     pub demand: DemandScope,

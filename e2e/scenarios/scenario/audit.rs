@@ -13,8 +13,9 @@ fn audit_mode_warns_counts_and_holds_nothing_up() {
     assert_eq!(shop.names("resourcequotas"), [""; 0]);
 
     shop.editor.create(config_map("a")).says(&["Warning: Audit mode let this through. Tracker: ", "Museum: "]);
-    let counted =
-        |service: &str| operator::total("yanetes_refusals_total", &[&shop.namespace, "mode=\"audit\"", service]);
+    let counted = |service: &str| {
+        operator::total_by_namespace(&shop, "yanetes_refusals_total", &[&shop.namespace, "mode=\"audit\"", service])
+    };
     assert_eq!((counted("tracker"), counted("museum")), (1.0, 1.0));
     shop.editor
         .ya_with("apply -f -", parked_pod("limousine", "5"))

@@ -27,7 +27,7 @@ fn a_healthy_pod_takes_traffic_only_once_it_has_a_team() {
     shop.editor.create(pod("client", "idle")).ok();
     shop.owner.ya("enable hiring").ok();
     let address = shop.editor.create(service("web", 8080)).json()["spec"]["clusterIP"].as_str().unwrap().to_owned();
-    shop.editor.create(deployment("web", "app")).ok();
+    shop.editor.create(deployment("web", "app")).says(&["Warning: Hiring: deployments/web has no team"]);
     let web = &shop.await_pods("web", 1, "ContainersReady")[0];
     let fetch = || shop.kubectl(&format!("exec client -- /actor fetch {address}:8080 /")).result();
 
@@ -62,9 +62,31 @@ fn a_healthy_pod_takes_traffic_only_once_it_has_a_team() {
     ];
     eventually_eq(expected, events);
 
-    // The team was the pod's own, so its replacement starts from nothing.
     shop.editor.kubectl(&format!("delete pod {web}")).ok();
-    shop.await_reason(&shop.await_pods("web", 1, "ContainersReady")[0], "TeamMatching", "NoTeam");
+    let replacement = &shop.await_pods("web", 1, "Ready")[0];
+    assert_eq!(shop.condition(replacement, "TeamMatching")["message"], "Joined the team Search.");
+    assert_eq!(shop.names("replicasets").len(), 1);
+}
+
+#[test]
+fn a_new_image_in_place_earns_a_new_interview() {
+    let shop = Namespace::new("new-image");
+    shop.owner.ya(WITH_TEAM).ok();
+    shop.editor.create(pod("web", "app")).ok();
+    shop.await_ready("web");
+    let instance = || shop.get("pod web")["status"]["containerStatuses"][0]["containerID"].take();
+    let (first, image) = (instance(), container("main", "app")["image"].as_str().unwrap().to_owned());
+
+    shop.editor.kubectl(&format!("set image pod/web main={image}-absent")).ok();
+    shop.await_reason("web", "Hired", "Waiting");
+    assert_eq!(shop.condition("web", "Hired")["status"], "False");
+    shop.editor.kubectl("annotate pod web yanetes.io/replaced-containers-").refused(&["only the interviewers"]);
+    eventually_eq("False", || shop.condition("web", "ContainersReady")["status"].take());
+
+    shop.editor.kubectl(&format!("set image pod/web main={image}")).ok();
+    shop.await_reason("web", "Hired", "Hired");
+    shop.await_ready("web");
+    assert!(instance() != first && shop.interviews("web").len() >= 10, "the new container was not interviewed");
 }
 
 #[test]

@@ -29,7 +29,7 @@ fn the_quota_shrinks_under_demand_and_recovers() {
     eventually_eq(cpu("1481m"), || quota(&shop));
     shop.editor.create(parked_pod("limousine", "2")).refused(&["exceeded quota: yanetes-taxi"]);
     eventually_eq(10, || shop.viewer.ya("taxi -o json").json()["jam"].take());
-    shop.viewer.ya("status").says(&["×2.70", "2 of 2 pods", "have outgrown Taxi's floor"]);
+    shop.viewer.ya("status").says(&["×2.70", "2 of 2 pods"]);
 
     // Neither a pod that is held on purpose nor one that has a node is pending.
     let mut gated = parked_pod("gated", "10m");
@@ -83,6 +83,41 @@ fn a_tariff_sets_the_class_its_number_and_its_preemption() {
     let spec = &shop.editor.create(comfort).json()["spec"];
     assert_eq!(spec["nodeSelector"], json!({"yanetes.io/tariff": "comfort-plus"}));
     assert_eq!(spec["containers"][0]["resources"], json!({"requests": {"cpu": "50m"}}));
+}
+
+#[test]
+fn naming_a_class_earns_nothing_in_any_namespace() {
+    let plain = Namespace::new("classes");
+    let hiring = plain.neighbour("classes-hiring");
+    hiring.owner.ya("enable hiring").ok();
+    for shop in [&plain, &hiring] {
+        for class in ["ya-plus", "ya-comfort-plus"] {
+            let mut pod = annotated(parked_pod("a", "1m"), "tariff", "comfort-plus");
+            pod["spec"]["priorityClassName"] = class.into();
+            assert_eq!(priority(shop, &pod), json!([null, 0, "PreemptLowerPriority"]));
+        }
+    }
+    let mut web = deployment("web", "idle");
+    web["spec"]["template"]["spec"]["priorityClassName"] = "ya-plus".into();
+    plain.editor.create(web).ok();
+    eventually_eq(0, || plain.get("pods")["items"][0]["spec"]["priority"].take());
+}
+
+#[test]
+fn the_default_request_gives_way_to_the_namespaces_own() {
+    let shop = Namespace::new("default-request");
+    shop.owner.ya("enable taxi").ok();
+    assert_eq!(shop.names("limitranges"), ["yanetes-taxi"]);
+    let limits = json!([{"type": "Container", "min": {"cpu": "70m"}}]);
+    shop.create(
+        json!({"apiVersion": "v1", "kind": "LimitRange", "metadata": {"name": "own"}, "spec": {"limits": limits}}),
+    )
+    .ok();
+    eventually_eq(["own"], || shop.names("limitranges"));
+    shop.kubectl("delete limitrange own").ok();
+    eventually_eq(["yanetes-taxi"], || shop.names("limitranges"));
+    shop.owner.ya("disable").ok();
+    eventually_eq(0, || shop.names("limitranges").len());
 }
 
 #[test]

@@ -74,7 +74,7 @@ fn each_use_is_recorded_and_a_dry_run_is_not() {
     shop.editor.ya_with("apply -f - --ticket DEPLOY-1 --dry-run", config_map("imagined")).ok();
     shop.editor.ya_with("apply -f - --ticket DEPLOY-1", config_map("real")).ok();
     shop.editor.ya("delete configmap real --ticket DEPLOY-1 --dry-run").ok();
-    shop.owner.ya("delete cm/real --ticket DEPLOY-1").ok();
+    shop.editor.ya("delete cm/real --ticket DEPLOY-1").ok();
     assert_eq!(shop.names("configmaps"), ["kube-root-ca.crt"]);
 
     let approval = || shop.viewer.ya("approvals -o json").json()["items"][0].take();
@@ -82,7 +82,7 @@ fn each_use_is_recorded_and_a_dry_run_is_not() {
     let mut history: Vec<String> =
         approval()["history"].as_array().unwrap().iter().map(|u| format!("{} {}", u["account"], u["change"])).collect();
     history.sort();
-    assert_eq!(history, [r#""editor" "create configmaps/real""#, r#""owner" "delete configmaps/real""#]);
+    assert_eq!(history, [r#""editor" "create configmaps/real""#, r#""editor" "delete configmaps/real""#]);
     assert_eq!(approval()["approvedBy"], "owner");
     eventually_eq(true, || {
         shop.kubectl("get events --field-selector reason=TicketUsed").ok().contains("editor: create configmaps/real")
@@ -103,7 +103,59 @@ fn each_use_is_recorded_and_a_dry_run_is_not() {
     let review = operator::review(&shop.namespace, "configmaps", &many[0]);
     let audited =
         operator::post(&operator::replicas()[0], "/validate", review).json()["response"]["auditAnnotations"].take();
-    assert_eq!(audited, json!({"ticket": "DEPLOY-1", "account": "editor", "change": "create configmaps/many-0"}));
+    assert_eq!(
+        audited,
+        json!({"ticket": "DEPLOY-1", "account": "editor", "approved-by": "owner", "change": "create configmaps/many-0"})
+    );
+}
+
+#[test]
+fn a_ticket_left_on_an_object_is_no_licence_for_the_next_person() {
+    let shop = tracked("left");
+    let budget = json!({
+        "apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": "web"},
+        "spec": {"minAvailable": 1, "selector": {"matchLabels": {"app": "web"}}},
+    });
+    let release = |replicas: usize| {
+        let mut web = deployment("web", "idle");
+        web["spec"]["replicas"] = replicas.into();
+        annotated(web, "ticket", "DEPLOY-1")
+    };
+    let others = ["a", "b", "c", "d"].map(|name| format!("--user {name}")).join(" ");
+    shop.kubectl(&format!(
+        "create rolebinding others --clusterrole edit {others} --as system:apiserver --as-group system:masters"
+    ))
+    .ok();
+    let ci = shop.user("co-owner");
+    ci.ya_with("apply -f - --ticket DEPLOY-1", format!("{}{budget}", release(0))).ok();
+
+    let changes =
+        ["set env deployment/web A=b", "scale deployment web --replicas=1", "label pdb web a=b", "delete pdb web"];
+    for change in changes {
+        shop.editor.kubectl(change).refused(&["Tracker: ", "somebody else left DEPLOY-1 on it"]);
+    }
+    changes[..3].iter().for_each(|change| drop(ci.kubectl(change).ok()));
+
+    // Bringing the ticket is another matter, by whichever tool.
+    shop.user("a").ya_with("apply -f - --ticket DEPLOY-1", release(2)).ok();
+    shop.user("b").kubectl_with("apply -f -", release(3)).ok();
+    shop.user("c").kubectl_with("apply --server-side --force-conflicts -f -", release(0)).ok();
+    shop.user("d").ya("delete pdb web --ticket DEPLOY-1").ok();
+    assert_eq!(shop.get("approval deploy-1")["status"]["presenters"], json!(["co-owner", "a", "b", "c", "d"]));
+}
+
+#[test]
+fn approving_again_leaves_past_uses_with_their_approver() {
+    let shop = tracked("reapproved");
+    shop.editor.ya_with("apply -f - --ticket DEPLOY-1", config_map("first")).ok();
+    shop.user("co-owner").ya("approve DEPLOY-1 --for 48h").ok();
+    shop.editor.ya_with("apply -f - --ticket DEPLOY-1", config_map("second")).ok();
+    eventually_eq([r#""create configmaps/first" "owner""#, r#""create configmaps/second" "co-owner""#], || {
+        let history = shop.viewer.ya("approvals -o json").json()["items"][0]["history"].take();
+        let uses =
+            history.as_array().into_iter().flatten().map(|one| format!("{} {}", one["change"], one["approvedBy"]));
+        uses.collect::<std::collections::BTreeSet<_>>().into_iter().collect::<Vec<_>>()
+    });
 }
 
 #[test]

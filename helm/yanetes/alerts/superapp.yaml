@@ -6,8 +6,20 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: No replica of superapp can judge writes, so enforcing namespaces refuse them.
+          summary: No replica of superapp can judge writes, so people's are refused and new pods skip their interview.
           runbook: docs/alerts.md#yanetesdown
+      - alert: YanetesEnforcementLifted
+        # The API server's count of the records holds while superapp is down. It has had two names.
+        expr: |
+          max(
+            yanetes_lifted_namespaces
+            or apiserver_storage_objects{resource="brokenglasses.yanetes.io"}
+            or apiserver_resource_objects{group="yanetes.io", resource="brokenglasses"}
+          ) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "Enforcement is lifted in {{ $value }} namespaces."
+          runbook: docs/alerts.md#yanetesenforcementlifted
       - alert: YanetesNoSpareReplica
         expr: sum(yanetes_index_fresh) == 1
         for: 15m

@@ -133,6 +133,10 @@ spec:
                     account:
                       description: Who made it.
                       type: string
+                    approvedBy:
+                      description: Whose approval it was made under, which a later approval does not change.
+                      nullable: true
+                      type: string
                     change:
                       description: What it was, such as "update deployments/web".
                       type: string
@@ -173,6 +177,12 @@ spec:
                   - until
                   type: object
                 maxItems: 64
+                type: array
+              presenters:
+                description: The accounts that have written the ticket on an object. Only they can go on under the one that it carries.
+                items:
+                  type: string
+                maxItems: 128
                 type: array
               uses:
                 default: 0

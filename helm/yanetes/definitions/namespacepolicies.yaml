@@ -391,7 +391,7 @@ spec:
                     type: boolean
                   floor:
                     default: '0'
-                    description: The CPU below which no surge pushes the quota. It may not be above the base.
+                    description: The CPU below which no surge pushes the quota, even if the running pods need less. It may not be above the base.
                     nullable: true
                     x-kubernetes-int-or-string: true
                   maxSurge:
@@ -475,6 +475,11 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              hiringSince:
+                description: Since when Hiring has been on. A pod that was made later with no gates is interviewed after the fact.
+                format: date-time
+                nullable: true
+                type: string
               operatorNamespace:
                 description: The namespace that the operator runs in, and that interviews come from.
                 nullable: true

@@ -28,6 +28,15 @@ app.kubernetes.io/part-of: yanetes
 system:serviceaccount:{{ .Release.Namespace }}:superapp
 {{- end }}
 
+{{- define "yanetes.cleanupUser" -}}
+system:serviceaccount:{{ .Release.Namespace }}:yanetes-cleanup
+{{- end }}
+
+{{/* As a CEL list, the labels that superapp keeps on namespaces. */}}
+{{- define "yanetes.namespaceLabels" -}}
+['yanetes.io/enabled', 'yanetes.io/enabling', 'yanetes.io/mode', 'yanetes.io/pods', 'yanetes.io/writes', 'yanetes.io/museum']
+{{- end }}
+
 {{/* Takes the root context and a path. There is no caBundle: Helm 4 would fight superapp for the field. */}}
 {{- define "yanetes.clientConfig" -}}
 service:

@@ -1,10 +1,21 @@
 {{/* CEL: the request is not the control plane's. It holds in the API server, so it holds while we are down. */}}
 {{- define "yanetes.notControlPlane" -}}
 {{- $kubernetes := list "system:kube-controller-manager" "system:kube-scheduler" "system:apiserver" -}}
-{{- $users := concat $kubernetes (list (include "yanetes.operatorUser" .) (printf "system:serviceaccount:%s:yanetes-scheduler" .Release.Namespace)) .Values.trustedControllers -}}
+{{- $ours := list (include "yanetes.operatorUser" .) (printf "system:serviceaccount:%s:yanetes-scheduler" .Release.Namespace) -}}
 !(request.userInfo.username.startsWith('system:serviceaccount:kube-system:')
-|| request.userInfo.username in {{ toJson $users }}
-|| {{ include "yanetes.isNode" . }})
+|| request.userInfo.username in {{ concat $kubernetes $ours | toJson }}
+|| {{ include "yanetes.isNode" . }}
+{{- with .Values.trustedControllers }}
+|| (request.userInfo.username in {{ toJson . }}
+&& (!request.userInfo.username.startsWith('system:serviceaccount:') || {{ include "yanetes.mayWriteEverywhere" . }}))
+{{- end }})
+{{- end }}
+
+{{/* Whoever makes a namespace chooses its accounts' names, but only the platform team gives rights in all namespaces. */}}
+{{- define "yanetes.mayWriteEverywhere" -}}
+(request.operation == 'UPDATE' ? ['update', 'patch'] : [request.operation.lowerAscii()]).exists(verb,
+authorizer.group(request.resource.group).resource(request.resource.resource).subresource(request.?subResource.orValue(''))
+.check(verb).allowed())
 {{- end }}
 
 {{- define "yanetes.isNode" -}}
@@ -14,15 +25,17 @@
 {{/*
 One webhook. Takes a dict of:
   root, name, path, rules
-  mode       enforce fails closed and audit fails open; with none, it fails closed in every namespace
+  mode       it takes only the namespaces in this mode
+  failsOpen  whether writes go through while we are down, as they always do in audit mode
   labels     the namespace labels that must be present; `without` names one that must not
   condition  CEL that keeps other requests away
+One that goes by labels leaves out a namespace whose glass is broken.
 */}}
 {{- define "yanetes.webhook" -}}
 - name: {{ list .name .mode "yanetes.io" | compact | join "." }}
   admissionReviewVersions: [v1]
   sideEffects: NoneOnDryRun
-  failurePolicy: {{ eq (.mode | default "") "audit" | ternary "Ignore" "Fail" }}
+  failurePolicy: {{ or (.failsOpen | default false) (eq (.mode | default "") "audit") | ternary "Ignore" "Fail" }}
   timeoutSeconds: {{ .root.Values.webhook.timeoutSeconds }}
   {{- if eq .path "/mutate" }}
   reinvocationPolicy: IfNeeded
@@ -33,10 +46,11 @@ One webhook. Takes a dict of:
     {{- range .rules }}
     - {{ merge (dict) . (dict "apiVersions" (list "*") "scope" "Namespaced") | toJson }}
     {{- end }}
-  {{- if .labels }}
+  {{- if or .labels .without }}
   namespaceSelector:
     matchExpressions:
       - {key: kubernetes.io/metadata.name, operator: NotIn, values: {{ list "kube-system" .root.Release.Namespace | toJson }}}
+      - {key: yanetes.io/glass, operator: DoesNotExist}
       {{- range .labels }}
       - {key: yanetes.io/{{ . }}, operator: Exists}
       {{- end }}
@@ -79,19 +93,20 @@ request.operation == 'CREATE' || object.?spec != oldObject.?spec
 && {{ include "yanetes.notControlPlane" . }}
 {{- end }}
 
-{{- define "yanetes.touchesResults" -}}
-!{{ include "yanetes.isNode" . }} && request.userInfo.username != '{{ include "yanetes.operatorUser" . }}' && (
-object.?status.?conditions.orValue([]).filter(c, c.type.startsWith('yanetes.io/'))
-!= oldObject.?status.?conditions.orValue([]).filter(c, c.type.startsWith('yanetes.io/'))
-|| {{ include "yanetes.referralIsNew" . }} || {{ include "yanetes.deliveryIsNew" . }})
+{{/* CEL: one of these annotations of ours differs between the old object and the new. Takes their short names. */}}
+{{- define "yanetes.annotationIsNew" -}}
+{{ toJson . }}.exists(key, object.metadata.?annotations[?'yanetes.io/' + key] != oldObject.metadata.?annotations[?'yanetes.io/' + key])
 {{- end }}
 
-{{- define "yanetes.deliveryIsNew" -}}
-['yanetes.io/delivery', 'yanetes.io/delivery-time', 'yanetes.io/delivery-promise'].exists(key,
-object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key])
+{{- define "yanetes.imageIsNew" -}}
+(object.spec.containers + object.spec.?initContainers.orValue([])).map(c, c.image)
+!= (oldObject.spec.containers + oldObject.spec.?initContainers.orValue([])).map(c, c.image)
 {{- end }}
 
-{{- define "yanetes.referralIsNew" -}}
-object.metadata.?annotations[?'yanetes.io/referral'].orValue('')
-!= oldObject.metadata.?annotations[?'yanetes.io/referral'].orValue('')
+{{/* The rules that match writes of the built-in kinds that have a pod template, as a dict with the key `rules`. */}}
+{{- define "yanetes.workloads" -}}
+rules:
+  - {operations: [CREATE, UPDATE], apiGroups: [apps], resources: [deployments, replicasets, statefulsets, daemonsets]}
+  - {operations: [CREATE, UPDATE], apiGroups: [batch], resources: [jobs, cronjobs]}
+  - {operations: [CREATE, UPDATE], apiGroups: [""], resources: [replicationcontrollers]}
 {{- end }}

@@ -1,5 +1,6 @@
 {{- /* Rules that the API server applies by itself, so they hold while we are down and cost other namespaces no call. */}}
 {{- $operator := include "yanetes.operatorUser" . }}
+{{- $ours := list $operator (include "yanetes.cleanupUser" .) | toJson }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -13,50 +14,89 @@ spec:
         resources: [namespaces, namespaces/status, namespaces/finalize]
   variables:
     - name: ours
-      expression: "['yanetes.io/enabled', 'yanetes.io/mode', 'yanetes.io/pods', 'yanetes.io/writes', 'yanetes.io/museum']"
+      expression: {{ include "yanetes.namespaceLabels" . | quote }}
     - name: before
       expression: "oldObject == null ? {} : oldObject.metadata.?labels.orValue({})"
     - name: after
       expression: "object.metadata.?labels.orValue({})"
-    - name: byOperator
-      expression: "request.userInfo.username == '{{ $operator }}'"
   validations:
     # A webhook's selector sees only the new labels, so a webhook could not judge their removal.
-    - expression: "variables.byOperator || variables.ours.all(key, variables.before[?key] == variables.after[?key])"
+    - expression: >-
+        request.userInfo.username in {{ $ours }} || variables.ours.all(key, variables.before[?key] == variables.after[?key])
       reason: Forbidden
       messageExpression: >-
         'Policy: the labels ' + variables.ours.join(', ') + ' follow the NamespacePolicy, and cannot be set or removed.
         An owner runs `ya -n ' + object.metadata.name + ' enable` or `ya -n ' + object.metadata.name + ' disable`.'
-    # Other labels set a namespace's Pod Security level and select it for network policies. This sees what other
-    # parties' webhooks add to our patch too, so it lets in new keys unless they are Kubernetes' own.
     - expression: >-
-        !variables.byOperator || (
-        variables.before.all(key, key in variables.ours || variables.before[?key] == variables.after[?key])
-        && variables.after.all(key, key in variables.before || !key.contains('kubernetes.io/'))
-        && [object, oldObject].all(one, one.metadata.?annotations.orValue({}).all(key, !key.contains('kubernetes.io/')
-        || object.metadata.?annotations[?key] == oldObject.metadata.?annotations[?key]))
-        && object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences)
+        (variables.before[?'yanetes.io/glass'] == variables.after[?'yanetes.io/glass']
+        && (oldObject == null || !({{ include "yanetes.annotationIsNew" (list "last-broken-glass") }})))
+        || request.userInfo.username == '{{ include "yanetes.cleanupUser" . }}'
+        || authorizer.group('yanetes.io').resource('brokenglasses').check('create').allowed()
       reason: Forbidden
-      message: superapp may change only its own labels on a namespace.
+      messageExpression: >-
+        'Policy: only those who may create brokenglasses can lift enforcement, or change the record of it.
+        The platform team runs `ya -n ' + object.metadata.name + ' break-glass`.'
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
-  {{- include "yanetes.clusterMetadata" (list . "yanetes-referrals") | nindent 2 }}
+  {{- include "yanetes.clusterMetadata" (list . "yanetes-broken-glass") | nindent 2 }}
+spec:
+  matchConstraints:
+    resourceRules:
+      - operations: [CREATE]
+        apiGroups: [yanetes.io]
+        apiVersions: ["*"]
+        resources: [brokenglasses]
+  validations:
+    - expression: object.spec.brokenBy == request.userInfo.username
+      reason: Forbidden
+      message: "Policy: broken glass must name the account that breaks it. Run `ya break-glass`."
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  {{- include "yanetes.clusterMetadata" (list . "yanetes-pod-records") | nindent 2 }}
 spec:
   matchConstraints:
     namespaceSelector:
       matchLabels: {yanetes.io/pods: "true", yanetes.io/mode: enforce}
+      matchExpressions: [{key: yanetes.io/glass, operator: DoesNotExist}]
     resourceRules:
-      # A referral names the pod's UID, so one that a pod is created with is worth nothing.
+      # The API server drops a new pod's status, admission corrects its annotations, and a referral names its UID.
       - operations: [UPDATE]
         apiGroups: [""]
         apiVersions: [v1]
-        resources: [pods]
+        resources: [pods, pods/status]
+  matchConditions:
+    # A kubelet copies our records back as it found them, and must never be held up.
+    - name: by-others
+      expression: "!{{ include "yanetes.isNode" . }} && !(request.userInfo.username in {{ replace "\"" "'" $ours }})"
+  variables:
+    - name: results
+      expression: "[object, oldObject].map(pod, pod.?status.?conditions.orValue([]).filter(c, c.type.startsWith('yanetes.io/')))"
+    - name: isReferred
+      expression: {{ include "yanetes.annotationIsNew" (list "referral") | quote }}
   validations:
     - expression: >-
-        !('yanetes.io/referral' in object.metadata.?annotations.orValue({}))
-        || !({{ include "yanetes.referralIsNew" . | replace "\n" " " }})
+        variables.results[0].size() == variables.results[1].size()
+        && variables.results.all(one, one.all(c, c in variables.results[0] && c in variables.results[1]))
+        && !(variables.isReferred && request.?subResource.orValue('') == 'status')
+        && !({{ include "yanetes.annotationIsNew" (list "interview-waived") }})
+        && (!({{ include "yanetes.annotationIsNew" (list "replaced-containers") }})
+        || {{ include "yanetes.imageIsNew" . | replace "\n" " " }})
+      reason: Forbidden
+      messageExpression: >-
+        'Hiring: only the interviewers write the results of ' + request.name + '.
+        Run `ya -n ' + request.namespace + ' why ' + request.name + '` to see what it is waiting for.'
+    - expression: >-
+        !({{ include "yanetes.annotationIsNew" (list "delivery" "delivery-time" "delivery-promise") }})
+      reason: Forbidden
+      messageExpression: >-
+        'Lavka: only the courier writes the yanetes.io/delivery annotations of ' + request.name + '.
+        Leave them as they are, and run `ya -n ' + request.namespace + ' lavka` to see the deliveries.'
+    - expression: >-
+        !variables.isReferred || !('yanetes.io/referral' in object.metadata.?annotations.orValue({}))
         || authorizer.group('yanetes.io').resource('namespacepolicies').namespace(request.namespace).name('yanetes')
         .check('update').allowed()
       reason: Forbidden
@@ -143,6 +183,6 @@ spec:
       messageExpression: >-
         'Lavka: only the operator writes the DaemonSet yanetes-lavka.
         An owner runs `ya -n ' + request.namespace + ' lavka IMAGE`.'
-{{- range list "namespace-labels" "referrals" "passports" "ledgers" "shelves" }}
+{{- range list "namespace-labels" "broken-glass" "pod-records" "passports" "ledgers" "shelves" }}
 {{ include "yanetes.binding" (list $ (printf "yanetes-%s" .)) }}
 {{- end }}

@@ -1,6 +1,6 @@
 {{- with .Values.certificate.certManager }}
 {{- if not .enabled }}
-# superapp fills this in. The chart makes it, so that superapp needs no right to create Secrets.
+# superapp fills this in, and makes it again if it is deleted.
 apiVersion: v1
 kind: Secret
 metadata:

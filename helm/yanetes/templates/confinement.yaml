@@ -1,95 +1,75 @@
-{{- /* superapp may create pods and patch nodes. These keep that from being a way to a Secret, a token or a host. */}}
-{{- $byOperator := printf "request.userInfo.username == '%s'" (include "yanetes.operatorUser" .) }}
-{{- $own := dict
-  "namespaceSelector" (dict "matchLabels" (dict "kubernetes.io/metadata.name" .Release.Namespace))
-  "resourceRules" (list (dict "operations" (list "CREATE") "apiGroups" (list "" "batch") "apiVersions" (list "v1") "resources" (list "pods" "jobs")))
-}}
-{{- $shelves := dict
-  "resourceRules" (list (dict "operations" (list "CREATE" "UPDATE") "apiGroups" (list "apps") "apiVersions" (list "v1") "resources" (list "daemonsets")))
-}}
-{{- range $name, $constraints := dict "yanetes-helpers" $own "yanetes-shelf-shape" $shelves }}
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicy
-metadata:
-  {{- include "yanetes.clusterMetadata" (list $ $name) | nindent 2 }}
-spec:
-  matchConstraints: {{ toJson $constraints }}
-  matchConditions:
-    - name: by-superapp
-      expression: {{ quote $byOperator }}
-  variables:
-    - name: template
-      expression: "request.resource.resource == 'pods' ? dyn(object) : dyn(object).spec.template"
-    - name: pod
-      expression: variables.template.spec
-    - name: containers
-      expression: variables.pod.containers + variables.pod.?initContainers.orValue([])
-    - name: volumes
-      expression: variables.pod.?volumes.orValue([])
-  validations:
-    - message: superapp's pods may have no account, token, Secret or volume of anybody's.
-      expression: >-
-        variables.pod.?serviceAccountName.orValue('default') == 'default'
-        && !variables.pod.?automountServiceAccountToken.orValue(true)
-        && !has(variables.pod.resourceClaims)
-        && variables.volumes.all(v, has(v.emptyDir){{ if ne $name "yanetes-helpers" }} || has(v.image){{ end }})
-        && variables.containers.all(c, c.?volumeMounts.orValue([]).all(m, m.mountPath in ['/tmp', '/image', '/.yanetes']))
-        && variables.containers.all(c, !has(c.envFrom) && c.?env.orValue([]).all(e, e.name == 'EXERCISE' && !has(e.valueFrom)))
-    - message: superapp's pods may have no privileges.
-      expression: >-
-        !variables.pod.?hostNetwork.orValue(false) && !variables.pod.?hostPID.orValue(false) && !variables.pod.?hostIPC.orValue(false)
-        && variables.pod.securityContext.runAsNonRoot && variables.pod.securityContext.seccompProfile.type == 'RuntimeDefault'
-        && variables.containers.all(c, !c.securityContext.allowPrivilegeEscalation && !c.securityContext.?privileged.orValue(false)
-        && c.securityContext.capabilities.drop == ['ALL'] && !has(c.securityContext.capabilities.add)
-        && !has(c.securityContext.runAsNonRoot) && !has(c.securityContext.seccompProfile)
-        && c.?ports.orValue([]).all(p, !has(p.hostPort)))
-    # A label could draw a Service's traffic to the pod, and an annotation could have another webhook give it a secret.
-    - message: superapp's pods may have only its own labels and annotations.
-      expression: >-
-        variables.template.metadata.?labels.orValue({}).all(key, key.startsWith('yanetes.io/')
-        || key.startsWith('batch.kubernetes.io/') || key.startsWith('topology.kubernetes.io/') || key in ['job-name', 'controller-uid'])
-        && variables.template.metadata.?annotations.orValue({}).all(key, key.startsWith('yanetes.io/') || key == 'kubernetes.io/limit-ranger')
-    - message: superapp's pods may run only its own programs.
-      expression: >-
-        variables.containers.all(c, !has(c.args) && !has(c.lifecycle) && !has(c.livenessProbe) && !has(c.startupProbe)
-        && (!has(c.readinessProbe) || (has(c.readinessProbe.httpGet) && !has(c.readinessProbe.httpGet.host))) && (
-        {{- if eq $name "yanetes-helpers" }}
-        (c.image == {{ include "yanetes.image" $ | toJson }} && c.?command.orValue([]) == ['/superapp', 'stand-in'])
-        || (c.image == {{ toJson $.Values.hiring.tank.image }} && !has(c.command))))
-        {{- else }}
-        (c.image == {{ include "yanetes.image" $ | toJson }} && c.?command.orValue([]) in [['/keeper'], ['/keeper', '/.yanetes/keeper']])
-        || (c.?command.orValue([]) == ['/.yanetes/keeper'] && variables.volumes.all(v, has(v.emptyDir))
-        && c.?volumeMounts.orValue([]).exists(m, m.mountPath == '/.yanetes'))))
-        {{- end }}
-{{ include "yanetes.binding" (list $ $name) }}
+{{- /* RBAC cannot narrow a right to some fields. These do, so that a takeover of superapp is not the cluster's. */}}
+
+{{/* Webhooks are never called about their own configurations. Admission policies are. */}}
+{{- define "yanetes.confine.webhooks" -}}
+matchConstraints:
+  resourceRules:
+    - operations: [UPDATE]
+      apiGroups: [admissionregistration.k8s.io, apiextensions.k8s.io]
+      apiVersions: [v1]
+      resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations, customresourcedefinitions]
+      resourceNames: [yanetes, products.yanetes.io]
+variables:
+  - name: webhooks
+    expression: >-
+      [dyn(object), dyn(oldObject)].map(one, has(one.spec) ? [one.spec.conversion.webhook] : one.?webhooks.orValue([]))
+validations:
+  - message: superapp may change only the caBundle of its webhooks.
+    expression: >-
+      variables.webhooks[0].size() == variables.webhooks[1].size()
+      && variables.webhooks[0].all(new, variables.webhooks[1].exists(old, new.?name == old.?name && [new, old].all(one,
+      one.all(key, key == 'clientConfig' || new[?key] == old[?key])
+      && one.clientConfig.all(key, key == 'caBundle' || new.clientConfig[?key] == old.clientConfig[?key]))))
+      && {{ include "yanetes.sameBut" (list "?spec" "key == 'conversion'") }}
+      && object.metadata.?labels == oldObject.metadata.?labels && object.metadata.?annotations == oldObject.metadata.?annotations
+      && {{ include "yanetes.sameOwners" . }}
+{{- end }}
+
+{{- define "yanetes.confine.reach" -}}
+matchConstraints:
+  resourceRules:
+    - operations: [CREATE, UPDATE]
+      apiGroups: ["", apps]
+      apiVersions: [v1]
+      resources: [resourcequotas, limitranges, daemonsets]
+      resourceNames: [yanetes-taxi, yanetes-probe, yanetes-lavka]
+validations:
+  - message: superapp may write only in a namespace that is enabled.
+    expression: >-
+      request.dryRun || (request.name != 'yanetes-probe' && 'yanetes.io/enabled' in namespaceObject.metadata.?labels.orValue({}))
+{{- end }}
+
+{{/* Kubernetes would fill a Secret of another type with the token of any account in our namespace. */}}
+{{- define "yanetes.confine.secrets" -}}
+matchConstraints:
+  namespaceSelector:
+    matchLabels: {kubernetes.io/metadata.name: {{ .root.Release.Namespace | quote }}}
+  resourceRules:
+    - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [secrets], resourceNames: [yanetes-tls, yanetes-scheduler]}
+validations:
+  - message: superapp may make only opaque Secrets.
+    expression: object.type == 'Opaque'
+{{- end }}
+
+{{- range list "nodes" "pod-status" "namespaces" "webhooks" "reach" "secrets" }}
+{{- $spec := include (printf "yanetes.confine.%s" .) (dict "name" "superapp" "root" $) }}
+{{- include "yanetes.confinement" (dict "root" $ "name" (printf "yanetes-%s" .) "user" (include "yanetes.operatorUser" $) "spec" $spec) }}
 {{- end }}
 ---
+# A namespace is labelled only if it has a policy, which superapp cannot write. A missing parameter refuses every
+# request that the selector matches, whoever sends it, so this goes by a label that is there for one write only.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
-  {{- include "yanetes.clusterMetadata" (list . "yanetes-nodes") | nindent 2 }}
+  {{- include "yanetes.clusterMetadata" (list . "yanetes-enabling") | nindent 2 }}
 spec:
+  paramKind: {apiVersion: yanetes.io/v1, kind: NamespacePolicy}
   matchConstraints:
-    resourceRules:
-      - operations: [UPDATE]
-        apiGroups: [""]
-        apiVersions: [v1]
-        resources: [nodes]
-  matchConditions:
-    - name: by-superapp
-      expression: {{ quote $byOperator }}
+    namespaceSelector:
+      matchExpressions:
+        - {key: yanetes.io/enabling, operator: Exists}
+    resourceRules: [{operations: [UPDATE], apiGroups: [""], apiVersions: [v1], resources: [namespaces]}]
   validations:
-    - message: superapp may only end its own interview of a node.
-      expression: >-
-        object.spec.?taints.orValue([]) == oldObject.spec.?taints.orValue([]).filter(t, t.key != 'yanetes.io/interview')
-        && object.spec.?unschedulable == oldObject.spec.?unschedulable && object.spec.?providerID == oldObject.spec.?providerID
-        && object.spec.?podCIDRs == oldObject.spec.?podCIDRs
-        && object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences
-        && object.metadata.?finalizers == oldObject.metadata.?finalizers
-        && [object, oldObject].all(one,
-        one.metadata.?labels.orValue({}).all(key, key == 'yanetes.io/interview'
-        || object.metadata.?labels[?key] == oldObject.metadata.?labels[?key])
-        && one.metadata.?annotations.orValue({}).all(key, key == 'yanetes.io/interview-attempt'
-        || object.metadata.?annotations[?key] == oldObject.metadata.?annotations[?key]))
-{{ include "yanetes.binding" (list . "yanetes-nodes") }}
+    - expression: params.metadata.namespace == object.metadata.name
+{{ include "yanetes.binding" (list . "yanetes-enabling") }}
+  paramRef: {name: yanetes, parameterNotFoundAction: Deny}

@@ -5,6 +5,12 @@ annotations:
   helm.sh/hook-weight: {{ quote . }}
   helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
 {{- end }}
+{{- range list "nodes" "pod-status" "namespaces" }}
+{{- $spec := include (printf "yanetes.confine.%s" .) (dict "name" "The clean-up" "root" $) }}
+{{- $hook := include "yanetes.cleanupHook" -1 }}
+{{- include "yanetes.confinement" (dict "root" $ "name" (printf "yanetes-cleanup-%s" .) "user" (include "yanetes.cleanupUser" $) "spec" $spec "hook" $hook) }}
+{{- end }}
+---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -36,7 +42,7 @@ rules:
     resources: [pods/status]
     verbs: [patch]
   - apiGroups: [""]
-    resources: [resourcequotas]
+    resources: [resourcequotas, limitranges]
     resourceNames: [yanetes-taxi]
     verbs: [list, delete]
   - apiGroups: [""]
@@ -50,7 +56,7 @@ rules:
     resourceNames: [yanetes-lavka]
     verbs: [list, delete]
   - apiGroups: [yanetes.io]
-    resources: [passports]
+    resources: [passports, brokenglasses]
     verbs: [deletecollection]
   - apiGroups: [yanetes.io]
     resources: [namespacepolicies]

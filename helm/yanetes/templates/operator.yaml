@@ -51,6 +51,10 @@ spec:
           {{- include "yanetes.container" . | nindent 10 }}
             - run
             - --webhook-port={{ $port }}
+            - --release={{ .Release.Name }}
+            {{- range .Values.webhook.callers }}
+            - --caller={{ . }}
+            {{- end }}
             - --admin-port={{ .Values.metrics.port }}
             - --api-port={{ .Values.api.port }}
             - {{ printf "--image=%s" (include "yanetes.image" .) | quote }}
@@ -165,3 +169,4 @@ spec:
     {{- include "yanetes.operatorSelector" . | nindent 4 }}
   ports:
     - {name: metrics, port: {{ .Values.metrics.port }}, targetPort: metrics}
+    - {name: namespaces, port: {{ .Values.api.port }}, targetPort: api}

@@ -12,7 +12,7 @@ preemptionPolicy: {{ ternary "PreemptLowerPriority" "Never" $.Values.taxi.preemp
 {{- if hasPrefix "system-" .Values.priorityClassName }}
 ---
 # Some clusters, GKE among them, admit a system class only where a quota names it. This has none of our labels, so
-# that the emergency command leaves it.
+# that deleting Taxi's quotas by label leaves it.
 apiVersion: v1
 kind: ResourceQuota
 metadata:

@@ -20,6 +20,15 @@ spec:
   endpoints:
     - port: metrics
       interval: 30s
+      honorLabels: true
+    # The series that name a namespace. They take a token that may get /metrics, as Prometheus' usually may.
+    - port: namespaces
+      interval: 30s
+      scheme: https
+      bearerTokenFile: /var/run/secrets/kubernetes.io/serviceaccount/token
+      tlsConfig:
+        serverName: yanetes-api.{{ .Release.Namespace }}.svc
+        ca: {secret: {name: yanetes-tls, key: ca.crt}}
       # Our `namespace` label is a tenant's, and would otherwise be replaced by the chart's own.
       honorLabels: true
 {{- end }}

@@ -39,7 +39,7 @@ rules:
   - apiGroups: [authorization.k8s.io]
     resources: [subjectaccessreviews]
     verbs: [create]
-  # confinement.yaml narrows these two.
+  # The admission policies in confinement*.yaml narrow each write from here on.
   - apiGroups: [""]
     resources: [nodes]
     verbs: [get, list, watch, patch]
@@ -47,7 +47,6 @@ rules:
     resources: [daemonsets]
     resourceNames: [yanetes-lavka]
     verbs: [list, watch, create, patch, delete]
-  # An admission policy holds the patch to our own labels.
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [list, watch, patch]
@@ -61,7 +60,7 @@ rules:
     resources: [events]
     verbs: [create]
   - apiGroups: [""]
-    resources: [resourcequotas]
+    resources: [resourcequotas, limitranges]
     resourceNames: [yanetes-taxi]
     verbs: [list, watch, create, patch, delete]
   # Only ever sent as a dry run.
@@ -96,24 +95,22 @@ rules:
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
     verbs: [list]
-  # A scale is judged by the ticket on its workload.
+  # A scale is judged by the ticket on its workload, and a pod inherits its workload's team.
   - apiGroups: [apps]
-    resources: [deployments, replicasets, statefulsets]
+    resources: [deployments, replicasets, statefulsets, daemonsets]
     verbs: [get]
   - apiGroups: [""]
     resources: [replicationcontrollers]
     verbs: [get]
-  {{- if $ownCertificate }}
-  # To write the caBundle.
+  # To write the caBundle, and to raise the alert if one is deleted.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: [yanetes]
-    verbs: [get, list, watch, patch]
+    verbs: [get, list, watch{{ if $ownCertificate }}, patch{{ end }}]
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     resourceNames: [products.yanetes.io]
-    verbs: [get, list, watch, patch]
-  {{- end }}
+    verbs: [get, list, watch{{ if $ownCertificate }}, patch{{ end }}]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -135,7 +132,7 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: [yanetes-scheduler]
-    verbs: [get, patch]
+    verbs: [get, create, patch]
   {{- end }}
   # The meter's figures.
   - apiGroups: [""]
@@ -146,7 +143,11 @@ rules:
     resources: [secrets]
     resourceNames: [yanetes-meter]
     verbs: [get]
-  # Nodes' probes and Tank, which confinement.yaml narrows.
+  # A replica has the API server call it, to learn which address that calls from.
+  - apiGroups: [""]
+    resources: [pods/proxy]
+    verbs: [get]
+  # Nodes' probes and Tank, which confinement-helpers.yaml narrows.
   - apiGroups: [""]
     resources: [pods]
     verbs: [create, delete]
@@ -161,7 +162,7 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: [yanetes-tls]
-    verbs: [get, list, watch{{ if $ownCertificate }}, patch{{ end }}]
+    verbs: [get, list, watch{{ if $ownCertificate }}, create, patch{{ end }}]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

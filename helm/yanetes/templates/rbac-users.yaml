@@ -53,6 +53,11 @@ rules:
     resources: [customresourcedefinitions]
     resourceNames: [products.yanetes.io]
     verbs: [get]
+  # So that `ya status` can tell whether anything is enforced.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resourceNames: [yanetes]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -2,23 +2,21 @@
   (dict "operations" (list "CREATE" "UPDATE" "DELETE") "apiGroups" (list "*") "resources" (list "*" "*/scale"))
   (dict "operations" (list "UPDATE") "apiGroups" (list "") "resources" (list "pods/resize" "pods/ephemeralcontainers"))
 }}
-{{- $results := list (dict "operations" (list "UPDATE") "apiGroups" (list "") "resources" (list "pods/status")) }}
-{{- $pods := list (dict "operations" (list "UPDATE") "apiGroups" (list "") "resources" (list "pods")) }}
+{{- $workloads := (include "yanetes.workloads" . | fromYaml).rules }}
 {{- $demolition := list (dict "operations" (list "DELETE") "apiGroups" (list "") "resources" (list "namespaces") "scope" "Cluster") }}
 {{- $policies := list (dict "operations" (list "CREATE" "UPDATE") "apiGroups" (list "yanetes.io") "resources" (list "namespacepolicies")) }}
 {{- $releases := list (dict "operations" (list "CREATE" "DELETE") "apiGroups" (list "yanetes.io") "resources" (list "releases") "scope" "Cluster") }}
 {{- $quotas := list (dict "operations" (list "CREATE") "apiGroups" (list "") "resources" (list "resourcequotas")) }}
 
+{{- /* `advice` only warns. Where every write is judged, `changes` already brings a workload to us. */}}
 {{- $webhooks := list
+  (dict "name" "advice" "failsOpen" true "labels" (list "pods") "without" "writes" "rules" $workloads "condition" (include "yanetes.notControlPlane" .))
   (dict "name" "policies" "rules" $policies "condition" (include "yanetes.specIsNew" .))
   (dict "name" "releases" "rules" $releases)
 }}
-{{- /* Where every write is judged, `changes` already brings a pod's update to us. */}}
 {{- range $mode := list "enforce" "audit" }}
 {{- $webhooks = concat $webhooks (list
   (dict "name" "changes" "mode" $mode "labels" (list "writes") "rules" $changes "condition" (include "yanetes.isChange" $))
-  (dict "name" "results" "mode" $mode "labels" (list "pods") "rules" $results "condition" (include "yanetes.touchesResults" $))
-  (dict "name" "deliveries" "mode" $mode "labels" (list "pods") "without" "writes" "rules" $pods "condition" (include "yanetes.deliveryIsNew" $))
   (dict "name" "museum" "mode" $mode "labels" (list "museum") "rules" $demolition "condition" (include "yanetes.notControlPlane" $))
 ) }}
 {{- end }}

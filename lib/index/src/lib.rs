@@ -16,8 +16,8 @@ mod watch;
 pub use barrier::{ACKNOWLEDGEMENT, Acknowledgement};
 pub use freshness::PATIENCE;
 pub use state::{
-    Applicant, Quota, Shelf, Snapshot, StoredApproval, StoredCaptcha, StoredNamespace, StoredParcel, StoredPassport,
-    StoredPolicy, Version,
+    Applicant, Occupant, Quota, Shelf, Snapshot, StoredApproval, StoredCaptcha, StoredNamespace, StoredParcel,
+    StoredPassport, StoredPolicy, Version,
 };
 
 use std::sync::Arc;
@@ -127,6 +127,7 @@ impl Index {
             audit: stored.is_some_and(|stored| stored.audit),
             terminating: namespace.and_then(|n| n.object.as_ref()).is_some_and(|object| object.terminating),
             stale: !self.is_fresh(),
+            by_trusted_controller: false,
             approvals: namespace.map_or(&state.no_approvals, |namespace| &namespace.grants).clone(),
             workload_ticket: None,
             priority_classes: state.priority_classes.clone(),
@@ -202,7 +203,9 @@ impl Index {
             self.announce(|| Change::Ledger(name.into()));
         }
         namespace.parcels.keys().for_each(|pod| self.announce(|| Change::Parcel(name.into(), pod.clone())));
-        for (pod, _) in namespace.pods.iter().filter(|(_, pod)| pod.candidate.is_some()) {
+        for (pod, _) in
+            namespace.pods.iter().filter(|(_, pod)| pod.candidate.is_some() || namespace.has_skipped_interview(pod))
+        {
             self.announce(|| Change::Candidate(name.into(), pod.clone()));
         }
     }

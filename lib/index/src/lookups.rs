@@ -1,5 +1,6 @@
 //! What the controllers and the API look up. Each answer is a copy, so nobody holds the lock while waiting.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -11,7 +12,9 @@ use rules::search::Listing;
 use rules::taxi::{self, Demand};
 use rules::tracker::Ticket;
 
-use crate::{Applicant, Index, Snapshot, StoredApproval, StoredCaptcha, StoredParcel, StoredPassport, StoredPolicy};
+use crate::{
+    Applicant, Index, Occupant, Snapshot, StoredApproval, StoredCaptcha, StoredParcel, StoredPassport, StoredPolicy,
+};
 
 impl Index {
     pub fn snapshot(&self, name: &str) -> Option<Snapshot> {
@@ -36,6 +39,29 @@ impl Index {
 
     pub fn candidate(&self, namespace: &str, name: &str) -> Option<Arc<Candidate>> {
         self.state.read().namespaces.get(namespace)?.pods.get(name)?.candidate.clone()
+    }
+
+    pub fn has_skipped_interview(&self, namespace: &str, name: &str) -> bool {
+        let state = self.state.read();
+        let namespace = state.namespaces.get(namespace);
+        namespace
+            .is_some_and(|namespace| namespace.pods.get(name).is_some_and(|pod| namespace.has_skipped_interview(pod)))
+    }
+
+    /// Whether the namespace's glass is broken.
+    pub fn is_lifted(&self, name: &str) -> bool {
+        self.state.read().namespaces.get(name).and_then(|one| one.object.as_ref()).is_some_and(|object| object.lifted)
+    }
+
+    pub fn occupant(&self, address: IpAddr) -> Option<Occupant> {
+        self.state.read().addresses.get(&address).cloned()
+    }
+
+    /// The namespace's LimitRanges by name, each with the CPU request that it gives a container which has none.
+    pub fn default_cpu_requests(&self, namespace: &str) -> Vec<(String, Option<Millicores>)> {
+        let state = self.state.read();
+        let ranges = state.limit_ranges.get(namespace).into_iter().flat_map(|stored| &stored.each);
+        ranges.map(|(name, limits)| (name.clone(), limits.default_cpu_request())).collect()
     }
 
     pub fn approval(&self, namespace: &str, ticket: &Ticket) -> Option<StoredApproval> {

@@ -1,6 +1,7 @@
 //! The stored projections.
 
 use std::collections::{BTreeMap, HashMap};
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use crds::NamespacePolicyStatus;
@@ -34,6 +35,8 @@ pub(crate) struct State {
     /// By the name of the Lease.
     pub(crate) captchas: HashMap<String, StoredCaptcha>,
     pub(crate) nodes: HashMap<Box<str>, StoredNode>,
+    /// The pod that last took each IP.
+    pub(crate) addresses: HashMap<IpAddr, Occupant>,
     pub(crate) applicants: BTreeMap<String, Applicant>,
     pub(crate) passports: HashMap<String, StoredPassport>,
     /// By namespace, both.
@@ -77,6 +80,8 @@ pub struct StoredNamespace {
     /// Those of the labels that the operator owns.
     pub labels: BTreeMap<&'static str, String>,
     pub terminating: bool,
+    /// Whether its glass is broken.
+    pub lifted: bool,
     pub uid: String,
     pub resource_version: String,
 }
@@ -115,6 +120,15 @@ pub struct StoredApproval {
 pub(crate) struct StoredPod {
     pub(crate) rider: Rider,
     pub(crate) candidate: Option<Arc<Candidate>>,
+    /// When it was made, if Hiring knows nothing of it.
+    pub(crate) unseen_since: Option<Timestamp>,
+}
+
+/// The pod that has an IP.
+#[derive(Clone)]
+pub struct Occupant {
+    pub listing: Arc<Listing>,
+    pub in_kube_system: bool,
 }
 
 /// The ResourceQuota with Taxi's name.
@@ -218,6 +232,11 @@ impl Namespace {
         (self.earners.len() > earned && self.has_plus()).then_some(earned)
     }
 
+    pub(crate) fn has_skipped_interview(&self, pod: &StoredPod) -> bool {
+        let since = self.policy_in_effect().and_then(|stored| stored.status.hiring_since.as_ref());
+        since.zip(pod.unseen_since).is_some_and(|(since, created)| created > since.0)
+    }
+
     pub(crate) fn concerns_us(&self) -> bool {
         self.policy.is_some()
             || self.quota.is_some()
@@ -272,6 +291,7 @@ impl State {
             DemandScope::Namespace => &namespace.queue,
             DemandScope::Cluster => &self.cluster_queue,
         };
-        queue.demand(settings.pending_after, now)
+        let (demand, changes) = queue.demand(settings.pending_after, now);
+        (Demand { established: namespace.queue.established(), ..demand }, changes)
     }
 }

@@ -41,7 +41,7 @@ pub(crate) fn policy(spec: Value) -> Policy {
     Policy::compile(&serde_json::from_value(spec).unwrap(), &Installation::default()).unwrap()
 }
 
-/// A namespace under this policy, in which olga has approved OK-1 for another hour.
+/// A namespace under this policy, in which olga has approved OK-1 for another hour, and egor has used it.
 pub(crate) fn view(spec: Value) -> View {
     let policy = policy(spec);
     let class = |value, global_default| PriorityClass { value, preemption_policy: "Never".into(), global_default };
@@ -59,6 +59,7 @@ pub(crate) fn view(spec: Value) -> View {
         assignees: Vec::new(),
         incident: false,
         holds: Vec::new(),
+        presenters: vec!["egor".into()],
     };
     View {
         audit: policy.audit,

@@ -56,17 +56,18 @@ impl Installation {
         user.service_account() == Some((&self.namespace, OPERATOR))
     }
 
-    pub fn is_trusted_controller(&self, user: &User<'_>) -> bool {
+    /// Whether the chart names the user. A service account is trusted only once its rights have been checked too.
+    pub fn names_controller(&self, user: &User<'_>) -> bool {
         self.trusted_controllers.iter().any(|name| *name == user.username)
     }
 
+    /// Apart from the trusted controllers.
     pub fn is_control_plane(&self, user: &User<'_>) -> bool {
         KUBERNETES_USERS.contains(&&*user.username)
             || user.service_account().is_some_and(|(namespace, _)| namespace == "kube-system")
             || user.is_node()
             || self.is_operator(user)
             || user.service_account() == Some((&self.namespace, SCHEDULER))
-            || self.is_trusted_controller(user)
     }
 }
 

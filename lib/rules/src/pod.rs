@@ -48,6 +48,7 @@ pub struct Gate {
 #[serde(default, rename_all = "camelCase")]
 pub struct Container {
     pub name: String,
+    pub image: String,
     pub ports: Vec<Port>,
     pub readiness_probe: Option<Probe>,
     pub resources: Option<Resources>,
@@ -128,6 +129,9 @@ pub struct Condition {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ContainerStatus {
+    pub name: String,
+    #[serde(rename = "containerID")]
+    pub container_id: String,
     pub ready: bool,
     pub restart_count: i32,
     state: ContainerState,

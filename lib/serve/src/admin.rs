@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use prometheus_client::encoding::text::encode;
 use prometheus_client::metrics::gauge::Gauge;
@@ -32,13 +33,17 @@ pub fn router(mut registry: Registry, health: Arc<dyn Health>) -> Router {
         let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
         resident.set(bytes(&status, "VmRSS:").unwrap_or(0));
         peak.set(bytes(&status, "VmHWM:").unwrap_or(0));
-        let mut text = String::new();
-        match encode(&mut text, &registry) {
-            Ok(()) => Ok(([(header::CONTENT_TYPE, OPEN_METRICS)], text)),
-            Err(_) => Err(StatusCode::INTERNAL_SERVER_ERROR),
-        }
+        scrape(&registry)
     };
     Router::new().route("/healthz", get(async || "ok")).route("/readyz", get(ready)).route("/metrics", get(metrics))
+}
+
+pub fn scrape(registry: &Registry) -> Response {
+    let mut text = String::new();
+    match encode(&mut text, registry) {
+        Ok(()) => ([(header::CONTENT_TYPE, OPEN_METRICS)], text).into_response(),
+        Err(_) => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
+    }
 }
 
 fn bytes(status: &str, field: &str) -> Option<i64> {

@@ -1,7 +1,7 @@
 //! Serves a router over HTTP/1.1, which is what the API server speaks to a webhook behind a Service.
 
 use std::io;
-use std::net::{Ipv4Addr, Ipv6Addr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -29,6 +29,10 @@ const LAST_REQUESTS: Duration = Duration::from_secs(10);
 #[derive(Clone, Copy)]
 pub struct VerifiedClient;
 
+/// In the extensions of every request: the address that its connection came from.
+#[derive(Clone, Copy)]
+pub struct Peer(pub IpAddr);
+
 /// Listens on every address, of both families where the host has IPv6.
 pub async fn listen(port: u16) -> io::Result<TcpListener> {
     match TcpListener::bind((Ipv6Addr::UNSPECIFIED, port)).await {
@@ -41,24 +45,38 @@ pub async fn listen(port: u16) -> io::Result<TcpListener> {
 
 /// Returns once the shutdown has come and the requests under way are answered.
 pub async fn serve(listener: TcpListener, router: Router, tls: Option<Arc<Tls>>, shutdown: Shutdown) {
+    serve_those(|_| Some(()), listener, router, tls, shutdown).await;
+}
+
+/// The same, for the peers that `admit` gives a ticket, which is held as long as the connection. Others are hung up on
+/// before they cost anything.
+pub async fn serve_those<Ticket: Send + 'static>(
+    admit: impl Fn(IpAddr) -> Option<Ticket>,
+    listener: TcpListener,
+    router: Router,
+    tls: Option<Arc<Tls>>,
+    shutdown: Shutdown,
+) {
     let connections = TaskTracker::new();
     while let Some(accepted) = shutdown.stopping.run_until_cancelled(listener.accept()).await {
-        let stream = match accepted.and_then(|(stream, _)| stream.set_nodelay(true).map(|()| stream)) {
-            Ok(stream) => stream,
+        let (stream, peer) = match accepted {
+            Ok((stream, address)) => (stream, Peer(address.ip().to_canonical())),
             Err(error) => {
                 tracing::warn!(%error, "cannot accept a connection");
                 sleep(Duration::from_millis(50)).await;
                 continue;
             }
         };
+        let Some(ticket) = admit(peer.0).filter(|_| stream.set_nodelay(true).is_ok()) else { continue };
         let (router, tls, shutdown) = (router.clone(), tls.clone(), shutdown.clone());
         connections.spawn(async move {
-            let Some(tls) = tls else { return converse(stream, false, router, shutdown).await };
+            let _held = ticket;
+            let Some(tls) = tls else { return converse(stream, peer, false, router, shutdown).await };
             let Some(acceptor) = tls.acceptor() else { return };
             match timeout(HANDSHAKE, acceptor.accept(stream)).await.unwrap_or_else(|elapsed| Err(elapsed.into())) {
                 Ok(stream) => {
                     let verified = stream.get_ref().1.peer_certificates().is_some();
-                    converse(stream, verified, router, shutdown).await;
+                    converse(stream, peer, verified, router, shutdown).await;
                 }
                 Err(error) => tracing::debug!(%error, "the TLS handshake failed"),
             }
@@ -71,9 +89,16 @@ pub async fn serve(listener: TcpListener, router: Router, tls: Option<Arc<Tls>>,
     }
 }
 
-async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin, verified: bool, router: Router, shutdown: Shutdown) {
+async fn converse(
+    stream: impl AsyncRead + AsyncWrite + Unpin,
+    peer: Peer,
+    verified: bool,
+    router: Router,
+    shutdown: Shutdown,
+) {
     let router = TowerToHyperService::new(router);
     let service = service_fn(|mut request: Request<Incoming>| {
+        request.extensions_mut().insert(peer);
         if verified {
             request.extensions_mut().insert(VerifiedClient);
         }

@@ -1,6 +1,7 @@
 //! The plumbing of a server: TLS, HTTP, health, metrics, logs and shutdown. Internal to the project.
 
 pub mod admin;
+pub mod crowd;
 pub mod http;
 pub mod log;
 pub mod shutdown;

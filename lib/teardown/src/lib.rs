@@ -1,7 +1,8 @@
 //! Removes the effects of Яnetes from a cluster. Internal to the project.
 //!
-//! The chart's uninstall hook and `ya uninstall` share this. It keeps the CRDs and their objects, and can be run again.
+//! The chart's uninstall hook, `ya uninstall` and `ya break-glass` share this. It keeps the CRDs and their objects, and can be run again.
 
+mod glass;
 mod node;
 
 use std::time::Duration;
@@ -14,10 +15,11 @@ use kube::api::{ApiResource, DeleteParams, DynamicObject, GroupVersionKind, List
 use kube::core::Request;
 use kube::{Api, Client, Resource, ResourceExt};
 use listing::{Lenient, Pages, unless_gone};
-use rules::hiring::Candidate;
+use rules::hiring::{Candidate, Record};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
+pub use self::glass::stand_down;
 use self::node::free_nodes;
 pub use self::node::step_node;
 
@@ -109,15 +111,18 @@ pub async fn wait_for_operators(client: &Client, namespaces: &[String]) -> kube:
     Ok(())
 }
 
-/// Quotas go first: with no admission, they refuse every pod that names no CPU. A step that fails holds up no other.
+/// A step that fails holds up no other.
 /// `homes` are the namespaces that an operator ran in.
 pub async fn undo(client: &Client, homes: &[String]) -> kube::Result<Report> {
     let quotas = remove_named(client, "", "ResourceQuota", names::TAXI_QUOTA).await;
+    let ranges = remove_named(client, "", "LimitRange", names::TAXI_QUOTA).await;
     let (nodes, helpers) = (free_nodes(client).await, remove_helpers(client, homes).await);
-    let (pods, shelves) =
-        (release_pods(client).await, remove_named(client, "apps", "DaemonSet", names::LAVKA_SHELF).await);
+    let (pods, shelves) = (
+        open_gates(client, None, switched_off).await,
+        remove_named(client, "apps", "DaemonSet", names::LAVKA_SHELF).await,
+    );
     let (namespaces, policies) = (unlabel_namespaces(client).await, mark_policies(client).await);
-    helpers.and(policies)?;
+    helpers.and(ranges).and(policies)?;
     Ok(Report {
         quotas_removed: quotas?,
         pods_released: pods?,
@@ -147,12 +152,17 @@ impl Tally {
     }
 }
 
-async fn release_pods(client: &Client) -> kube::Result<usize> {
-    let mut pages = Pages::new(Request::new(Pod::url_path(&(), None)), ListParams::default());
+fn switched_off(candidate: &Candidate) -> Record {
+    candidate.record.with(&candidate.release(), false, Timestamp::now())
+}
+
+/// Gives each pod that our gates hold the record that `opened` makes for it.
+async fn open_gates(client: &Client, namespace: Option<&str>, opened: fn(&Candidate) -> Record) -> kube::Result<usize> {
+    let mut pages = Pages::new(Request::new(Pod::url_path(&(), namespace)), ListParams::default());
     let mut released = Tally::default();
     while let Some(page) = pages.next::<rules::pod::Pod>(client).await? {
         for candidate in page.iter().filter_map(Candidate::of).filter(Candidate::is_held) {
-            let conditions = candidate.record.with(&candidate.release(), false, Timestamp::now()).conditions();
+            let conditions = opened(&candidate).conditions();
             let patch = Patch::Strategic(json!({"status": {"conditions": conditions}}));
             let pods = api(client, Some(&candidate.namespace), "", "Pod", "pods");
             released.add(pods.patch_status(&candidate.name, &PatchParams::default(), &patch).await);
@@ -174,7 +184,7 @@ async fn remove_named(client: &Client, group: &str, kind: &str, name: &str) -> k
     removed.finish()
 }
 
-/// Probes, Tanks, captchas, traffic figures and passports.
+/// Probes, Tanks, captchas, traffic figures, passports and the records of broken glass.
 async fn remove_helpers(client: &Client, homes: &[String]) -> kube::Result<()> {
     let mut removed = Tally::default();
     let kinds = [
@@ -189,14 +199,17 @@ async fn remove_helpers(client: &Client, homes: &[String]) -> kube::Result<()> {
             removed.add(api.delete_collection(&DeleteParams::background(), &ListParams::default().labels(label)).await);
         }
     }
-    let passports = api(client, None, names::GROUP, "Passport", "passports");
-    removed.add(passports.delete_collection(&DeleteParams::default(), &ListParams::default()).await);
+    for (kind, plural) in [("Passport", "passports"), ("BrokenGlass", "brokenglasses")] {
+        let api = api(client, None, names::GROUP, kind, plural);
+        removed.add(api.delete_collection(&DeleteParams::default(), &ListParams::default()).await);
+    }
     removed.finish().map(drop)
 }
 
 async fn unlabel_namespaces(client: &Client) -> kube::Result<usize> {
     let api = Api::<Namespace>::all(client.clone());
-    let labels: Map<String, Value> = label::OF_NAMESPACES.iter().map(|key| ((*key).into(), Value::Null)).collect();
+    let labels: Map<String, Value> =
+        label::OF_NAMESPACES.iter().chain([&label::GLASS]).map(|key| ((*key).into(), Value::Null)).collect();
     let patch = Patch::Merge(json!({"metadata": {"labels": labels}}));
     let enabled = api.list_metadata(&ListParams::default().labels(label::ENABLED)).await?;
     let mut unlabelled = Tally::default();
@@ -215,7 +228,7 @@ async fn mark_policies(client: &Client) -> kube::Result<()> {
             "type": names::IN_FORCE, "status": "False", "reason": "Uninstalled", "message": "Яnetes is not installed.",
             "observedGeneration": policy.metadata.generation, "lastTransitionTime": Timestamp::now().strftime("%FT%TZ").to_string(),
         });
-        let patch = Patch::Merge(json!({"status": {"conditions": [condition], "taxi": null}}));
+        let patch = Patch::Merge(json!({"status": {"conditions": [condition], "taxi": null, "hiringSince": null}}));
         let own = Request::new(NamespacePolicy::url_path(&(), policy.namespace().as_deref()));
         let request = own.patch_subresource("status", names::POLICY, &PatchParams::default(), &patch);
         unless_gone(client.request_text(request.map_err(kube::Error::BuildRequest)?).await)?;

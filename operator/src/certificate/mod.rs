@@ -24,9 +24,10 @@ use serde_json::{Value, json};
 use serve::tls::Tls;
 use tokio::time::{Instant, timeout};
 
-use self::rotation::{BUNDLE, CERTIFICATE, Files, KEY, Terms, Validity};
+use self::rotation::{BUNDLE, CERTIFICATE, KEY, Terms, Validity};
 use crate::cluster::{self, untyped};
 use crate::options::Run;
+use crate::safe::{Files, Safe};
 
 const SECRET: &str = "yanetes-tls";
 const SERVICE: &str = "yanetes-webhook";
@@ -35,10 +36,12 @@ const RETRY: Duration = Duration::from_millis(500);
 pub(crate) struct Certificate {
     client: Client,
     namespace: String,
+    release: String,
     tls: Arc<Tls>,
     terms: Terms,
     external: bool,
     ready: AtomicBool,
+    webhooks_are_missing: AtomicBool,
     expiry: AtomicI64,
 }
 
@@ -55,6 +58,7 @@ impl Certificate {
         Arc::new(Self {
             client,
             namespace: namespace.into(),
+            release: options.release.clone(),
             tls,
             terms: Terms {
                 host: format!("{SERVICE}.{namespace}.svc"),
@@ -63,6 +67,7 @@ impl Certificate {
             },
             external: options.external_certificate,
             ready: AtomicBool::default(),
+            webhooks_are_missing: AtomicBool::default(),
             expiry: AtomicI64::default(),
         })
     }
@@ -71,24 +76,28 @@ impl Certificate {
         self.ready.load(Relaxed)
     }
 
+    /// Whether somebody has deleted a webhook configuration, which lifts enforcement everywhere.
+    pub(crate) fn webhooks_are_missing(&self) -> bool {
+        self.webhooks_are_missing.load(Relaxed)
+    }
+
     /// In Unix time.
     pub(crate) fn expiry(&self) -> i64 {
         self.expiry.load(Relaxed)
     }
 
     /// The objects that hold the bundle.
-    fn holders(&self, client: &Client) -> Vec<(Api<DynamicObject>, &'static str)> {
-        let holders = [
+    fn holders(client: &Client) -> [(Api<DynamicObject>, &'static str); 3] {
+        [
             (untyped::<MutatingWebhookConfiguration>(client, None), WEBHOOKS),
             (untyped::<ValidatingWebhookConfiguration>(client, None), WEBHOOKS),
             (untyped::<CustomResourceDefinition>(client, None), PRODUCTS_CRD),
-        ];
-        holders.into_iter().filter(|_| !self.external).collect()
+        ]
     }
 
     pub(crate) async fn keep(self: Arc<Self>, watches: Client) {
         let watched =
-            self.holders(&watches).into_iter().chain([(untyped::<Secret>(&watches, Some(&self.namespace)), SECRET)]);
+            Self::holders(&watches).into_iter().chain([(untyped::<Secret>(&watches, Some(&self.namespace)), SECRET)]);
         let changes = watched.map(|(api, name)| {
             watcher(api, watcher::Config::default().fields(&format!("metadata.name={name}")))
                 .default_backoff()
@@ -97,8 +106,9 @@ impl Certificate {
         });
         let mut changes = futures::stream::select_all(changes).ready_chunks(16);
         let mut progress = Progress::default();
+        let mut safe = Safe::new(&self.client, &self.namespace, &self.release, SECRET);
         loop {
-            let pause = match self.reconcile(&mut progress).await {
+            let pause = match self.reconcile(&mut safe, &mut progress).await {
                 Ok(pause) => pause,
                 Err(error) => {
                     if error.downcast_ref().and_then(cluster::code) != Some(409) {
@@ -114,14 +124,16 @@ impl Certificate {
     }
 
     /// Returns when to look again.
-    async fn reconcile(&self, progress: &mut Progress) -> anyhow::Result<Duration> {
+    async fn reconcile(&self, safe: &mut Safe, progress: &mut Progress) -> anyhow::Result<Duration> {
         // Read before the Secret, so that a conditional write can never replace a bundle with an older one.
         let mut holders = Vec::new();
-        for (api, name) in self.holders(&self.client) {
+        for (api, name) in Self::holders(&self.client) {
             // One that is missing has been deleted to lift enforcement, and stays so.
             holders.extend(api.get_opt(name).await?.map(|object| (api, object)));
         }
-        let files = self.files(progress).await?;
+        let webhooks = holders.iter().filter(|(_, holder)| holder.name_any() == WEBHOOKS).count();
+        self.webhooks_are_missing.store(webhooks < 2, Relaxed);
+        let files = self.files(safe, progress).await?;
         let file = |name: &str| files.get(name).with_context(|| format!("the Secret {SECRET} has no {name} yet"));
 
         if !self.external {
@@ -147,26 +159,15 @@ impl Certificate {
     }
 
     /// The Secret's files, after any rotation that is due.
-    async fn files(&self, progress: &Progress) -> anyhow::Result<Files> {
-        let secrets = untyped::<Secret>(&self.client, Some(&self.namespace));
-        let secret = secrets.get(SECRET).await?;
-        let decode = |(name, data): (&String, &Value)| {
-            Some((name.clone(), String::from_utf8(BASE64_STANDARD.decode(data.as_str()?).ok()?).ok()?))
-        };
-        let stored: Files = secret.data["data"].as_object().into_iter().flatten().filter_map(decode).collect();
+    async fn files(&self, safe: &mut Safe, progress: &Progress) -> anyhow::Result<Files> {
         if self.external {
-            return Ok(stored);
+            return Ok(safe.read().await?);
         }
+        let stored = safe.open().await?;
         let trusted = progress.trusted.as_ref().filter(|(bundle, _)| stored.get(BUNDLE) == Some(bundle));
         let trusted_for = trusted.map_or(Duration::ZERO, |(_, since)| since.elapsed());
         let Some(files) = self.terms.next(&stored, trusted_for, Timestamp::now())? else { return Ok(stored) };
-        let data = stored
-            .keys()
-            .chain(files.keys())
-            .map(|name| (name.clone(), json!(files.get(name).map(|text| BASE64_STANDARD.encode(text)))));
-        let patch =
-            json!({"metadata": {"resourceVersion": secret.resource_version()}, "data": Value::Object(data.collect())});
-        cluster::merge(&secrets, SECRET, patch).await?;
+        safe.store(files.clone()).await?;
         Ok(files)
     }
 }

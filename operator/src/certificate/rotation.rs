@@ -3,13 +3,14 @@
 //! Each certificate signs itself, so there is no CA key to guard. A successor is first added to the trusted bundle,
 //! and is served only once the API server has had that bundle for a while.
 
-use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
 use jiff::Timestamp;
 use rcgen::{CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, KeyPair};
 use x509_parser::extensions::GeneralName;
 use x509_parser::pem::parse_x509_pem;
+
+use crate::safe::Files;
 
 pub(super) const CERTIFICATE: &str = "tls.crt";
 pub(super) const KEY: &str = "tls.key";
@@ -19,8 +20,6 @@ const NEXT_KEY: &str = "next.key";
 
 /// Allows for an API server whose clock is behind ours.
 const BACKDATING: Duration = Duration::from_secs(3600);
-
-pub(super) type Files = BTreeMap<String, String>;
 
 pub(super) struct Terms {
     pub(super) host: String,

@@ -3,7 +3,9 @@
 mod dossier;
 mod exercise;
 mod request;
+mod skipped;
 mod tank;
+mod team;
 
 pub(crate) use exercise::Sockets;
 pub(crate) use tank::Tanks;
@@ -30,22 +32,36 @@ const AFTER_POSTPONING: Duration = Duration::from_secs(15);
 const CHECK_EVERY: Duration = Duration::from_millis(250);
 
 pub(crate) async fn reconcile(context: &Context, namespace: &str, name: &str) -> Reconciled {
-    let Some(candidate) = context.index.candidate(namespace, name) else { return Ok(None) };
+    let Some(candidate) = context.index.candidate(namespace, name) else {
+        return skipped::enrol(context, namespace, name).await.map(|()| None);
+    };
     let stored = policy(context, namespace);
     let settings = match stored.as_deref().map(|policy| policy.as_ref().ok()) {
         // Under a policy that cannot be read, gates stay as they are.
         Some(None) => return Ok(None),
         policy => policy.flatten().and_then(|policy| policy.hiring.as_ref()),
     };
-    let mut dossier = Dossier::new(context, &candidate, settings.is_some_and(|settings| settings.audit));
-    match (candidate.next(settings, Timestamp::now()), settings) {
+    let is_lifted = context.index.is_lifted(namespace);
+    let mut dossier = Dossier::new(context, &candidate, is_lifted || settings.is_some_and(|settings| settings.audit));
+    if settings.is_some() {
+        dossier.inherit_team().await?;
+    }
+    let next = match dossier.candidate.next(settings, Timestamp::now()) {
+        _ if is_lifted && settings.is_some() && candidate.is_held() => Next::Write(Vec::new()),
+        Next::StartOver if is_lifted && candidate.record.current() == Some(Section::Algorithms) => Next::ForgetReplaced,
+        next => next,
+    };
+    let unless_written = |written: bool| STARTING_OVER.filter(|_| !written);
+    match (next, settings) {
         (Next::Write(_), None) if !hiring_is_off(context, namespace).await? => Ok(STARTING_OVER),
-        (Next::Write(verdicts), _) => dossier.write(&verdicts).await.map(|written| STARTING_OVER.filter(|_| !written)),
+        (Next::Write(verdicts), _) => dossier.write(&verdicts).await.map(unless_written),
+        (Next::StartOver, _) => dossier.start_over().await.map(unless_written),
+        (Next::ForgetReplaced, _) => dossier.forget_replaced().await.map(unless_written),
         (Next::Interview(address, target), Some(settings)) => tokio::select! {
             result = interview(context, &mut dossier, settings, address, target.as_ref()) => result,
             () = overtaken(context, &candidate, settings) => Ok(Some(Duration::ZERO)),
         },
-        (Next::Wait(time), _) => Ok(time.map(until)),
+        (Next::Wait(time), _) => Ok(time.map(until).or_else(|| settings.and(team::next_look(&candidate)))),
         (Next::Interview(..), None) => Ok(None),
     }
 }
@@ -70,13 +86,14 @@ async fn hiring_is_off(context: &Context, namespace: &str) -> kube::Result<bool>
     Ok(!on || !context.index.installation().is_eligible(namespace))
 }
 
-/// Resolves when the interview no longer applies: the pod has gone, or its target or the settings have changed.
+/// Resolves when the interview no longer applies: the pod has gone, or its target, its image or the settings have changed.
 async fn overtaken(context: &Context, candidate: &Candidate, settings: &Settings) {
     loop {
         sleep(CHECK_EVERY).await;
         let (now, stored) =
             (context.index.candidate(&candidate.namespace, &candidate.name), policy(context, &candidate.namespace));
-        let same_pod = now.is_some_and(|now| now.uid == candidate.uid && now.target == candidate.target);
+        let same_pod =
+            now.is_some_and(|now| now.uid == candidate.uid && now.target == candidate.target && !now.has_new_image());
         if !same_pod || stored.as_deref().and_then(|policy| policy.as_ref().ok()?.hiring.as_ref()) != Some(settings) {
             return;
         }

@@ -41,13 +41,20 @@ impl Server {
 
     pub(crate) async fn allows(&self, caller: &Caller, namespace: Option<&str>, right: &Right) -> kube::Result<bool> {
         let (resource, subresource) = right.resource.split_once('/').unwrap_or((&right.resource, ""));
-        let spec = json!({
-            "user": caller.username, "uid": caller.uid, "groups": caller.groups, "extra": caller.extra,
-            "resourceAttributes": {
-                "namespace": namespace, "verb": right.verb, "group": right.group,
-                "resource": resource, "subresource": subresource, "name": right.name,
-            },
+        let attributes = json!({
+            "namespace": namespace, "verb": right.verb, "group": right.group,
+            "resource": resource, "subresource": subresource, "name": right.name,
         });
+        self.check_access(caller, "resourceAttributes", attributes).await
+    }
+
+    pub(super) async fn allows_url(&self, caller: &Caller, path: &str) -> kube::Result<bool> {
+        self.check_access(caller, "nonResourceAttributes", json!({"verb": "get", "path": path})).await
+    }
+
+    async fn check_access(&self, caller: &Caller, kind: &str, attributes: Value) -> kube::Result<bool> {
+        let Caller { username, uid, groups, extra } = caller;
+        let spec = json!({"user": username, "uid": uid, "groups": groups, "extra": extra, kind: attributes});
         Ok(self.review("authorization.k8s.io", "SubjectAccessReview", spec).await?["allowed"] == true)
     }
 

@@ -28,6 +28,7 @@ use axum::extract::{Path, Request, State};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
+use prometheus_client::registry::Registry;
 use rules::text::quoted;
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
@@ -40,6 +41,7 @@ use crate::{captcha, meter, plus, search, tracker};
 
 /// Half of the API's requests to the API server, so that strangers cannot take them all.
 const CHECKS_AT_ONCE: usize = 8;
+const METRICS: &str = "/metrics";
 const CALL_TIMEOUT: Duration = Duration::from_secs(45);
 
 pub(crate) struct Server {
@@ -49,6 +51,8 @@ pub(crate) struct Server {
     pub(crate) turns: Shares<1>,
     pub(crate) lines: search::proxy::Lines,
     pub(crate) meter: meter::Window,
+    /// The metrics that name namespaces.
+    metrics: Registry,
     passports: PassportOffice,
     identity_checks: Semaphore,
     /// An account's further calls wait behind its own, with their bodies unread.
@@ -56,7 +60,7 @@ pub(crate) struct Server {
 }
 
 impl Server {
-    pub(crate) fn new(context: Arc<Context>, client: kube::Client) -> Arc<Self> {
+    pub(crate) fn new(context: Arc<Context>, client: kube::Client, metrics: Registry) -> Arc<Self> {
         let passports = PassportOffice::new(client.clone());
         Arc::new(Self {
             context,
@@ -64,6 +68,7 @@ impl Server {
             turns: Shares::default(),
             lines: Default::default(),
             meter: Default::default(),
+            metrics,
             passports,
             identity_checks: Semaphore::new(CHECKS_AT_ONCE),
             accounts: Shares::default(),
@@ -77,7 +82,7 @@ impl Server {
     }
 
     pub(crate) fn router(self: Arc<Self>) -> Router {
-        let router = Router::new().route(ABOUT, get(about));
+        let router = Router::new().route(ABOUT, get(about)).route(METRICS, get(metrics));
         let router = with_call(router, search::find);
         let router = with_call(router, search::proxy::forward);
         let router = with_call(router, plus::calls::redeem);
@@ -137,6 +142,18 @@ async fn about(State(server): State<Arc<Server>>, headers: HeaderMap) -> Respons
         Ok(json_response(StatusCode::OK, &about))
     };
     server.answer("about", call).await
+}
+
+async fn metrics(State(server): State<Arc<Server>>, headers: HeaderMap) -> Response {
+    let call = async {
+        if !server.allows_url(&server.identify(&headers).await?, METRICS).await? {
+            let fix = "Bind a ClusterRole that has it among its nonResourceURLs";
+            return Err(Refusal::general(StatusCode::FORBIDDEN, "you may not get /metrics", fix));
+        }
+        server.context.metrics.measure_namespaces(&server.context.index);
+        Ok(serve::admin::scrape(&server.metrics))
+    };
+    server.answer("metrics", call).await
 }
 
 fn with_call<C, F>(router: Router<Arc<Server>>, handle: fn(Visit, C) -> F) -> Router<Arc<Server>>

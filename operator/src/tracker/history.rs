@@ -80,7 +80,9 @@ fn add(batches: &mut Batches, used: Use) {
         batch.latest.pop_front();
     }
     let account = if used.account.len() > 512 { line(&used.account, 512) } else { used.account };
-    batch.latest.push_back(TicketUse::new(Time(used.time), account, used.change));
+    let mut entry = TicketUse::new(Time(used.time), account, used.change);
+    entry.approved_by = Some(line(&used.approved_by, 512));
+    batch.latest.push_back(entry);
 }
 
 async fn write(context: &Context, namespace: &str, ticket: &Ticket, batch: &Batch) -> kube::Result<()> {

@@ -226,6 +226,7 @@ fn approvals(forecast: &Forecast, setup: &[Manifest], manifests: &[Manifest]) ->
             assignees: Vec::new(),
             incident: false,
             holds: Vec::new(),
+            presenters: Vec::new(),
         };
         let tickets =
             manifests.iter().filter_map(|m| m.0["metadata"]["annotations"][annotation::TICKET].as_str()?.parse().ok());

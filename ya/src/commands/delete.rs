@@ -8,7 +8,7 @@ use rules::tracker::Ticket;
 use serde_json::json;
 
 use super::apply::{Locator, Write, Writes, unknown_kind};
-use crate::cluster::{Cluster, patch_as_ya};
+use crate::cluster::{Cluster, patch_with_ticket};
 use crate::discovery::{self, Resource};
 use crate::manifest::Files;
 use crate::{Error, Result, error, wait};
@@ -72,8 +72,14 @@ impl Delete {
             let is_new =
                 |ticket: &Ticket| stored.annotations().get(annotation::TICKET).is_none_or(|old| old != ticket.as_str());
             let stamp = self.ticket.clone().filter(|ticket| resource.namespaced && is_new(ticket));
-            let object = Doomed { label, api, name, uid: stored.uid(), stamp };
-            object.delete(true).await.map_err(|error| object.fault(&error))?;
+            let mut object = Doomed { label, api, name, uid: stored.uid(), stamp };
+            let mut tried = object.delete(true).await;
+            // Somebody else left the same ticket on it, so we must bring it ourselves.
+            if tried.is_err() && object.stamp.is_none() && self.ticket.is_some() && resource.namespaced {
+                object.stamp.clone_from(&self.ticket);
+                tried = object.delete(true).await;
+            }
+            tried.map_err(|error| object.fault(&error))?;
             doomed.push(object);
         }
         for object in &doomed {
@@ -132,7 +138,7 @@ impl Doomed {
             if let Some(ticket) = &self.stamp {
                 let patch =
                     Patch::Merge(json!({"metadata": {"uid": self.uid, "annotations": {annotation::TICKET: ticket}}}));
-                let params = patch_as_ya(dry_run);
+                let params = patch_with_ticket(Some(ticket), dry_run);
                 self.api.patch_metadata(&self.name, &params, &patch).await?;
             }
             let this_one = Preconditions { uid: self.uid.clone(), resource_version: None };

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration};
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::coordination::v1::Lease;
-use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::api::core::v1::{Namespace, Pod};
 use k8s_openapi::api::scheduling::v1::PriorityClass;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::Resource;
@@ -100,6 +100,7 @@ impl Doctor {
             ("Operator", operator(cluster).await),
             ("Certificate", certificate(cluster).await),
             ("Priority classes", classes(cluster).await),
+            ("Glass", glass(cluster).await),
             ("API", api(cluster).await),
             ("Dry run", dry_run(cluster).await),
         ];
@@ -119,6 +120,7 @@ async fn definitions(cluster: &Cluster) -> Examination {
         ("v1", "Release"),
         ("v1", "Passport"),
         ("v1", "Budget"),
+        ("v1", "BrokenGlass"),
         ("v1", "Product"),
         ("v1alpha1", "Product"),
     ];
@@ -200,6 +202,18 @@ async fn classes(cluster: &Cluster) -> Examination {
         read::<PriorityClass>(cluster, None, name).await?;
     }
     Ok(classes.join(", "))
+}
+
+async fn glass(cluster: &Cluster) -> Examination {
+    let broken = kube::api::ListParams::default().labels(names::label::GLASS);
+    let broken = kube::Api::<Namespace>::all(cluster.client.clone()).list_metadata(&broken).await.map_err(trouble)?;
+    match broken.iter().map(kube::ResourceExt::name_any).collect::<Vec<_>>().join(", ") {
+        names if names.is_empty() => Ok("unbroken".into()),
+        names => failed(format!(
+            "enforcement is lifted in {}. Run `ya break-glass -A --undo`",
+            rules::text::line(&names, 200)
+        )),
+    }
 }
 
 async fn api(cluster: &Cluster) -> Examination {

@@ -6,7 +6,8 @@ use clap::Args;
 use crds::names::annotation;
 use k8s_openapi::api::core::v1::Pod as PodKind;
 use kube::api::Patch;
-use rules::hiring::{Candidate, Reason, Record, Section, parse_team};
+use rules::hiring::{Candidate, Reason, Record, Section, Workload, parse_team};
+use rules::object::Object;
 use rules::pod::Pod;
 use serde::Serialize;
 use serde_json::json;
@@ -18,7 +19,7 @@ use crate::{Error, Result, wait};
 /// How long `ya team` gives the kubelet to mark a hired pod Ready. Another party's gate may keep it from ever being so.
 const READY_WAIT: Duration = Duration::from_secs(10);
 
-/// Take a pod into a team, so that it passes TeamMatching.
+/// Take a pod and its workload into a team, so that it and its replacements pass TeamMatching.
 #[derive(Args)]
 #[command(after_help = "Example:\n  ya -n shop team web-6d4cf56db6-x7k2p Search")]
 pub struct Team {
@@ -61,7 +62,7 @@ impl Standing {
     pub(crate) fn of(pod: &Pod) -> Option<Self> {
         let record = Record::of(pod);
         let candidate = Candidate::of(pod);
-        // Audit mode's rejection is final and opens the gates, so that pod is no longer a candidate.
+        // The rejection of a pod that no gate holds is final, so that pod is no longer a candidate.
         let section =
             record.current().filter(|_| candidate.is_some() || record.reason(Section::Hired) == Reason::Rejected)?;
         let reason = record.reason(section);
@@ -92,6 +93,24 @@ async fn annotate(cluster: &Cluster, pod: &Pod, key: &str, value: &str) -> Resul
     Ok(())
 }
 
+/// Annotates the topmost built-in owner. That is not part of its template, so it restarts nothing.
+async fn place_workload(cluster: &Cluster, pod: &Pod, team: &str) -> Result<()> {
+    let (mut next, mut top) = (Workload::controlling(&pod.metadata), None);
+    for _ in 0..Workload::LONGEST_CHAIN {
+        let Some(workload) = next else { break };
+        let kind = kube::core::Request::new(workload.collection(&cluster.namespace));
+        let get = kind.get_metadata(&workload.name, &Default::default()).map_err(kube::Error::BuildRequest)?;
+        let Some(Object { metadata }) = listing::unless_gone(cluster.client.request(get).await)? else { break };
+        (next, top) = (Workload::controlling(&metadata), Some((kind, metadata)));
+    }
+    let Some((kind, metadata)) = top.filter(|(_, top)| top.annotation(annotation::TEAM) != Some(team)) else {
+        return Ok(());
+    };
+    let patch = Patch::Merge(json!({"metadata": {"annotations": {annotation::TEAM: team}}}));
+    let patch = kind.patch(&metadata.name, &patch_as_ya(false), &patch).map_err(kube::Error::BuildRequest)?;
+    Ok(cluster.client.request_text(patch).await.map(drop)?)
+}
+
 /// Waits until the operator has acted on an annotation.
 async fn taken_up(cluster: &Cluster, name: &str, what: &str, pending: impl Fn(&Pod) -> bool) -> Result<Pod> {
     let acted = wait::until(cluster.timeout, async || {
@@ -104,7 +123,11 @@ async fn taken_up(cluster: &Cluster, name: &str, what: &str, pending: impl Fn(&P
 
 impl Team {
     pub async fn run(self, cluster: &Cluster) -> Result<Progress> {
-        annotate(cluster, &fetch(cluster, &self.pod).await?, annotation::TEAM, &self.team).await?;
+        let pod = fetch(cluster, &self.pod).await?;
+        annotate(cluster, &pod, annotation::TEAM, &self.team).await?;
+        place_workload(cluster, &pod, &self.team).await.map_err(|error| {
+            Error::Input(format!("{} has its team, but its replacement will have none: {error}", self.pod))
+        })?;
         let pauses = crate::policy::load(cluster).await?.is_some_and(|policy| policy.spec.hiring.section_pause != "0s");
         let at_team_matching = |pod: &Pod| {
             Candidate::of(pod).is_some_and(|candidate| {

@@ -12,6 +12,7 @@ pub mod delete;
 pub mod deploy;
 pub mod doctor;
 pub mod enable;
+pub mod glass;
 pub mod helm;
 pub mod hiring;
 pub mod lavka;

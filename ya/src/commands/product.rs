@@ -10,7 +10,7 @@ use rules::tracker::Ticket;
 use serde::Serialize;
 use serde_json::json;
 
-use crate::cluster::{self, Cluster, Kind, create_as_ya, patch_as_ya};
+use crate::cluster::{self, Cluster, Kind, create_as_ya, patch_with_ticket};
 use crate::output::{Report, table};
 use crate::{Error, Result};
 
@@ -76,8 +76,8 @@ impl Rebrand {
     pub async fn run(self, cluster: &Cluster) -> Result<Views> {
         read::<v1::Product>(cluster, &self.name).await?;
         let mut patch = json!({"spec": {"brand": new_name(&self.brand)}});
-        self.ticket.into_iter().for_each(|ticket| patch["metadata"]["annotations"][annotation::TICKET] = json!(ticket));
-        let params = patch_as_ya(false);
+        self.ticket.iter().for_each(|ticket| patch["metadata"]["annotations"][annotation::TICKET] = json!(ticket));
+        let params = patch_with_ticket(self.ticket.as_ref(), false);
         cluster.api::<v1::Product>().patch(&self.name, &params, &Patch::Merge(patch)).await?;
         views(cluster, &self.name).await
     }

@@ -10,6 +10,7 @@ use super::plus::Balance;
 use super::taxi::Figures;
 use super::tracker::{self, ApprovedTicket};
 use crate::cluster::Cluster;
+use crate::enforcement::{self, Enforcement};
 use crate::output::{Report, table};
 use crate::{Result, policy};
 
@@ -30,10 +31,11 @@ pub struct Overview {
     pub mode: Option<Mode>,
     pub services: Vec<Service>,
     pub in_force: bool,
+    pub enforcement: Option<enforcement::State>,
     pub taxi: Option<Figures>,
     pub plus: Option<Balance>,
     pub approvals: Vec<ApprovedTicket>,
-    /// The pods that are not hired. In audit mode they take traffic all the same.
+    /// The pods that are not hired. In audit mode, or if they came in while we were down, they take traffic all the same.
     pub waiting: Vec<Standing>,
     pub warnings: Vec<String>,
 }
@@ -44,20 +46,16 @@ impl Status {
         let Some(policy) = policy::load(cluster).await? else {
             return cluster.require_namespace().await.map(|()| overview);
         };
-        let (pods, approvals) = tokio::try_join!(cluster.pods(), tracker::Approvals.run(cluster))?;
+        let (pods, approvals, enforcement) =
+            tokio::try_join!(cluster.pods(), tracker::Approvals.run(cluster), Enforcement::of(cluster, &policy))?;
 
-        let conditions = policy.status.as_ref().map(|status| status.conditions.as_slice()).unwrap_or_default();
-        let condition = crds::in_force_condition(conditions, policy.metadata.generation);
-        overview.in_force = condition.is_some_and(|condition| condition.status == "True");
-        if !overview.in_force {
-            let reason = condition.map_or("The operator has not taken it up.", |condition| &condition.message);
-            overview.warnings.push(format!("The policy is not in force. {reason} Run `ya doctor`."));
-        }
+        overview.enforcement = Some(enforcement.state);
+        overview.in_force = enforcement.state == enforcement::State::InForce;
         overview.enabled = true;
         overview.mode = Some(policy.spec.mode);
         overview.services = policy.spec.services();
-        overview.taxi = Figures::of(&cluster.namespace, &policy, &pods);
-        overview.warnings.extend(overview.taxi.iter().flat_map(|figures| figures.warnings.clone()));
+        overview.taxi = Figures::of(&policy, &pods, &enforcement);
+        overview.warnings.extend(enforcement.warning);
         if policy.spec.plus.enabled {
             overview.plus = Some(Balance::read(cluster, Some(&policy)).await?);
         }
@@ -77,7 +75,7 @@ impl Report for Overview {
         let list = |items: Vec<String>| if items.is_empty() { "none".into() } else { items.join(", ") };
         let mut rows = vec![
             ["Namespace:".into(), namespace.clone()],
-            ["Mode:".into(), format!("{mode:?}")],
+            ["Mode:".into(), format!("{mode:?}{}", self.enforcement.map_or("", enforcement::State::remark))],
             ["Services:".into(), list(self.services.iter().map(|service| service.key().into()).collect())],
         ];
         rows.extend(self.taxi.iter().flat_map(Figures::rows));

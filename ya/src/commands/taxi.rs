@@ -8,6 +8,7 @@ use rules::quantity::Millicores;
 use serde::Serialize;
 
 use crate::cluster::Cluster;
+use crate::enforcement::Enforcement;
 use crate::output::{Report, table};
 use crate::{Error, Result, lookahead, policy};
 
@@ -31,7 +32,7 @@ pub struct Figures {
     pub floor: String,
     pub quota: String,
     pub requested: String,
-    /// False in audit mode, where the quota is only worked out.
+    /// False where the quota is only worked out, as in audit mode, or has been deleted.
     pub enforced: bool,
     pub warnings: Vec<String>,
 }
@@ -43,26 +44,17 @@ impl Taxi {
         let policy = policy.ok_or_else(|| {
             Error::Input(format!("Taxi is off in {namespace}. An owner runs `ya -n {namespace} enable taxi`."))
         })?;
-        let figures = Figures::of(namespace, &policy, &cluster.pods().await?);
+        let figures = Figures::of(&policy, &cluster.pods().await?, &Enforcement::of(cluster, &policy).await?);
         figures.ok_or_else(|| Error::NotInForce("the policy".into(), "The operator has published no figures.".into()))
     }
 }
 
 impl Figures {
-    pub(crate) fn of(namespace: &str, policy: &NamespacePolicy, pods: &[Pod]) -> Option<Self> {
+    pub(crate) fn of(policy: &NamespacePolicy, pods: &[Pod], enforcement: &Enforcement) -> Option<Self> {
         let status = policy.status.as_ref()?.taxi.as_ref()?;
         let settings = policy::compile(&policy.spec).ok()?.taxi?;
         let requested = lookahead::requested(pods, Millicores(0));
         let own_total = pods.iter().filter(|pod| pod.is_active() && !rules::lavka::is_shelf(pod)).count() as i64;
-        let outgrown = settings.is_outgrown(requested).then(|| {
-            let (base, floor) = rules::taxi::starting_terms(requested, None, None);
-            let raise = if floor > settings.base { format!(" --cpu {base}") } else { String::new() };
-            format!(
-                "Requests ({requested} CPU) have outgrown Taxi's floor ({}), so a surge could keep pods from being replaced. \
-                 An owner runs `ya -n {namespace} enable taxi --set taxi.floor={floor}{raise}`.",
-                settings.floor
-            )
-        });
         Some(Self {
             surge: status.surge.parse().ok()?,
             jam: status.jam,
@@ -74,8 +66,8 @@ impl Figures {
             floor: settings.floor.to_string(),
             quota: status.quota.clone(),
             requested: requested.to_string(),
-            enforced: policy.spec.mode == Mode::Enforce,
-            warnings: outgrown.into_iter().collect(),
+            enforced: policy.spec.mode == Mode::Enforce && enforcement.quota != Some(None),
+            warnings: enforcement.warning.iter().cloned().collect(),
         })
     }
 

@@ -76,6 +76,7 @@ fn the_operator_is_spread_restricted_and_has_few_rights() {
         "list secrets -A",
         &format!("list secrets -n {SYSTEM}"),
         &format!("create secrets -n {SYSTEM}"),
+        "patch limitranges/other -A",
         "create pods -A",
         "patch pods -A",
         "patch deployments -A",

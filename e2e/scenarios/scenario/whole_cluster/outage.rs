@@ -1,8 +1,8 @@
-use serde_json::json;
+use serde_json::{Value, json};
 use yanetes_e2e::command::run;
 use yanetes_e2e::install::{self, SYSTEM};
 use yanetes_e2e::namespace::Namespace;
-use yanetes_e2e::objects::{annotated, config_map, deployment, parked_pod, pod};
+use yanetes_e2e::objects::{annotated, config_map, deployment, job, parked_pod, pod, workload};
 use yanetes_e2e::{eventually, eventually_eq, operator};
 
 use crate::scenario::taxi::{cpu, quota};
@@ -54,24 +54,92 @@ fn with_every_replica_down_only_enforcing_namespaces_notice() {
     });
 }
 
+/// Promise 9.
 #[test]
-fn one_documented_command_lifts_enforcement() {
-    let shop = Namespace::alone("emergency");
+fn workloads_heal_while_we_are_down_and_are_interviewed_on_our_return() {
+    let shop = Namespace::alone("heal");
+    let mut flawed = deployment("flawed", "app --status 500");
+    flawed["spec"]["replicas"] = 0.into();
+    let workloads =
+        [deployment("web", "app"), workload("StatefulSet", "db", "app"), workload("DaemonSet", "agent", "app"), flawed];
+    shop.editor.create(workloads.iter().map(Value::to_string).collect::<String>()).ok();
+    let nodes = shop.names("nodes -l kubernetes.io/os=linux");
+    let agents = || shop.get("daemonset agent")["status"]["desiredNumberScheduled"].as_u64().unwrap() as usize;
+    let apps = || [("web", 1), ("db", 1), ("agent", agents())];
+    let old: Vec<String> = apps().into_iter().flat_map(|(app, count)| shop.await_pods(app, count, "Ready")).collect();
+    shop.owner
+        .ya("enable --set hiring.defaultTeam=Search --set hiring.requests=30 --set hiring.requestsPerSecond=5")
+        .ok();
+    shop.owner.ya("plus on").ok();
+    shop.owner.ya("approve DEPLOY-1").ok();
+    shop.editor.create(annotated(pod("halfway", "app"), "ticket", "DEPLOY-1")).ok();
+    eventually_eq(true, || shop.interviews("halfway").len() > 1);
+    operator::stop();
+
+    let status = shop.viewer.ya("status -o json").json();
+    assert_eq!(json!([status["inForce"], status["enforcement"]]), json!([false, "SuperappDown"]));
+    shop.viewer.ya("status").says(&["Enforce, not in force: superapp is down"]);
+    shop.editor.kubectl("scale deployment web --replicas=2").refused(&["failed calling webhook"]);
+    shop.editor.create(pod("bare", "idle")).refused(&["failed calling webhook"]);
+
+    let uids = || shop.kubectl("get pods -l app!=halfway -o jsonpath={.items[*].metadata.uid}").ok();
+    let before = uids();
+    let node = shop.get(&format!("pod {}", old[0]))["spec"]["nodeName"].as_str().unwrap().to_owned();
+    let drained = shop.kubectl(&format!("drain {node} --pod-selector app=web --timeout 60s"));
+    shop.kubectl(&format!("uncordon {node}")).ok();
+    assert!(nodes.len() > 1 && drained.success, "{drained:?}");
+    old[1..].iter().for_each(|pod| drop(shop.evict(pod).ok()));
+    let autoscaler = shop.user("system:serviceaccount:kube-system:horizontal-pod-autoscaler");
+    let scale = json!({"apiVersion": "autoscaling/v1", "kind": "Scale", "metadata": {"name": "flawed"}, "spec": {"replicas": 1}});
+    let path = format!("/apis/apps/v1/namespaces/{}/deployments/flawed/scale", shop.namespace);
+    autoscaler.kubectl_with(&format!("replace --validate=false --raw {path} -f -"), scale).ok();
+    shop.user("system:serviceaccount:kube-system:cronjob-controller").create(job("once")).ok();
+    eventually_eq(false, || uids().split(' ').any(|uid| before.contains(uid)));
+    let healed: Vec<String> =
+        apps().into_iter().flat_map(|(app, count)| shop.await_pods(app, count, "Ready")).collect();
+    let flawed = &shop.await_pods("flawed", 1, "Ready")[0];
+    shop.kubectl("wait job/once --for=condition=Complete --timeout=120s").ok();
+    assert_eq!((quota(&shop), &shop.condition("halfway", "Ready")["status"]), (cpu("4"), &json!("False")));
+
+    operator::start();
+    shop.await_ready("halfway");
+    for pod in &healed {
+        shop.await_reason(pod, "Hired", "Hired");
+        assert!(shop.interviews(pod).len() > 30);
+    }
+    assert!(shop.await_reason(flawed, "Hired", "Rejected").contains("takes traffic"));
+    assert_eq!(shop.condition(flawed, "Ready")["status"], "True");
+    shop.viewer.ya("status").says(&[flawed, "HTTP 500"]);
+    eventually_eq(healed.len() + 1, || shop.list("events --field-selector reason=InterviewSkipped").len());
+}
+
+#[test]
+fn deleted_webhooks_are_reported_and_deleted_secrets_are_made_again() {
+    let shop = Namespace::alone("deleted");
     shop.owner.ya("enable").ok();
-    let manual = std::fs::read_to_string(yanetes_e2e::command::repository().join("docs/operating.md")).unwrap();
-    run(manual.lines().find(|line| line.starts_with("kubectl delete mutating")).unwrap()).ok();
+    let secrets =
+        || run(&format!("kubectl -n {SYSTEM} get secrets yanetes-tls yanetes-scheduler -o jsonpath={{..data}}")).stdout;
+    let before = secrets();
+    run(&format!("kubectl -n {SYSTEM} delete secrets yanetes-tls yanetes-scheduler --wait=false")).ok();
+
+    let kinds = "mutatingwebhookconfiguration,validatingwebhookconfiguration,resourcequota";
+    run(&format!("kubectl delete {kinds} -A -l app.kubernetes.io/part-of=yanetes --wait=false")).ok();
     eventually("a write is admitted", || shop.editor.create(config_map("a")).result());
     shop.ya("doctor").refused(&["nothing is enforced"]);
-    shop.kubectl("wait namespacepolicy/yanetes --for=condition=InForce=False --timeout=120s").ok();
-    shop.viewer.ya("status").says(&["does not call the webhooks"]);
+    shop.viewer.ya("status").says(&["not in force: the webhooks are deleted", "CPU, not enforced"]);
     shop.owner.ya("enable --set hiring.month=1d --timeout 1s").refused(&["is stored, but not in force yet"]);
-    eventually("a pod with no request is admitted", || shop.editor.create(pod("unsized", "idle")).result());
-    shop.await_ready("unsized");
+    eventually_eq(true, || operator::total("yanetes_lifted_namespaces", &[]) >= 2.0);
+    eventually_eq(before, secrets);
 
     install::helm("").ok();
     shop.kubectl("wait namespacepolicy/yanetes --for=condition=InForce --timeout=120s").ok();
-    shop.editor.create(config_map("b")).refused(&["Tracker: "]);
     eventually_eq(cpu("4"), || quota(&shop));
+
+    // With no replica left to remember it, a new certificate is issued.
+    operator::stop();
+    run(&format!("kubectl -n {SYSTEM} delete secret yanetes-tls")).ok();
+    operator::start();
+    eventually_eq(true, || shop.editor.create(config_map("b")).stderr.contains("Tracker: "));
 }
 
 /// Promise 3.

@@ -32,7 +32,7 @@ fn assert_undone(shop: &Namespace) {
     shop.kubectl(&format!("delete pods -n {SYSTEM} -l yanetes.io/helper --force --grace-period=0")).ok();
     assert!(!node.contains("yanetes.io/"), "{node}");
     assert!(probes.iter().all(|probe| probe["metadata"]["deletionTimestamp"].is_string()));
-    let kinds = ["resourcequotas", "daemonsets", "passports", "leases -A -l yanetes.io/captcha"];
+    let kinds = ["resourcequotas", "limitranges", "daemonsets", "passports", "leases -A -l yanetes.io/captcha"];
     assert_eq!([our_labels(shop), kinds.map(|kind| shop.names(kind)).concat()].concat(), [""; 0]);
     shop.await_ready("web");
     shop.editor.create(config_map("free")).ok();

@@ -42,11 +42,15 @@ impl Projection for Namespace {
                 .filter_map(|key| Some((key, metadata.labels.get(key)?.into())))
                 .collect(),
             terminating: metadata.deletion_timestamp.is_some(),
+            lifted: metadata.labels.get(label::GLASS).is_some(),
             uid: metadata.uid,
             resource_version: metadata.resource_version,
         });
         index.state.write().edit(name, |namespace| {
-            namespace.object = stored;
+            let is_lifted = |stored: &Option<StoredNamespace>| stored.as_ref().is_some_and(|stored| stored.lifted);
+            if is_lifted(&std::mem::replace(&mut namespace.object, stored)) != is_lifted(&namespace.object) {
+                index.announce_pods(name, namespace);
+            }
             index.announce_namespace(name, namespace);
         });
     }

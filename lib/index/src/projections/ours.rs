@@ -102,9 +102,9 @@ impl Projection for Approval {
     fn store(index: &Index, (name, ticket): &Key, object: Option<Self>) {
         let Ok(ticket) = ticket.parse::<Ticket>() else { return };
         let status = object.as_ref().and_then(|object| ApprovalStatus::deserialize(&object.0.status).ok());
-        let ApprovalStatus { conditions, holds, .. } = status.unwrap_or_default();
+        let ApprovalStatus { conditions, holds, presenters, .. } = status.unwrap_or_default();
         let grant = object.as_ref().and_then(|object| Grant::of(&ApprovalSpec::deserialize(&object.0.spec).ok()?));
-        let grant = grant.map(|grant| Grant { holds, ..grant });
+        let grant = grant.map(|grant| Grant { holds, presenters, ..grant });
         index.state.write().edit(name, |namespace| {
             let old = namespace.approvals.remove(&ticket);
             let regranted = namespace.grants.get(&ticket) != grant.as_ref();

@@ -9,7 +9,7 @@ use rules::search::Listing;
 use rules::taxi::Rider;
 
 use super::namespaced_keys;
-use crate::state::{Namespace, State, StoredParcel, StoredPod};
+use crate::state::{Namespace, Occupant, State, StoredParcel, StoredPod};
 use crate::watch::{Key, Projection};
 use crate::{Change, Index, Kind};
 
@@ -26,8 +26,10 @@ impl Projection for Pod {
 
     fn store(index: &Index, (name, pod_name): &Key, pod: Option<Self>) {
         let pod = pod.as_ref();
-        let new =
-            pod.and_then(|pod| Some(StoredPod { rider: Rider::of(pod)?, candidate: Candidate::of(pod).map(Arc::new) }));
+        let new = pod.and_then(|pod| {
+            let candidate = Candidate::of(pod).map(Arc::new);
+            Some(StoredPod { rider: Rider::of(pod)?, candidate, unseen_since: rules::hiring::unseen_since(pod) })
+        });
         let summary = |pod: Option<&StoredPod>| {
             let held = pod.and_then(|pod| pod.candidate.as_ref()).is_some_and(|candidate| candidate.is_held());
             (pod.map(|pod| pod.rider), usize::from(held))
@@ -49,7 +51,9 @@ impl Projection for Pod {
             if (leaves, was_held) != (joins, held) {
                 index.announce_namespace(name, namespace);
             }
-            if old != new && new.as_ref().is_some_and(|pod| pod.candidate.is_some()) {
+            if old != new
+                && new.as_ref().is_some_and(|pod| pod.candidate.is_some() || namespace.has_skipped_interview(pod))
+            {
                 index.announce(|| Change::Candidate(name.clone(), pod_name.clone()));
             }
             namespace.pods.extend(new.map(|pod| (pod_name.clone(), pod)));
@@ -93,6 +97,7 @@ fn store_listing(index: &Index, (name, pod_name): (&String, &String), state: &mu
         Some(new) => namespace.listings.insert(pod_name.as_str().into(), new.clone()),
         None => namespace.listings.remove(pod_name.as_str()),
     });
+    store_address(name, state, old.as_deref(), new.as_ref());
     let (old, new) = (old.as_deref(), new.as_deref());
     let burden = |listing: Option<&Listing>| listing.and_then(|listing| Some((listing.node.clone(), listing.load?)));
     if burden(old) != burden(new) {
@@ -106,4 +111,20 @@ fn store_listing(index: &Index, (name, pod_name): (&String, &String), state: &mu
     if *name == index.installation.namespace {
         new.or(old).into_iter().for_each(|listing| index.announce_probe(pod_name, listing));
     }
+}
+
+fn store_address(namespace: &str, state: &mut State, old: Option<&Listing>, new: Option<&Arc<Listing>>) {
+    let tenancy = |listing: &Listing| Some((listing.address?, listing.uid.clone()));
+    if old.and_then(tenancy) == new.and_then(|new| tenancy(new)) {
+        return;
+    }
+    // Another pod may have taken the address before we heard that this one had gone.
+    if let Some((address, uid)) = old.and_then(tenancy)
+        && state.addresses.get(&address).is_some_and(|occupant| occupant.listing.uid == uid)
+    {
+        state.addresses.remove(&address);
+    }
+    let occupant =
+        |listing: &Arc<Listing>| Occupant { listing: listing.clone(), in_kube_system: namespace == "kube-system" };
+    state.addresses.extend(new.and_then(|listing| Some((listing.address?, occupant(listing)))));
 }

@@ -71,7 +71,9 @@ impl Projection for LimitRange {
     }
 
     fn store(index: &Index, (namespace, name): &Key, object: Option<Self>) {
-        let all = &mut index.state.write().limit_ranges;
+        let mut state = index.state.write();
+        state.namespaces.get(namespace).into_iter().for_each(|stored| index.announce_namespace(namespace, stored));
+        let all = &mut state.limit_ranges;
         let mut stored = all.remove(namespace).unwrap_or_default();
         stored.each.remove(name);
         stored.each.extend(object.map(|object| (name.clone(), Limits::from(&object.spec))));

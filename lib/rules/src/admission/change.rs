@@ -58,8 +58,11 @@ fn is_free_update(request: &Request<'_>) -> bool {
     }
     // A custom resource without a status subresource takes its status through the object itself.
     let mut free = differs("", "status");
-    if request.target() == ("", "pods") {
+    let (group, resource) = request.target();
+    if (group, resource) == ("", "pods") || crate::tracker::template_path(group, resource).is_some() {
         free |= differs("/metadata/annotations", annotation::TEAM);
+    }
+    if (group, resource) == ("", "pods") {
         free |= differs("/metadata/annotations", annotation::REFERRAL);
     }
     // The API server lets such an object lose finalizers, but not gain any.

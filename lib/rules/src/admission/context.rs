@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
-use super::{Operation, Refusal, Request, View};
+use super::{Refusal, Request, View};
 use crate::object::{Meta, Object};
 use crate::pod::Pod;
 use crate::policy::Policy;
@@ -77,17 +77,7 @@ impl<'a> Context<'a> {
     }
 
     pub(crate) fn is_control_plane(&self) -> bool {
-        self.view.installation.is_control_plane(&self.request.user_info)
-    }
-
-    /// Whether the request updates a pod, from somebody who may not change what the operator has recorded there. A
-    /// kubelet copies our records back as it found them, and must never be held up.
-    pub(crate) fn could_forge_results(&self) -> bool {
-        let user = &self.request.user_info;
-        self.request.operation == Operation::Update
-            && self.request.target() == ("", "pods")
-            && !self.view.installation.is_operator(user)
-            && !user.is_node()
+        self.view.is_control_plane(&self.request.user_info)
     }
 
     /// The subject's name. The request has none when a collection is deleted, or a name is yet to be generated.

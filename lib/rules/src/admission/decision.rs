@@ -8,7 +8,7 @@ use json_patch::{AddOperation, PatchOperation, RemoveOperation};
 use serde_json::{Map, Value};
 
 use crate::pod::Pod;
-use crate::tracker::Use;
+use crate::tracker::{Ticket, Use};
 
 #[derive(Debug, Default)]
 pub struct Decision {
@@ -24,6 +24,8 @@ pub struct Decision {
 #[derive(Debug, PartialEq)]
 pub enum Effect {
     TicketUsed(Use),
+    /// The account has brought this ticket for the first time. That must be stored before the write is answered.
+    TicketPresented(Ticket),
     /// The write counts towards this limit of its account's.
     WriteMade {
         per_minute: u32,
@@ -101,6 +103,10 @@ pub(crate) struct Outcome {
 impl Outcome {
     pub(crate) fn changes_object(&self) -> bool {
         !self.patches.is_empty() || !self.annotations.is_empty()
+    }
+
+    pub(crate) fn touches(&self, pointer: &str) -> bool {
+        self.patches.iter().any(|patch| patch.path().as_str() == pointer)
     }
 
     /// Sets a field, whether or not it is there. Its parent must be.

@@ -10,7 +10,7 @@ mod request;
 pub(crate) use decision::Outcome;
 pub use decision::{Decision, Effect, Refusal, Refuser};
 pub use one_pass::NewPod;
-pub use request::{Kind, Operation, Request, Resource, User};
+pub use request::{Kind, Operation, Options, Request, Resource, User};
 
 use std::cell::LazyCell;
 use std::sync::Arc;
@@ -41,6 +41,8 @@ pub struct View {
     pub terminating: bool,
     /// The replica has lost the API server, so the rest of the view may be out of date.
     pub stale: bool,
+    /// The request is from one of the chart's trusted controllers, with the rights that make it one.
+    pub by_trusted_controller: bool,
     pub approvals: Arc<tracker::Approvals>,
     /// For a scale: the ticket annotation of the workload, which the request lacks.
     pub workload_ticket: Option<String>,
@@ -57,31 +59,52 @@ pub struct View {
     pub neighbours: Arc<sizing::Neighbours>,
 }
 
+impl View {
+    fn is_control_plane(&self, user: &User<'_>) -> bool {
+        self.by_trusted_controller || self.installation.is_control_plane(user)
+    }
+}
+
+type Run = fn(&Context<'_>) -> Result<Outcome, Refusal>;
+
 struct Step {
     phase: Phase,
     service: Service,
-    /// Whether the policy's exemptions apply.
-    optional: bool,
-    run: fn(&Context<'_>) -> Result<Outcome, Refusal>,
+    run: Run,
+    /// What is done instead for a request that the policy exempts. Without it, exemptions do not apply.
+    exempt: Option<Run>,
+}
+
+impl Step {
+    const fn always(phase: Phase, service: Service, run: Run) -> Self {
+        Self { phase, service, run, exempt: None }
+    }
+
+    const fn optional(phase: Phase, service: Service, run: Run) -> Self {
+        Self { phase, service, run, exempt: Some(|_| Ok(Outcome::default())) }
+    }
+
+    const fn or(self, exempt: Run) -> Self {
+        Self { exempt: Some(exempt), ..self }
+    }
 }
 
 const STEPS: &[Step] = &[
-    Step { phase: Phase::Mutate, service: Service::Hiring, optional: true, run: hiring::admission::add_gates },
-    Step { phase: Phase::Mutate, service: Service::Taxi, optional: true, run: taxi::admission::set_tariff },
-    Step { phase: Phase::Mutate, service: Service::Sizing, optional: true, run: sizing::admission::size_pod },
+    Step::optional(Phase::Mutate, Service::Hiring, hiring::admission::add_gates).or(hiring::admission::waive),
+    Step::always(Phase::Mutate, Service::Hiring, hiring::replacement::note_new_images),
+    Step::optional(Phase::Mutate, Service::Taxi, taxi::admission::set_tariff),
+    Step::optional(Phase::Mutate, Service::Sizing, sizing::admission::size_pod),
     // The quota knows of no exemptions, and would refuse an exempt pod that has no request.
-    Step { phase: Phase::Mutate, service: Service::Taxi, optional: false, run: taxi::admission::fit_quota },
-    Step { phase: Phase::Mutate, service: Service::Plus, optional: true, run: plus::admission::set_priority },
-    Step { phase: Phase::Mutate, service: Service::Lavka, optional: false, run: lavka::admission::drop_results },
-    Step { phase: Phase::Mutate, service: Service::Lavka, optional: true, run: lavka::admission::promise },
-    Step { phase: Phase::Mutate, service: Service::Tracker, optional: false, run: tracker::stamp::stamp_pods },
-    Step { phase: Phase::Validate, service: Service::Hiring, optional: false, run: hiring::admission::guard_results },
-    Step { phase: Phase::Validate, service: Service::Plus, optional: false, run: plus::admission::guard_mark },
-    Step { phase: Phase::Validate, service: Service::Lavka, optional: false, run: lavka::admission::guard_results },
-    Step { phase: Phase::Validate, service: Service::Museum, optional: true, run: museum::refuse_changes },
-    Step { phase: Phase::Validate, service: Service::Tracker, optional: true, run: tracker::admission::require_ticket },
-    Step { phase: Phase::Validate, service: Service::Tracker, optional: true, run: tracker::helm::check_release },
-    Step { phase: Phase::Validate, service: Service::Captcha, optional: true, run: captcha::admission::limit_writes },
+    Step::always(Phase::Mutate, Service::Taxi, taxi::admission::fit_quota),
+    Step::optional(Phase::Mutate, Service::Plus, plus::admission::set_priority),
+    Step::always(Phase::Mutate, Service::Lavka, lavka::admission::drop_results),
+    Step::optional(Phase::Mutate, Service::Lavka, lavka::admission::promise),
+    Step::always(Phase::Mutate, Service::Tracker, tracker::stamp::stamp_pods),
+    Step::optional(Phase::Validate, Service::Museum, museum::refuse_changes),
+    Step::optional(Phase::Validate, Service::Tracker, tracker::admission::require_ticket),
+    Step::optional(Phase::Validate, Service::Tracker, tracker::helm::check_release),
+    Step::optional(Phase::Validate, Service::Captcha, captcha::admission::limit_writes),
+    Step::always(Phase::Validate, Service::Hiring, hiring::team::warn_of_no_team),
 ];
 
 pub fn decide(phase: Phase, request: &Request<'_>, view: &View, now: Timestamp) -> Decision {
@@ -120,9 +143,11 @@ fn run_services(
         decision.audited.push(refusal);
         Ok(())
     };
+    let no_services = Policy::default();
     let policy = match usable_policy(request, view) {
-        Ok(Some(policy)) => policy,
-        Ok(None) => return Ok(total),
+        Ok(policy) => policy.unwrap_or(&no_services),
+        // As when we are down: workloads heal, and their pods are interviewed later.
+        Err(_) if request.creates_pod() && view.is_control_plane(&request.user_info) => return Ok(total),
         Err(refusal) => return refuse(refusal).map(|()| total),
     };
 
@@ -130,10 +155,10 @@ fn run_services(
     // Most requests give no step anything to do, and then no CEL runs.
     let exemptions = LazyCell::new(|| policy.exemptions.evaluate(request));
     for step in STEPS.iter().filter(|step| step.phase == phase && policy.is_on(step.service)) {
-        let result = (step.run)(&context);
+        let mut result = (step.run)(&context);
         let interferes = result.as_ref().map_or(true, Outcome::changes_object);
-        if step.optional && interferes && exemptions.exempt_from(step.service) {
-            continue;
+        if let Some(instead) = step.exempt.filter(|_| interferes && exemptions.exempt_from(step.service)) {
+            result = instead(&context);
         }
         match result {
             Ok(outcome) => {
@@ -144,12 +169,15 @@ fn run_services(
                 total.effects.extend(outcome.effects);
             }
             Err(refusal) => {
-                if step.optional {
+                if step.exempt.is_some() {
                     decision.warnings.extend(exemptions.failures(step.service));
                 }
                 refuse(refusal)?;
             }
         }
+    }
+    if phase == Phase::Mutate {
+        taxi::class::take_unearned(&context, &mut total).or_else(&mut refuse)?;
     }
     let annotations = std::mem::take(&mut total.annotations);
     if !annotations.is_empty() {

@@ -30,6 +30,8 @@ pub struct Request<'a> {
     pub user_info: User<'a>,
     #[serde(default)]
     pub dry_run: bool,
+    #[serde(default, skip_serializing)]
+    pub options: Option<Options>,
     /// Absent when `new_pod` holds it.
     #[serde(borrow, default, skip_serializing)]
     pub object: Option<&'a RawValue>,
@@ -37,6 +39,12 @@ pub struct Request<'a> {
     pub old_object: Option<&'a RawValue>,
     #[serde(skip)]
     pub new_pod: Option<NewPod<'a>>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Options {
+    pub field_manager: String,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]

@@ -52,6 +52,16 @@ fn a_stale_replica_allows_nothing_unless_auditing() {
 }
 
 #[test]
+fn a_replica_that_cannot_judge_still_lets_workloads_heal() {
+    let invalid = Some(Arc::new(Err(Invalid::new("taxi.base", "no"))));
+    for view in [View { stale: true, ..view(everything()) }, View { policy: invalid, ..view(everything()) }] {
+        let write = Write::create("pods", json!({"metadata": {}, "spec": {}}));
+        assert!(write.decide(Phase::Mutate, &view).refusal.is_some());
+        assert_eq!(write.clone().by(REPLICA_SETS).mutated(&view), write.0["object"]);
+    }
+}
+
+#[test]
 fn an_exemption_covers_its_own_services_only() {
     let exempt = |services: Value, expression: &str| {
         let exemptions = json!([{"name": "caches", "expression": expression, "services": services}]);

@@ -1,23 +1,28 @@
-//! Gates new pods, and keeps the results for the operator alone to write.
+//! Gates new pods. An admission policy keeps the results for the operator alone to write.
 
 use crds::names::annotation;
 use crds::policy::Service;
 use serde_json::{Value, json};
 
+use super::skipped::{is_of_job, is_waived};
 use super::target::application;
 use super::{Section, Target, parse_team};
-use crate::admission::context::{Context, decode};
+use crate::admission::context::Context;
 use crate::admission::{Outcome, Refusal};
-use crate::pod::Pod;
+use crate::duration::{MINUTE, whole_seconds};
+
+/// A younger waiver is from an earlier call for the same pod.
+const TOO_OLD_TO_KEEP: std::time::Duration = MINUTE;
 
 pub(crate) fn add_gates(context: &Context<'_>) -> Result<Outcome, Refusal> {
     let mut outcome = Outcome::default();
     let Some(pod) = context.new_tenant_pod()? else { return Ok(outcome) };
     // Anyone can write an owner reference, so it counts only from the control plane.
-    let of_job = pod.metadata.controller().is_some_and(|owner| owner.kind == "Job" && owner.api_version == "batch/v1");
-    let installation = &context.view.installation;
-    if (of_job && context.is_control_plane()) || installation.is_trusted_controller(&context.request.user_info) {
+    if is_of_job(pod) && context.is_control_plane() {
         return Ok(outcome);
+    }
+    if context.view.by_trusted_controller {
+        return waive(context);
     }
 
     let refuse = |cause: String| {
@@ -43,30 +48,11 @@ pub(crate) fn add_gates(context: &Context<'_>) -> Result<Outcome, Refusal> {
     Ok(outcome)
 }
 
-/// The API server itself drops the status of a new pod, and of an update that does not come through `pods/status`.
-pub(crate) fn guard_results(context: &Context<'_>) -> Result<Outcome, Refusal> {
-    let request = context.request;
-    if !context.could_forge_results() || request.sub_resource != "status" {
-        return Ok(Outcome::default());
+/// Notes that the pod has no gates on purpose, so that it is not taken for one that came in while we were down.
+pub(crate) fn waive(context: &Context<'_>) -> Result<Outcome, Refusal> {
+    let mut outcome = Outcome::default();
+    if context.new_pod()?.is_some_and(|pod| !is_waived(pod, context.now, TOO_OLD_TO_KEEP)) {
+        outcome.annotations.insert(annotation::INTERVIEW_WAIVED.into(), whole_seconds(context.now).to_string().into());
     }
-    let results = |pod: Pod| {
-        let referral = pod.metadata.annotation(annotation::REFERRAL).map(str::to_owned);
-        let mut ours: Vec<_> = pod
-            .status
-            .conditions
-            .into_iter()
-            .filter(|c| Section::ALL.iter().any(|section| section.gate() == c.kind))
-            .collect();
-        ours.sort_by(|a, b| a.kind.cmp(&b.kind));
-        (ours, referral)
-    };
-    if results(decode(request.old_object)?) == results(decode(request.object)?) {
-        return Ok(Outcome::default());
-    }
-    let (namespace, name) = (&request.namespace, context.name());
-    Err(Refusal::new(
-        Service::Hiring,
-        format!("only the interviewers write the results of {name}"),
-        format!("Run `ya -n {namespace} why {name}` to see what it is waiting for"),
-    ))
+    Ok(outcome)
 }

@@ -5,10 +5,13 @@ use std::net::IpAddr;
 use crds::names::annotation;
 use jiff::Timestamp;
 
-use super::{Reason, Record, Section, Settings, Target, Verdict};
+use super::replacement::Replacement;
+use super::skipped::{is_gated, is_on_file};
+use super::team::team_of;
+use super::{Reason, Record, Section, Settings, Target, Verdict, Workload};
 use crate::duration::whole_seconds;
 use crate::pod::Pod;
-use crate::text::{line, quoted};
+use crate::text::line;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Candidate {
@@ -20,8 +23,13 @@ pub struct Candidate {
     pub address: Option<IpAddr>,
     /// What the exercise asks for, if the pod has a port. The error names a bad annotation.
     pub target: Result<Option<Target>, String>,
+    /// Its own. A caller that knows its workload's fills that in.
+    pub team: Option<String>,
+    pub workload: Option<Workload>,
+    /// A pod that came in while we were down has no gates, and its interview only reports.
+    gated: bool,
+    replacement: Option<Replacement>,
     restarts: u32,
-    team: Option<String>,
     referral: Option<String>,
 }
 
@@ -31,25 +39,18 @@ pub enum Next {
     Wait(Option<Timestamp>),
     /// Write the record with these verdicts.
     Write(Vec<Verdict>),
+    /// Its image has changed: write an empty record, which closes the gates.
+    StartOver,
+    /// Remove the note of the containers that were replaced.
+    ForgetReplaced,
     /// Hold the first three sections, from the start.
     Interview(IpAddr, Option<Target>),
 }
 
-#[derive(Debug, PartialEq, thiserror::Error)]
-#[error("{0} is not a team's name: it takes 1 to 63 characters on one line")]
-pub struct BadTeam(String);
-
-pub fn parse_team(text: &str) -> Result<&str, BadTeam> {
-    let team = text.trim();
-    let well_formed = (1..=63).contains(&team.chars().count()) && !team.contains(char::is_control);
-    if well_formed { Ok(team) } else { Err(BadTeam(quoted(text))) }
-}
-
 impl Candidate {
-    /// A live pod with one of our gates is a candidate until its verdict is final and its gates are open.
+    /// A live pod with our gates or our record is a candidate until its verdict is final and its gates are open.
     pub fn of(pod: &Pod) -> Option<Self> {
-        let mut gates = pod.spec.readiness_gates.iter().flatten();
-        if !pod.is_active() || !gates.any(|gate| Section::ALL.iter().any(|s| s.gate() == gate.condition_type)) {
+        if !pod.is_active() || !is_on_file(pod) {
             return None;
         }
         let candidate = Self {
@@ -60,15 +61,28 @@ impl Candidate {
             address: pod.status.pod_ip.parse().ok().filter(|_| pod.is("ContainersReady")),
             target: Target::of(pod),
             restarts: pod.restarts(),
-            team: pod.metadata.annotation(annotation::TEAM).and_then(|team| parse_team(team).ok()).map(str::to_owned),
+            team: team_of(&pod.metadata).map(str::to_owned),
+            workload: Workload::controlling(&pod.metadata),
+            gated: is_gated(pod),
+            replacement: Replacement::of(pod),
             referral: pod.metadata.annotation(annotation::REFERRAL).map(|code| line(code, 64)),
         };
-        (candidate.is_held() || candidate.record.reason(Section::Hired) == Reason::Waiting).then_some(candidate)
+        let is_undecided = candidate.record.reason(Section::Hired) == Reason::Waiting || candidate.has_new_image();
+        (candidate.is_held() || is_undecided).then_some(candidate)
+    }
+
+    /// Whether what was decided for the one holds for the other.
+    pub fn is_at_same_point(&self, other: &Self) -> bool {
+        (&self.uid, &self.record, self.replacement) == (&other.uid, &other.record, other.replacement)
+    }
+
+    pub fn has_new_image(&self) -> bool {
+        self.replacement.is_some()
     }
 
     /// Whether one of our gates keeps the pod from traffic.
     pub fn is_held(&self) -> bool {
-        !Section::ALL.iter().all(|section| self.record.is_open(*section))
+        self.gated && !Section::ALL.iter().all(|section| self.record.is_open(*section))
     }
 
     pub fn next(&self, settings: Option<&Settings>, now: Timestamp) -> Next {
@@ -78,11 +92,21 @@ impl Candidate {
         };
         let settings = match settings {
             None if self.is_held() => return Next::Write(self.release()),
+            None if self.has_new_image() => return Next::ForgetReplaced,
+            None => return Next::Wait(None),
             Some(settings) if settings.audit && self.is_held() => return Next::Write(Vec::new()),
-            Some(settings) if settings.audit || self.is_held() => settings,
-            // A pod that audit mode let in is running, and running pods are left alone.
-            _ => return Next::Wait(None),
+            Some(settings) => settings,
         };
+        if let Some(replacement) = self.replacement {
+            let is_blank = |section: &Section| {
+                self.record.reason(*section) == Reason::Waiting && (settings.audit || !self.record.is_open(*section))
+            };
+            return match replacement {
+                _ if !Section::ALL.iter().all(is_blank) => Next::StartOver,
+                Replacement::Pending => Next::Wait(None),
+                Replacement::Done => Next::ForgetReplaced,
+            };
+        }
         if let Some(retry_at) = self.retry_at(settings) {
             let due = now >= retry_at || self.referral == self.referral_code();
             return if due {
@@ -146,6 +170,10 @@ impl Candidate {
                 let retry_at = whole_seconds(now) + settings.retry_after;
                 let way_back = match settings.audit {
                     true => "With enforcement the pod would take no traffic.".into(),
+                    false if !self.is_held() => {
+                        "It was let in before its interview, and takes traffic. Its replacement will be interviewed first."
+                            .into()
+                    }
                     false => format!(
                         "We will keep your details on file until {retry_at}. An owner can bring that forward with \
                          `ya -n {} refer {}`.",

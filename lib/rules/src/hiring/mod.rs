@@ -8,15 +8,20 @@ mod architecture;
 mod candidate;
 mod exercise;
 mod record;
+pub(crate) mod replacement;
+mod skipped;
 pub mod tank;
 mod target;
+pub(crate) mod team;
 
 pub use architecture::Architecture;
-pub use candidate::{BadTeam, Candidate, Next, parse_team};
+pub use candidate::{Candidate, Next};
 pub use exercise::{Answer, Exercise};
 pub use record::{Mark, Reason, Record, Section, Verdict};
+pub use skipped::unseen_since;
 pub(crate) use target::application;
 pub use target::{Protocol, Target, request_path};
+pub use team::{BadTeam, Workload, parse_team};
 
 use std::time::Duration;
 

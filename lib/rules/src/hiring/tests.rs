@@ -2,7 +2,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::admission::Phase;
+use crate::admission::{Phase, View};
 use crate::fixtures::{Write, now, pod, policy, view};
 
 fn settings(mode: &str, mut spec: Value) -> Settings {
@@ -119,7 +119,8 @@ fn audit_mode_opens_the_gates_and_keeps_the_verdict() {
     let mut json = applicant();
     assert!(matches!(settle(&mut json, Some(&audit), now()), Some(Next::Interview(..))));
     assert_eq!(reasons(&json), ["Waiting=True"; 5]);
-    assert_eq!(settle(&mut json, Some(&settings("Enforce", json!({}))), now()), Some(Next::Wait(None)));
+    assert!(matches!(settle(&mut json, Some(&settings("Enforce", json!({}))), now()), Some(Next::Interview(..))));
+    assert_eq!(reasons(&json), ["Waiting=True"; 5]);
 
     let mut rejected = interviewed(&settings("Enforce", json!({})), Reason::Failed);
     assert_eq!(settle(&mut rejected, Some(&audit), now()), None);
@@ -234,13 +235,68 @@ fn gates_are_added_to_those_of_the_pod_except_for_jobs() {
 }
 
 #[test]
-fn only_the_operator_writes_results() {
-    let view = view(json!({"hiring": {"enabled": true}}));
-    let status = |kind: &str| {
-        let new = json!({"status": {"conditions": [{"type": kind, "status": "True"}]}});
-        Write::new("UPDATE", "pods/status", json!({}), new)
+fn a_pod_is_unseen_unless_admission_gated_or_waived_it() {
+    let exemption = json!({"name": "a", "expression": "has(object.metadata.labels)"});
+    let view = view(json!({"hiring": {"enabled": true}, "exemptions": [exemption]}));
+    let plain = json!({"metadata": {"creationTimestamp": now()}, "spec": {"containers": []}});
+    let mut exempt = plain.clone();
+    exempt["metadata"]["labels"] = json!({"a": "b"});
+    let admitted = |json: &Value, view: &View| Write::create("pods", json.clone()).mutated(view);
+    let unseen = |json: Value| unseen_since(&pod(json)).is_some();
+
+    assert!(unseen(plain.clone()) && unseen(exempt.clone()));
+    assert!(!unseen(admitted(&plain, &view)) && !unseen(admitted(&exempt, &view)));
+    assert!(!unseen(admitted(&plain, &View { by_trusted_controller: true, ..view.clone() })));
+    let mut copied_later = admitted(&exempt, &view);
+    copied_later["metadata"]["creationTimestamp"] = json!(now() + HOUR);
+    assert!(unseen(copied_later));
+}
+
+#[test]
+fn a_pod_with_no_gates_is_interviewed_once_it_has_a_record_and_is_never_held() {
+    let settings = settings("Enforce", json!({}));
+    let mut json = applicant();
+    json["spec"]["readinessGates"] = json!([]);
+    assert_eq!(Candidate::of(&pod(json.clone())), None);
+    write(&mut json, &[], false, now());
+    assert!(matches!(settle(&mut json, Some(&settings), now()), Some(Next::Interview(..))));
+    let verdicts = candidate(&json).conclude(Verdict::new(Section::Algorithms, Reason::Failed, ""), &settings, now());
+    assert!(!candidate(&json).is_held() && verdicts[1].message.contains("takes traffic"));
+}
+
+#[test]
+fn a_new_image_is_interviewed_once_the_old_container_has_gone() {
+    let (settings, view) =
+        (settings("Enforce", json!({"defaultTeam": "Search"})), view(json!({"hiring": {"enabled": true}})));
+    let mut hired = interviewed(&settings, Reason::Passed);
+    hired["spec"]["containers"][0]["image"] = "v1".into();
+    hired["status"]["containerStatuses"] = json!([{"name": "app", "containerID": "first"}]);
+    let with_image = |old: &Value, image: &str| {
+        let mut new = old.clone();
+        new["spec"]["containers"][0]["image"] = image.into();
+        Write::new("UPDATE", "pods", old.clone(), new).mutated(&view)
     };
-    assert!(status("yanetes.io/Hired").refusal(&view).is_some());
-    assert_eq!(status("yanetes.io/Hired").by("system:serviceaccount:yanetes-system:superapp").refusal(&view), None);
-    assert_eq!(status("example.test/Theirs").refusal(&view), None);
+    let next = |json: &Value| candidate(json).next(Some(&settings), now());
+    assert_eq!(Candidate::of(&pod(with_image(&hired, "v1"))), None);
+
+    let mut changed = with_image(&hired, "v2");
+    assert_eq!(next(&changed), Next::StartOver);
+    changed["status"]["conditions"].as_array_mut().unwrap().truncate(1);
+    assert_eq!([next(&changed), next(&with_image(&changed, "v3"))], [Next::Wait(None), Next::Wait(None)]);
+    assert_eq!(next(&with_image(&changed, "v1")), Next::ForgetReplaced);
+    changed["status"]["containerStatuses"][0]["containerID"] = "second".into();
+    assert_eq!(next(&changed), Next::ForgetReplaced);
+}
+
+#[test]
+fn a_workload_that_will_have_no_team_draws_a_warning() {
+    let warns = |resource: &str, workload: Value, hiring: Value| {
+        !Write::create(resource, workload).decide(Phase::Validate, &view(json!({"hiring": hiring}))).warnings.is_empty()
+    };
+    let (on, with_team) = (json!({"enabled": true}), json!({"metadata": {"annotations": {"yanetes.io/team": "A"}}}));
+    assert!(warns("deployments.apps", json!({}), on.clone()));
+    assert!(!warns("deployments.apps", json!({}), json!({"enabled": true, "defaultTeam": "A"})));
+    assert!(!warns("statefulsets.apps", json!({"spec": {"template": with_team}}), on.clone()));
+    assert!(!warns("daemonsets.apps", with_team, on.clone()));
+    assert!(!warns("jobs.batch", json!({}), on));
 }

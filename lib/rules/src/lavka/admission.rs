@@ -1,11 +1,9 @@
-//! Promises each new pod its delivery, and keeps the result for the operator alone to write.
+//! Promises each new pod its delivery. An admission policy guards the result.
 
 use crds::names::annotation::{DELIVERY, DELIVERY_PROMISE, DELIVERY_TIME};
-use crds::policy::Service;
 
-use crate::admission::context::{Context, decode};
+use crate::admission::context::Context;
 use crate::admission::{Outcome, Refusal};
-use crate::object::Object;
 
 /// A copy of another pod, as `kubectl debug` or a restore makes, comes with that pod's result.
 pub(crate) fn drop_results(context: &Context<'_>) -> Result<Outcome, Refusal> {
@@ -29,22 +27,6 @@ pub(crate) fn promise(context: &Context<'_>) -> Result<Outcome, Refusal> {
     Ok(outcome)
 }
 
-pub(crate) fn guard_results(context: &Context<'_>) -> Result<Outcome, Refusal> {
-    let request = context.request;
-    let results = |json| {
-        let Object { metadata } = decode(json)?;
-        Ok([DELIVERY, DELIVERY_TIME, DELIVERY_PROMISE].map(|key| metadata.annotation(key).map(str::to_owned)))
-    };
-    if !context.could_forge_results() || results(request.old_object)? == results(request.object)? {
-        return Ok(Outcome::default());
-    }
-    Err(Refusal::new(
-        Service::Lavka,
-        format!("only the courier writes the {DELIVERY} annotations of {}", context.name()),
-        format!("Leave them as they are, and run `ya -n {} lavka` to see the deliveries", request.namespace),
-    ))
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::{Value, json};
@@ -62,18 +44,6 @@ mod tests {
         let forged = pod(json!({DELIVERY: "Delivered", DELIVERY_TIME: "1s", DELIVERY_PROMISE: "30d"}));
         for written in [forged, json!({"metadata": {}, "spec": {}})] {
             assert_eq!(Write::create("pods", written).mutated(&view), pod(json!({DELIVERY_PROMISE: "15m"})));
-        }
-    }
-
-    #[test]
-    fn a_result_cannot_be_written_changed_or_removed() {
-        let view = view(json!({"lavka": {"enabled": true}}));
-        let (late, delivered) = (pod(json!({DELIVERY: "Late"})), pod(json!({DELIVERY: "Delivered"})));
-        for resource in ["pods", "pods/status"] {
-            for (old, new) in [(&late, &delivered), (&late, &pod(json!({}))), (&pod(json!({})), &delivered)] {
-                let refusal = Write::new("UPDATE", resource, old.clone(), new.clone()).refusal(&view);
-                assert!(refusal.unwrap().starts_with("Lavka: only the courier"));
-            }
         }
     }
 

@@ -45,6 +45,10 @@ impl Limits {
         self
     }
 
+    pub fn default_cpu_request(&self) -> Option<Millicores> {
+        self.defaults(Field(Resource::Cpu, Side::Request)).next()
+    }
+
     pub(super) fn defaults(&self, field: Field) -> impl Iterator<Item = Millicores> {
         self.defaults.iter().filter(move |(of, _)| *of == field).map(|(_, amount)| *amount)
     }

@@ -1,27 +1,16 @@
 //! What Taxi does to a new pod.
 
-use std::collections::BTreeMap;
-
 use crds::names::{annotation, class, label};
 use crds::policy::Service;
 
 use crate::admission::context::Context;
 use crate::admission::{Outcome, Refusal};
+use crate::object::LIMIT_RANGER;
 use crate::pod::{Pod, Resources};
 use crate::quantity::Millicores;
 use crate::text::quoted;
 
-const COMFORT_PLUS: &str = "comfort-plus";
-
-/// Our classes and the cluster's global default, by name.
-pub type PriorityClasses = BTreeMap<String, PriorityClass>;
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct PriorityClass {
-    pub value: i32,
-    pub preemption_policy: String,
-    pub global_default: bool,
-}
+pub(super) const COMFORT_PLUS: &str = "comfort-plus";
 
 #[derive(Clone, Copy, Debug)]
 pub struct Usage {
@@ -54,31 +43,8 @@ pub(crate) fn set_tariff(context: &Context<'_>) -> Result<Outcome, Refusal> {
             ));
         }
     };
-    set_class(context, pod, tariff, &mut outcome);
+    super::class::set(context, pod, tariff, &mut outcome);
     Ok(outcome)
-}
-
-/// Gives the pod the class of Plus or of its tariff, unless its author chose one that it may have.
-pub(crate) fn set_class(context: &Context<'_>, pod: &Pod, tariff: &str, outcome: &mut Outcome) {
-    let earned = if context.policy.plus.is_some() { class::PLUS } else { tariff };
-    let classes = &context.view.priority_classes;
-    let chosen = pod.spec.priority_class_name.as_str();
-    let stays = match chosen {
-        "" => false,
-        _ if chosen == earned || chosen == tariff => true,
-        _ if classes.get(chosen).is_some_and(|class| class.global_default) => false,
-        _ => chosen == class::ECONOMY || !chosen.starts_with(class::PREFIX),
-    };
-    match classes.get(earned) {
-        _ if stays => {}
-        // The API server has already filled in the other two fields, and checks that the three agree.
-        Some(class) => {
-            outcome.set(&["spec", "priorityClassName"], earned);
-            outcome.set(&["spec", "priority"], class.value);
-            outcome.set(&["spec", "preemptionPolicy"], class.preemption_policy.as_str());
-        }
-        None => outcome.warnings.push(format!("Taxi: the priority class {earned} is missing. Run `ya doctor`.")),
-    }
 }
 
 /// Gives each container the request that the quota insists on. In audit mode there is no quota, so this says instead
@@ -102,14 +68,25 @@ pub(crate) fn fit_quota(context: &Context<'_>) -> Result<Outcome, Refusal> {
 fn default_requests(pod: &Pod, default: Millicores) -> Outcome {
     let mut outcome = Outcome::default();
     // The quota takes a request for the whole pod instead, and containers' requests could add up to more than it.
-    if pod.spec.resources.as_ref().and_then(Resources::cpu).is_some() {
-        return outcome;
-    }
-    for (list, containers) in [("initContainers", &pod.spec.init_containers), ("containers", &pod.spec.containers)] {
-        for (index, container) in containers.iter().enumerate().filter(|(_, container)| container.cpu().is_none()) {
-            let existing = 3 + container.resources.as_ref().map_or(0, |r| 1 + usize::from(r.requests.is_some()));
+    let is_whole = pod.spec.resources.as_ref().and_then(Resources::cpu).is_some();
+    let noted = pod.metadata.annotation(LIMIT_RANGER).unwrap_or_default();
+    for (list, kind, containers) in [
+        ("initContainers", "init container", &pod.spec.init_containers),
+        ("containers", "container", &pod.spec.containers),
+    ] {
+        for (index, container) in containers.iter().enumerate() {
             let path = ["spec", list, &index.to_string(), "resources", "requests", "cpu"];
-            outcome.set_with_parents(&path, existing, default.to_string());
+            let is_from_our_range = || {
+                let note = format!(" cpu request for {kind} {};", container.name);
+                let requested = container.resources.as_ref().and_then(|all| all.requests.as_ref()?.cpu());
+                requested == Some(default) && format!("{noted};").contains(&note)
+            };
+            if is_whole && is_from_our_range() {
+                outcome.remove(&path);
+            } else if !is_whole && container.cpu().is_none() {
+                let existing = 3 + container.resources.as_ref().map_or(0, |r| 1 + usize::from(r.requests.is_some()));
+                outcome.set_with_parents(&path, existing, default.to_string());
+            }
         }
     }
     outcome

@@ -12,6 +12,8 @@ use crate::quantity::Millicores;
 pub struct Demand {
     pub pending: u32,
     pub total: u32,
+    /// What the namespace's pods requested when none last waited, or what those with a node do now, if that is more.
+    pub established: Millicores,
 }
 
 impl Demand {
@@ -51,6 +53,8 @@ pub struct Queue {
     total: u32,
     requested: u128,
     waiting: BTreeMap<i64, u32>,
+    requested_by_waiting: u128,
+    requested_when_calm: u128,
 }
 
 impl Queue {
@@ -59,7 +63,9 @@ impl Queue {
         self.requested += u128::from(rider.request.0);
         if let Some(since) = rider.waiting_since {
             *self.waiting.entry(since).or_default() += 1;
+            self.requested_by_waiting += u128::from(rider.request.0);
         }
+        self.note_calm();
     }
 
     /// Takes out a rider that was added.
@@ -68,10 +74,23 @@ impl Queue {
         self.requested -= u128::from(rider.request.0);
         if let Some((since, count)) = rider.waiting_since.and_then(|s| Some((s, self.waiting.get_mut(&s)?))) {
             *count -= 1;
+            self.requested_by_waiting -= u128::from(rider.request.0);
             if *count == 0 {
                 self.waiting.remove(&since);
             }
         }
+        self.note_calm();
+    }
+
+    fn note_calm(&mut self) {
+        if self.waiting.is_empty() {
+            self.requested_when_calm = self.requested;
+        }
+    }
+
+    pub fn established(&self) -> Millicores {
+        let most = self.requested_when_calm.max(self.requested - self.requested_by_waiting);
+        Millicores(most.try_into().unwrap_or(u64::MAX))
     }
 
     pub fn requested(&self) -> Millicores {
@@ -86,6 +105,6 @@ impl Queue {
         let pending = self.waiting.range(..=latest).map(|(_, count)| count).sum();
         let next = self.waiting.range(latest + 1..).next();
         let change = next.and_then(|(since, _)| Timestamp::from_second(*since).ok()?.checked_add(patience).ok());
-        (Demand { pending, total: self.total }, change)
+        (Demand { pending, total: self.total, established: self.established() }, change)
     }
 }

@@ -1,9 +1,11 @@
 //! Taxi: a CPU quota that follows demand, and priorities by tariff.
 
 pub(crate) mod admission;
+pub(crate) mod class;
 mod demand;
 
-pub use admission::{PriorityClass, PriorityClasses, Usage};
+pub use admission::Usage;
+pub use class::{PriorityClass, PriorityClasses};
 pub use demand::{Demand, Queue, Rider};
 
 use std::time::Duration;
@@ -57,7 +59,10 @@ impl Settings {
     /// The CPU that the namespace may request at the given demand.
     pub fn quota(&self, bonus: Millicores, demand: Demand) -> Millicores {
         let (numerator, denominator) = self.surge(demand);
-        Millicores((u128::from((self.base + bonus).0) * denominator / numerator) as u64).max(self.floor)
+        let calm = self.base + bonus;
+        // A surge must not deepen an outage, so it leaves room to replace what ran before it.
+        let floor = self.floor.max(with_headroom(demand.established).min(calm));
+        Millicores((u128::from(calm.0) * denominator / numerator) as u64).max(floor)
     }
 
     pub fn status(&self, bonus: Millicores, demand: Demand) -> TaxiStatus {
@@ -72,11 +77,10 @@ impl Settings {
         status.total = (demand.pending > 0).then_some(demand.total.into());
         status
     }
+}
 
-    /// Whether a full surge would push the quota below what the namespace already requests.
-    pub fn is_outgrown(&self, requested: Millicores) -> bool {
-        requested > self.floor
-    }
+fn with_headroom(requested: Millicores) -> Millicores {
+    requested + Millicores(requested.0.div_ceil(4))
 }
 
 pub(crate) fn check_cap(spec: &crds::policy::Taxi, installation: &Installation) -> Result<(), Invalid> {
@@ -94,7 +98,7 @@ pub fn starting_terms(
     floor: Option<Millicores>,
     base: Option<Millicores>,
 ) -> (Millicores, Millicores) {
-    let floor = floor.unwrap_or(requested + Millicores(requested.0.div_ceil(4)));
+    let floor = floor.unwrap_or(with_headroom(requested));
     let base = base.unwrap_or_else(|| Millicores(4000).max(floor + floor));
     (base, floor.min(base))
 }

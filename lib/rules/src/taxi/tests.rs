@@ -11,6 +11,10 @@ fn settings(mut spec: Value) -> Settings {
     policy(json!({"taxi": spec})).taxi.unwrap()
 }
 
+fn demand(pending: u32, total: u32) -> Demand {
+    Demand { pending, total, ..Demand::default() }
+}
+
 fn admitted(annotations: Value, mut spec: Value) -> Value {
     spec.as_object_mut().unwrap().entry("containers").or_insert(json!([]));
     let pod = json!({"metadata": {"annotations": annotations}, "spec": spec});
@@ -20,18 +24,15 @@ fn admitted(annotations: Value, mut spec: Value) -> Value {
 #[test]
 fn the_quota_follows_the_formula() {
     let figures = |pending, total| {
-        let status = settings(json!({})).status(Millicores(0), Demand { pending, total });
+        let status = settings(json!({})).status(Millicores(0), demand(pending, total));
         (status.quota, status.surge, status.jam)
     };
     assert_eq!(figures(0, 0), ("4".into(), "1.00".into(), 0));
     assert_eq!(figures(3, 3), ("1481m".into(), "2.70".into(), 10));
     assert_eq!(figures(1, 2), ("2162m".into(), "1.85".into(), 5));
     assert_eq!(figures(1, 4), ("2807m".into(), "1.43".into(), 3));
-    assert_eq!(
-        settings(json!({"base": "2700m"})).quota(Millicores(0), Demand { pending: 7, total: 7 }),
-        Millicores(1000)
-    );
-    assert_eq!(settings(json!({"floor": 3})).quota(Millicores(0), Demand { pending: 1, total: 1 }), Millicores(3000));
+    assert_eq!(settings(json!({"base": "2700m"})).quota(Millicores(0), demand(7, 7)), Millicores(1000));
+    assert_eq!(settings(json!({"floor": 3})).quota(Millicores(0), demand(1, 1)), Millicores(3000));
 }
 
 #[test]
@@ -60,8 +61,8 @@ fn only_pods_that_have_waited_for_a_node_are_pending() {
         Rider::of(&pod(json)).into_iter().for_each(|rider| queue.add(rider));
     }
     let later = now() + SECOND * 4;
-    assert_eq!(queue.demand(SECOND * 5, now()), (Demand { pending: 1, total: 4 }, Some(later)));
-    assert_eq!(queue.demand(SECOND * 5, later), (Demand { pending: 2, total: 4 }, None));
+    assert_eq!(queue.demand(SECOND * 5, now()), (demand(1, 4), Some(later)));
+    assert_eq!(queue.demand(SECOND * 5, later), (demand(2, 4), None));
 }
 
 #[test]
@@ -72,7 +73,10 @@ fn a_pod_is_charged_until_it_has_finished() {
         let leaving = json!({"metadata": {"deletionTimestamp": now()}, "spec": spec, "status": {"phase": phase}});
         Rider::of(&pod(leaving)).into_iter().for_each(|rider| queue.add(rider));
     }
-    assert_eq!((queue.requested().0, queue.demand(SECOND, now()).0), (100, Demand::default()));
+    assert_eq!(
+        (queue.requested().0, queue.demand(SECOND, now()).0),
+        (100, Demand { established: Millicores(100), ..demand(0, 0) })
+    );
 }
 
 #[test]
@@ -91,6 +95,46 @@ fn a_class_stays_only_if_it_was_chosen_and_is_not_unearned() {
             "nodeSelector": {"disk": "ssd", "yanetes.io/tariff": "comfort-plus"},
         })
     );
+}
+
+#[test]
+fn a_class_that_is_only_named_is_taken_in_any_namespace() {
+    let exemptions = json!([{"name": "all", "expression": "true"}]);
+    let not_enabled = View { policy: None, ..view(json!({})) };
+    let others = [json!({"hiring": {"enabled": true}}), json!({"taxi": {"enabled": true}, "exemptions": exemptions})];
+    for view in others.map(view).into_iter().chain([not_enabled]) {
+        for class in ["ya-plus", "ya-comfort-plus"] {
+            let annotations = json!({"yanetes.io/tariff": "comfort-plus"});
+            let pod = json!({"metadata": {"annotations": annotations}, "spec": {"priorityClassName": class}});
+            let spec = Write::create("pods", pod).mutated(&view)["spec"].take();
+            assert_eq!(json!([spec["priorityClassName"], spec["priority"]]), json!(["usual", 5]), "{class}");
+        }
+    }
+}
+
+#[test]
+fn a_surge_leaves_room_to_replace_what_ran_before_it() {
+    let rider = |node: &str| {
+        let spec = json!({"nodeName": node, "containers": [{"resources": {"requests": {"cpu": "1"}}}]});
+        Rider::of(&pod(json!({"metadata": {"creationTimestamp": now() - SECOND * 60}, "spec": spec}))).unwrap()
+    };
+    let mut queue = Queue::default();
+    (0..2).for_each(|_| queue.add(rider("lost")));
+    for _ in 0..2 {
+        queue.add(rider(""));
+        queue.remove(rider("lost"));
+    }
+    let (jam, _) = queue.demand(SECOND, now());
+    assert_eq!((jam.jam(), settings(json!({})).quota(Millicores(0), jam)), (10, Millicores(2500)));
+    assert_eq!(settings(json!({"base": 2})).quota(Millicores(0), jam), Millicores(2000));
+}
+
+#[test]
+fn a_pod_with_resources_of_its_own_loses_our_limit_ranges_default() {
+    let note = json!({"kubernetes.io/limit-ranger": "LimitRanger plugin set: cpu request for container a"});
+    let containers = ["a", "b"].map(|name| json!({"name": name, "resources": {"requests": {"cpu": "50m"}}}));
+    let spec = admitted(note, json!({"containers": containers, "resources": {"requests": {"cpu": "60m"}}}));
+    assert_eq!(spec["containers"], json!([{"name": "a", "resources": {"requests": {}}}, containers[1]]));
 }
 
 #[test]
@@ -127,7 +171,7 @@ proptest! {
     fn more_demand_never_raises_the_quota(base in 0..i64::MAX, total in 1..u32::MAX, share in 0.0..1.0f64) {
         let settings = settings(json!({"base": format!("{base}m"), "floor": format!("{}m", base / 2)}));
         let pending = (f64::from(total) * share) as u32;
-        let (quota, next) = (settings.quota(Millicores(0), Demand { pending, total }), settings.quota(Millicores(0), Demand { pending: pending + 1, total }));
+        let (quota, next) = (settings.quota(Millicores(0), demand(pending, total)), settings.quota(Millicores(0), demand(pending + 1, total)));
         prop_assert!(settings.floor <= next && next <= quota && quota <= settings.base);
     }
 }

@@ -3,6 +3,7 @@
 use crds::names::annotation;
 use crds::policy::Service;
 
+use super::presenters::brings_ticket;
 use super::{State, Ticket, Unusable, Use};
 use crate::admission::context::Context;
 use crate::admission::{Effect, Operation, Outcome, Refusal, Request};
@@ -17,15 +18,27 @@ pub fn needs_workload_ticket(request: &Request<'_>) -> bool {
 
 pub(crate) fn require_ticket(context: &Context<'_>) -> Result<Outcome, Refusal> {
     let mut outcome = Outcome::default();
-    if context.is_change() {
-        let ticket = ticket(context)?;
-        if context.repeats_deletion() {
-            return Ok(outcome);
+    if !context.is_change() {
+        return Ok(outcome);
+    }
+    let (ticket, account) = (ticket(context)?, &*context.request.user_info.username);
+    let grant = context.view.approvals.get(&ticket);
+    if grant.is_some_and(|grant| !grant.was_presented_by(account)) {
+        let written =
+            context.metadata().ok().and_then(|metadata| metadata.annotation(annotation::TICKET)?.parse().ok());
+        if written.as_ref() == Some(&ticket) && brings_ticket(context.request) {
+            outcome.effects.push(Effect::TicketPresented(ticket.clone()));
+        } else if assigned(context).is_none() {
+            let cause = format!("somebody else left {ticket} on it");
+            return Err(refusal(context, &cause, "An owner", "TICKET"));
         }
+    }
+    if !context.repeats_deletion() {
         outcome.effects.push(Effect::TicketUsed(Use {
+            approved_by: grant.map(|grant| grant.approved_by.clone()).unwrap_or_default(),
             ticket,
             namespace: context.request.namespace.to_string(),
-            account: context.request.user_info.username.to_string(),
+            account: account.into(),
             change: context.change(),
             time: context.now,
         }));

@@ -5,6 +5,7 @@ pub(crate) mod approve;
 pub(crate) mod helm;
 pub mod holds;
 mod manifests;
+pub mod presenters;
 pub(crate) mod stamp;
 mod ticket;
 
@@ -58,6 +59,8 @@ pub struct Grant {
     /// Whether it is an incident's, which its approver may use in spite of four eyes.
     pub incident: bool,
     pub holds: Vec<Hold>,
+    /// The accounts that have brought the ticket themselves.
+    pub presenters: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
@@ -78,6 +81,7 @@ impl Grant {
             assignees: spec.assignees.clone(),
             incident: spec.incident.is_some(),
             holds: Vec::new(),
+            presenters: Vec::new(),
         })
     }
 
@@ -138,6 +142,7 @@ pub struct Use {
     pub namespace: String,
     pub ticket: Ticket,
     pub account: String,
+    pub approved_by: String,
     pub change: String,
     pub time: Timestamp,
 }

@@ -80,6 +80,41 @@ fn a_delete_and_a_scale_go_by_the_stored_ticket() {
 }
 
 #[test]
+fn a_ticket_left_on_an_object_serves_only_those_who_bring_it() {
+    let update = |manager: &str, old: &Value, new: &Value| {
+        let mut write = Write::new("UPDATE", "deployments.apps", old.clone(), new.clone()).by("next");
+        write.0["options"] = json!({"fieldManager": manager});
+        let decision = write.decide(Phase::Validate, &tracked());
+        assert!(decision.refusal.is_none_or(|refusal| refusal.cause.ends_with("somebody else left OK-1 on it")));
+        decision.effects.contains(&Effect::TicketPresented("OK-1".parse().unwrap()))
+    };
+    let mut left = object("OK-1");
+    let owned = json!({"f:metadata": {"f:annotations": {"f:yanetes.io/ticket": {}}}});
+    left["metadata"]["managedFields"] = json!([{"manager": "ya", "operation": "Apply", "fieldsV1": owned}]);
+    assert!(update("kubectl-annotate", &object("OLD-1"), &left));
+    for (manager, brings) in [("ya", true), ("ya-ticket", true), ("kubectl-set", false), ("", false)] {
+        assert_eq!(update(manager, &left, &left), brings, "{manager}");
+    }
+
+    let mut patched = left.clone();
+    patched["metadata"]["managedFields"].as_array_mut().unwrap().push(json!({"manager": "ya", "operation": "Update"}));
+    assert!(!update("ya", &left, &patched));
+    for (manifest, brings) in [(object("OK-1"), true), (json!({}), false)] {
+        let mut applied = left.clone();
+        applied["metadata"]["annotations"]["kubectl.kubernetes.io/last-applied-configuration"] =
+            manifest.to_string().into();
+        assert_eq!(update("kubectl-client-side-apply", &left, &applied), brings);
+    }
+
+    let scale = Write::new("UPDATE", "deployments.apps/scale", json!({}), json!({}));
+    for write in [scale, Write::new("DELETE", "deployments.apps", left, Value::Null)] {
+        let view = View { workload_ticket: Some("OK-1".into()), ..tracked() };
+        assert_eq!(write.refusal(&view), None);
+        assert!(write.by("next").refusal(&view).unwrap().contains("somebody else left OK-1"));
+    }
+}
+
+#[test]
 fn some_writes_need_no_ticket() {
     let free =
         |resource: &str, old: Value, new: Value| Write::new("UPDATE", resource, old, new).refusal(&tracked()).is_none();
@@ -92,6 +127,7 @@ fn some_writes_need_no_ticket() {
 
     let team = json!({"metadata": {"annotations": {"yanetes.io/team": "Search"}, "managedFields": []}});
     assert!(free("pods", json!({"metadata": {}}), team.clone()));
+    assert!(free("deployments.apps", json!({"metadata": {}}), team.clone()));
     assert!(!free("configmaps", json!({"metadata": {}}), team.clone()));
     assert!(!free("pods", json!({"metadata": {"labels": {"a": "b"}}}), team));
 
