@@ -92,6 +92,20 @@ pub struct ApprovalStatus {
     pub history: Vec<TicketUse>,
 }
 
+impl ApprovalStatus {
+    /// The presenters, oldest first. An approval from before they were recorded has only its uses to go by, and those
+    /// uses name no approver.
+    pub fn all_presenters(&self) -> Vec<String> {
+        let mut all = self.presenters.clone();
+        for used in self.history.iter().filter(|used| used.approved_by.is_none()) {
+            if !all.contains(&used.account) {
+                all.push(used.account.clone());
+            }
+        }
+        all.split_off(all.len().saturating_sub(PRESENTER_LIMIT))
+    }
+}
+
 /// One account's hold on a ticket.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]

@@ -12,7 +12,7 @@ use crate::probe;
 /// Bounds the requests that a stranger's reviews can cause.
 const PACE: Duration = Duration::from_millis(250);
 const TIMEOUT: Duration = Duration::from_secs(2);
-/// A replica that has just started does not wait to be asked, until it has one proof.
+/// A replica that has just started does not wait to be asked, so that it knows each API server before its first review.
 const UNASKED_ROUNDS: usize = 30;
 
 pub(crate) struct Prover {
@@ -28,7 +28,7 @@ impl Prover {
         let mut unasked = 0..UNASKED_ROUNDS;
         loop {
             let wanted = self.callers.proof_is_wanted();
-            match !self.callers.has_proof() && unasked.next().is_some() {
+            match unasked.next().is_some() {
                 true => drop(timeout(PACE * 4, wanted).await),
                 false => wanted.await,
             }

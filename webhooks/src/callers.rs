@@ -16,8 +16,8 @@ use axum::response::{IntoResponse, Response};
 use index::Index;
 use ipnet::IpNet;
 use parking_lot::{Mutex, RwLock};
-use serve::crowd::{Crowd, Limits, Place};
-use serve::http::{Peer, VerifiedClient};
+use serve::crowd::{Crowd, Limits};
+use serve::http::{Admission, Peer, VerifiedClient};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep};
 
@@ -58,12 +58,12 @@ pub struct Doorman {
 }
 
 impl Doorman {
-    /// The API server needs no place.
-    pub fn admit(&self, address: IpAddr) -> Option<Option<Place>> {
+    pub fn admit(&self, address: IpAddr) -> Admission {
         if self.callers.is_api_server(address) {
-            return Some(None);
+            return Admission::Freely;
         }
-        self.crowds[usize::from(self.callers.index.occupant(address).is_none())].admit(address).map(Some)
+        let crowd = &self.crowds[usize::from(self.callers.index.occupant(address).is_none())];
+        crowd.admit(address).map_or(Admission::Refused, Admission::Once)
     }
 }
 
@@ -90,10 +90,6 @@ impl Callers {
         *self.secret.lock() = Some(secret.into());
     }
 
-    pub fn has_proof(&self) -> bool {
-        !self.proved.read().is_empty()
-    }
-
     pub(crate) fn hear(&self, address: IpAddr, secret: &str) {
         if self.secret.lock().as_deref() == Some(secret) {
             let pod = self.index.occupant(address).map(|occupant| occupant.listing.uid.clone());
@@ -103,13 +99,13 @@ impl Callers {
         }
     }
 
-    /// Managed clusters tunnel the API server's calls through pods of `kube-system`, whose accounts are the control
-    /// plane anyway. Loopback is `kubectl port-forward`, which takes an administrator of our namespace.
+    /// A cluster may have more of Konnectivity's agents than could be proved in time. Loopback is
+    /// `kubectl port-forward`, which takes an administrator of our namespace.
     fn is_api_server(&self, address: IpAddr) -> bool {
         let occupant = self.index.occupant(address);
         let pod = occupant.as_ref().map(|occupant| &*occupant.listing.uid);
         self.proved.read().get(&address).is_some_and(|then| then.as_deref() == pod)
-            || occupant.is_some_and(|occupant| occupant.in_kube_system)
+            || occupant.is_some_and(|occupant| occupant.is_tunnel)
             || address.is_loopback()
             || self.given.iter().any(|network| network.contains(&address))
     }

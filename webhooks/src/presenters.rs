@@ -24,7 +24,8 @@ impl Webhooks {
     pub(crate) async fn has_presented(&self, request: &Request<'_>, ticket: &Ticket) -> bool {
         let stored = timeout(TIMEOUT, self.approvals(request).get(&ticket.object_name())).await;
         let status = stored.ok().and_then(|approval| approval.ok()?.status);
-        status.is_some_and(|status| status.presenters.iter().any(|account| *account == request.user_info.username))
+        status
+            .is_some_and(|status| status.all_presenters().iter().any(|account| *account == request.user_info.username))
     }
 
     /// If this fails the write is admitted all the same, and the account brings the ticket again with its next.
@@ -35,7 +36,7 @@ impl Webhooks {
             loop {
                 let approval = approvals.get(&name).await?;
                 let version = approval.resource_version();
-                let mut presenters = approval.status.unwrap_or_default().presenters;
+                let mut presenters = approval.status.unwrap_or_default().all_presenters();
                 if presenters.iter().any(|known| known == account) {
                     return Ok(());
                 }

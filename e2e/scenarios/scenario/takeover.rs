@@ -57,6 +57,7 @@ fn superapp_cannot_repoint_its_webhooks_or_reach_a_namespace_with_no_policy() {
 
     let label =
         |labels: &str| superapp.kubectl(&format!("label namespace {} {labels} --dry-run=server", shop.namespace));
+    label("example.test/trusted=true").refused(&["only its own labels"]);
     label("yanetes.io/enabled=true yanetes.io/pods=true").refused(&["is eligible and has a policy"]);
     label("yanetes.io/enabled=true yanetes.io/enabling=true").refused(&["yanetes-enabling"]);
     superapp.kubectl("create quota yanetes-taxi --hard pods=0").refused(&["only in a namespace that is enabled"]);

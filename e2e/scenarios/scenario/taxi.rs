@@ -99,7 +99,12 @@ fn naming_a_class_earns_nothing_in_any_namespace() {
     }
     let mut web = deployment("web", "idle");
     web["spec"]["template"]["spec"]["priorityClassName"] = "ya-plus".into();
-    plain.editor.create(web).ok();
+    for shop in [&plain, &hiring] {
+        shop.editor.create(&web).refused(&["Taxi: ", "have not earned"]);
+    }
+    // As if it had been stored before we were installed.
+    plain.user("system:apiserver --as-group system:masters").create(web).ok();
+    plain.editor.kubectl("label deployment web a=b").ok();
     eventually_eq(0, || plain.get("pods")["items"][0]["spec"]["priority"].take());
 }
 

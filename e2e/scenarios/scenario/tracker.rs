@@ -136,6 +136,12 @@ fn a_ticket_left_on_an_object_is_no_licence_for_the_next_person() {
     }
     changes[..3].iter().for_each(|change| drop(ci.kubectl(change).ok()));
 
+    shop.owner.ya("approve DEPLOY-2").ok();
+    ci.kubectl("annotate --overwrite deployment web yanetes.io/ticket=DEPLOY-2").ok();
+    eventually_eq(2, || shop.names("replicasets").len());
+    shop.editor.kubectl("rollout undo deployment/web").refused(&["somebody else left DEPLOY-1 on it"]);
+    ci.kubectl("rollout undo deployment/web").ok();
+
     // Bringing the ticket is another matter, by whichever tool.
     shop.user("a").ya_with("apply -f - --ticket DEPLOY-1", release(2)).ok();
     shop.user("b").kubectl_with("apply -f -", release(3)).ok();

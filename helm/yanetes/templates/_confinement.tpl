@@ -71,7 +71,7 @@ validations:
 
 {{/*
 Other labels set a namespace's Pod Security level and select it for network policies. This sees what other parties'
-webhooks add to our patch too, so it lets in new keys unless they are Kubernetes' own.
+webhooks add to our patch too, so a write of our labels may bring keys that are not Kubernetes' own.
 */}}
 {{- define "yanetes.confine.namespaces" -}}
 matchConstraints:
@@ -85,6 +85,8 @@ validations:
   - message: {{ .name }} may change only its own labels on a namespace.
     expression: >-
       variables.before.all(key, key in variables.ours || key == 'yanetes.io/glass' || variables.before[?key] == variables.after[?key])
+      && ((variables.ours + ['yanetes.io/glass']).exists(key, variables.before[?key] != variables.after[?key])
+      || (variables.before == variables.after && object.metadata.?annotations == oldObject.metadata.?annotations))
       && variables.after.all(key, key in variables.before || !key.contains('kubernetes.io/'))
       && {{ include "yanetes.sameBut" (list "metadata.?annotations" "!key.contains('kubernetes.io/')") }}
       && {{ include "yanetes.sameOwners" . }}

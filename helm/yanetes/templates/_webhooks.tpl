@@ -28,6 +28,7 @@ One webhook. Takes a dict of:
   mode       it takes only the namespaces in this mode
   failsOpen  whether writes go through while we are down, as they always do in audit mode
   labels     the namespace labels that must be present; `without` names one that must not
+  unaudited  whether it leaves out the namespaces in audit mode
   condition  CEL that keeps other requests away
 One that goes by labels leaves out a namespace whose glass is broken.
 */}}
@@ -56,6 +57,9 @@ One that goes by labels leaves out a namespace whose glass is broken.
       {{- end }}
       {{- with .without }}
       - {key: yanetes.io/{{ . }}, operator: DoesNotExist}
+      {{- end }}
+      {{- if .unaudited }}
+      - {key: yanetes.io/mode, operator: NotIn, values: [audit]}
       {{- end }}
       {{- with .mode }}
       - {key: yanetes.io/mode, operator: In, values: [{{ . }}]}
@@ -109,4 +113,9 @@ rules:
   - {operations: [CREATE, UPDATE], apiGroups: [apps], resources: [deployments, replicasets, statefulsets, daemonsets]}
   - {operations: [CREATE, UPDATE], apiGroups: [batch], resources: [jobs, cronjobs]}
   - {operations: [CREATE, UPDATE], apiGroups: [""], resources: [replicationcontrollers]}
+{{- end }}
+
+{{- define "yanetes.templateNamesClass" -}}
+[[object, oldObject].map(one, one == null ? '' : one.spec.?jobTemplate.?spec.orValue(one.spec).?template.?spec.?priorityClassName.orValue(''))]
+.exists(names, names[0] in ['ya-plus', 'ya-comfort-plus'] && names[0] != names[1])
 {{- end }}

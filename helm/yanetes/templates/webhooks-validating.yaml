@@ -11,6 +11,8 @@
 {{- /* `advice` only warns. Where every write is judged, `changes` already brings a workload to us. */}}
 {{- $webhooks := list
   (dict "name" "advice" "failsOpen" true "labels" (list "pods") "without" "writes" "rules" $workloads "condition" (include "yanetes.notControlPlane" .))
+  (dict "name" "classes" "unaudited" true "without" "writes" "rules" $workloads
+    "condition" (printf "%s && %s" (include "yanetes.templateNamesClass" .) (include "yanetes.notControlPlane" .)))
   (dict "name" "policies" "rules" $policies "condition" (include "yanetes.specIsNew" .))
   (dict "name" "releases" "rules" $releases)
 }}

@@ -128,7 +128,8 @@ pub(crate) struct StoredPod {
 #[derive(Clone)]
 pub struct Occupant {
     pub listing: Arc<Listing>,
-    pub in_kube_system: bool,
+    /// Whether it is one of the agents through which managed clusters' API servers reach pods.
+    pub is_tunnel: bool,
 }
 
 /// The ResourceQuota with Taxi's name.

@@ -17,6 +17,7 @@ use tokio::net::TcpListener;
 use tokio::time::{sleep, timeout};
 use tokio_util::task::TaskTracker;
 
+use crate::crowd::Place;
 use crate::shutdown::Shutdown;
 use crate::tls::Tls;
 
@@ -33,6 +34,15 @@ pub struct VerifiedClient;
 #[derive(Clone, Copy)]
 pub struct Peer(pub IpAddr);
 
+/// What a new connection may do.
+pub enum Admission {
+    Freely,
+    /// One request, so that a ration of connections is one of requests too. A client certificate lifts that.
+    Once(Place),
+    /// It is hung up on before it costs anything.
+    Refused,
+}
+
 /// Listens on every address, of both families where the host has IPv6.
 pub async fn listen(port: u16) -> io::Result<TcpListener> {
     match TcpListener::bind((Ipv6Addr::UNSPECIFIED, port)).await {
@@ -45,13 +55,12 @@ pub async fn listen(port: u16) -> io::Result<TcpListener> {
 
 /// Returns once the shutdown has come and the requests under way are answered.
 pub async fn serve(listener: TcpListener, router: Router, tls: Option<Arc<Tls>>, shutdown: Shutdown) {
-    serve_those(|_| Some(()), listener, router, tls, shutdown).await;
+    serve_those(|_| Admission::Freely, listener, router, tls, shutdown).await;
 }
 
-/// The same, for the peers that `admit` gives a ticket, which is held as long as the connection. Others are hung up on
-/// before they cost anything.
-pub async fn serve_those<Ticket: Send + 'static>(
-    admit: impl Fn(IpAddr) -> Option<Ticket>,
+/// The same, for the peers that are admitted.
+pub async fn serve_those(
+    admit: impl Fn(IpAddr) -> Admission,
     listener: TcpListener,
     router: Router,
     tls: Option<Arc<Tls>>,
@@ -67,16 +76,18 @@ pub async fn serve_those<Ticket: Send + 'static>(
                 continue;
             }
         };
-        let Some(ticket) = admit(peer.0).filter(|_| stream.set_nodelay(true).is_ok()) else { continue };
+        let admission = admit(peer.0);
+        if matches!(admission, Admission::Refused) || stream.set_nodelay(true).is_err() {
+            continue;
+        }
         let (router, tls, shutdown) = (router.clone(), tls.clone(), shutdown.clone());
         connections.spawn(async move {
-            let _held = ticket;
-            let Some(tls) = tls else { return converse(stream, peer, false, router, shutdown).await };
+            let Some(tls) = tls else { return converse(stream, (peer, admission), false, router, shutdown).await };
             let Some(acceptor) = tls.acceptor() else { return };
             match timeout(HANDSHAKE, acceptor.accept(stream)).await.unwrap_or_else(|elapsed| Err(elapsed.into())) {
                 Ok(stream) => {
                     let verified = stream.get_ref().1.peer_certificates().is_some();
-                    converse(stream, peer, verified, router, shutdown).await;
+                    converse(stream, (peer, admission), verified, router, shutdown).await;
                 }
                 Err(error) => tracing::debug!(%error, "the TLS handshake failed"),
             }
@@ -91,7 +102,7 @@ pub async fn serve_those<Ticket: Send + 'static>(
 
 async fn converse(
     stream: impl AsyncRead + AsyncWrite + Unpin,
-    peer: Peer,
+    (peer, admission): (Peer, Admission),
     verified: bool,
     router: Router,
     shutdown: Shutdown,
@@ -113,6 +124,7 @@ async fn converse(
         }
     });
     let mut builder = http1::Builder::new();
+    builder.keep_alive(verified || matches!(admission, Admission::Freely));
     builder.timer(TokioTimer::new()).header_read_timeout(IDLE).max_buf_size(64 * 1024);
     let mut connection = std::pin::pin!(builder.serve_connection(TokioIo::new(stream), service));
     let result = match shutdown.stopping.run_until_cancelled(connection.as_mut()).await {

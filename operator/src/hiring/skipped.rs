@@ -1,9 +1,13 @@
 //! Opens a record for a pod that came in while we were down or enforcement was lifted. That makes it a candidate.
 
+use crds::names::annotation;
 use index::Kind;
 use jiff::Timestamp;
-use rules::hiring::{Record, unseen_since};
+use kube::Error::SerdeError;
+use rules::hiring::{Record, is_exempt, unseen_since};
+use rules::pod::Pod;
 use serde_json::json;
+use serde_json::value::RawValue;
 
 use crate::controllers::Context;
 use crate::events::{self, Note};
@@ -13,9 +17,16 @@ pub(super) async fn enrol(context: &Context, namespace: &str, name: &str) -> kub
     if !context.index.has_skipped_interview(namespace, name) {
         return Ok(());
     }
-    let Some(pod) = pods::get(&context.client, namespace, name).await?.filter(|pod| unseen_since(pod).is_some()) else {
+    let json = RawValue::from_string(pods::json(&context.client, namespace, name).await?).map_err(SerdeError)?;
+    let pod: Pod = serde_json::from_str(json.get()).map_err(SerdeError)?;
+    let stored = context.index.policy(namespace);
+    let Some((created, policy)) = unseen_since(&pod).zip(stored.as_ref().and_then(|stored| stored.valid())) else {
         return Ok(());
     };
+    if policy.has_exemptions() && context.lanes.run(namespace, || is_exempt(policy, &pod, &json)).await {
+        let metadata = json!({"uid": pod.metadata.uid, "annotations": {annotation::INTERVIEW_WAIVED: created}});
+        return pods::record(&context.client, namespace, name, json!({"metadata": metadata})).await.map(drop);
+    }
     let conditions = Record::default().with(&[], false, Timestamp::now()).conditions();
     let patch =
         json!({"metadata": {"resourceVersion": pod.metadata.resource_version}, "status": {"conditions": conditions}});

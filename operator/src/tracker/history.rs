@@ -92,12 +92,13 @@ async fn write(context: &Context, namespace: &str, ticket: &Ticket, batch: &Batc
     let uid = loop {
         let Some(approval) = approvals.get_opt(&name).await? else { return Ok(()) };
         let mut status = ApprovalStatus::deserialize(&approval.data["status"]).unwrap_or_default();
+        let presenters = status.all_presenters();
         status.history.extend(batch.latest.iter().cloned());
         status.history.sort_by_key(|used| used.time.0);
         let history = &status.history[status.history.len().saturating_sub(HISTORY_LIMIT)..];
         let patch = json!({
             "metadata": {"resourceVersion": approval.resource_version()},
-            "status": {"uses": status.uses.saturating_add(batch.count), "history": history},
+            "status": {"uses": status.uses.saturating_add(batch.count), "history": history, "presenters": presenters},
         });
         match cluster::merge(&approvals, &name, patch).await {
             // Only a conflict is certain not to have been counted.

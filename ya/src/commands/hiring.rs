@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use clap::Args;
 use crds::names::annotation;
+use k8s_openapi::api::apps::v1::ReplicaSet;
 use k8s_openapi::api::core::v1::Pod as PodKind;
 use kube::api::Patch;
 use rules::hiring::{Candidate, Reason, Record, Section, Workload, parse_team};
@@ -95,20 +96,29 @@ async fn annotate(cluster: &Cluster, pod: &Pod, key: &str, value: &str) -> Resul
 
 /// Annotates the topmost built-in owner. That is not part of its template, so it restarts nothing.
 async fn place_workload(cluster: &Cluster, pod: &Pod, team: &str) -> Result<()> {
+    let url = |workload: &Workload| kube::core::Request::new(workload.collection(&cluster.namespace));
     let (mut next, mut top) = (Workload::controlling(&pod.metadata), None);
     for _ in 0..Workload::LONGEST_CHAIN {
         let Some(workload) = next else { break };
-        let kind = kube::core::Request::new(workload.collection(&cluster.namespace));
-        let get = kind.get_metadata(&workload.name, &Default::default()).map_err(kube::Error::BuildRequest)?;
+        let get =
+            url(&workload).get_metadata(&workload.name, &Default::default()).map_err(kube::Error::BuildRequest)?;
         let Some(Object { metadata }) = listing::unless_gone(cluster.client.request(get).await)? else { break };
-        (next, top) = (Workload::controlling(&metadata), Some((kind, metadata)));
+        (next, top) = (Workload::controlling(&metadata), Some((workload, metadata)));
     }
-    let Some((kind, metadata)) = top.filter(|(_, top)| top.annotation(annotation::TEAM) != Some(team)) else {
-        return Ok(());
-    };
+    let mut owners = Vec::from_iter(top);
+    // `kubectl rollout undo` gives a Deployment the annotations of an old ReplicaSet.
+    if let Some(deployment) = owners.first().map(|(top, _)| top.clone()).filter(|top| top.resource == "deployments") {
+        let sets = cluster.list::<ReplicaSet, Object>(Default::default()).await?.into_iter().map(|set| set.metadata);
+        let own = sets.filter(|set| Workload::controlling(set).as_ref() == Some(&deployment));
+        owners.extend(own.map(|set| (Workload { resource: "replicasets", name: set.name.clone(), ..deployment }, set)));
+    }
     let patch = Patch::Merge(json!({"metadata": {"annotations": {annotation::TEAM: team}}}));
-    let patch = kind.patch(&metadata.name, &patch_as_ya(false), &patch).map_err(kube::Error::BuildRequest)?;
-    Ok(cluster.client.request_text(patch).await.map(drop)?)
+    // The Deployment comes last, as its controller would copy the annotation to a ReplicaSet before us.
+    for (owner, _) in owners.iter().rev().filter(|(_, stored)| stored.annotation(annotation::TEAM) != Some(team)) {
+        let patch = url(owner).patch(&owner.name, &patch_as_ya(false), &patch).map_err(kube::Error::BuildRequest)?;
+        cluster.client.request_text(patch).await?;
+    }
+    Ok(())
 }
 
 /// Waits until the operator has acted on an annotation.

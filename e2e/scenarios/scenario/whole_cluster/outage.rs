@@ -60,8 +60,13 @@ fn workloads_heal_while_we_are_down_and_are_interviewed_on_our_return() {
     let shop = Namespace::alone("heal");
     let mut flawed = deployment("flawed", "app --status 500");
     flawed["spec"]["replicas"] = 0.into();
-    let workloads =
-        [deployment("web", "app"), workload("StatefulSet", "db", "app"), workload("DaemonSet", "agent", "app"), flawed];
+    let workloads = [
+        deployment("web", "app"),
+        workload("StatefulSet", "db", "app"),
+        workload("DaemonSet", "agent", "app"),
+        deployment("exempt", "app"),
+        flawed,
+    ];
     shop.editor.create(workloads.iter().map(Value::to_string).collect::<String>()).ok();
     let nodes = shop.names("nodes -l kubernetes.io/os=linux");
     let agents = || shop.get("daemonset agent")["status"]["desiredNumberScheduled"].as_u64().unwrap() as usize;
@@ -70,6 +75,8 @@ fn workloads_heal_while_we_are_down_and_are_interviewed_on_our_return() {
     shop.owner
         .ya("enable --set hiring.defaultTeam=Search --set hiring.requests=30 --set hiring.requestsPerSecond=5")
         .ok();
+    let exemption = "[{name: a, services: [hiring], expression: \"object.metadata.labels.app in ['exempt']\"}]";
+    shop.owner.ya(&format!("enable --set {}", shlex::try_quote(&format!("exemptions={exemption}")).unwrap())).ok();
     shop.owner.ya("plus on").ok();
     shop.owner.ya("approve DEPLOY-1").ok();
     shop.editor.create(annotated(pod("halfway", "app"), "ticket", "DEPLOY-1")).ok();
@@ -89,6 +96,7 @@ fn workloads_heal_while_we_are_down_and_are_interviewed_on_our_return() {
     shop.kubectl(&format!("uncordon {node}")).ok();
     assert!(nodes.len() > 1 && drained.success, "{drained:?}");
     old[1..].iter().for_each(|pod| drop(shop.evict(pod).ok()));
+    shop.evict(&shop.await_pods("exempt", 1, "Ready")[0]).ok();
     let autoscaler = shop.user("system:serviceaccount:kube-system:horizontal-pod-autoscaler");
     let scale = json!({"apiVersion": "autoscaling/v1", "kind": "Scale", "metadata": {"name": "flawed"}, "spec": {"replicas": 1}});
     let path = format!("/apis/apps/v1/namespaces/{}/deployments/flawed/scale", shop.namespace);
@@ -109,6 +117,11 @@ fn workloads_heal_while_we_are_down_and_are_interviewed_on_our_return() {
     }
     assert!(shop.await_reason(flawed, "Hired", "Rejected").contains("takes traffic"));
     assert_eq!(shop.condition(flawed, "Ready")["status"], "True");
+    let exempt = &shop.await_pods("exempt", 1, "Ready")[0];
+    assert!(
+        shop.get(&format!("pod {exempt}")).to_string().contains("interview-waived")
+            && shop.interviews(exempt).is_empty()
+    );
     shop.viewer.ya("status").says(&[flawed, "HTTP 500"]);
     eventually_eq(healed.len() + 1, || shop.list("events --field-selector reason=InterviewSkipped").len());
 }

@@ -102,7 +102,8 @@ impl Projection for Approval {
     fn store(index: &Index, (name, ticket): &Key, object: Option<Self>) {
         let Ok(ticket) = ticket.parse::<Ticket>() else { return };
         let status = object.as_ref().and_then(|object| ApprovalStatus::deserialize(&object.0.status).ok());
-        let ApprovalStatus { conditions, holds, presenters, .. } = status.unwrap_or_default();
+        let status = status.unwrap_or_default();
+        let (presenters, ApprovalStatus { conditions, holds, .. }) = (status.all_presenters(), status);
         let grant = object.as_ref().and_then(|object| Grant::of(&ApprovalSpec::deserialize(&object.0.spec).ok()?));
         let grant = grant.map(|grant| Grant { holds, presenters, ..grant });
         index.state.write().edit(name, |namespace| {

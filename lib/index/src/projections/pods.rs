@@ -97,7 +97,12 @@ fn store_listing(index: &Index, (name, pod_name): (&String, &String), state: &mu
         Some(new) => namespace.listings.insert(pod_name.as_str().into(), new.clone()),
         None => namespace.listings.remove(pod_name.as_str()),
     });
-    store_address(name, state, old.as_deref(), new.as_ref());
+    store_address(
+        name == "kube-system" && pod_name.starts_with("konnectivity-agent"),
+        state,
+        old.as_deref(),
+        new.as_ref(),
+    );
     let (old, new) = (old.as_deref(), new.as_deref());
     let burden = |listing: Option<&Listing>| listing.and_then(|listing| Some((listing.node.clone(), listing.load?)));
     if burden(old) != burden(new) {
@@ -113,7 +118,7 @@ fn store_listing(index: &Index, (name, pod_name): (&String, &String), state: &mu
     }
 }
 
-fn store_address(namespace: &str, state: &mut State, old: Option<&Listing>, new: Option<&Arc<Listing>>) {
+fn store_address(is_tunnel: bool, state: &mut State, old: Option<&Listing>, new: Option<&Arc<Listing>>) {
     let tenancy = |listing: &Listing| Some((listing.address?, listing.uid.clone()));
     if old.and_then(tenancy) == new.and_then(|new| tenancy(new)) {
         return;
@@ -124,7 +129,6 @@ fn store_address(namespace: &str, state: &mut State, old: Option<&Listing>, new:
     {
         state.addresses.remove(&address);
     }
-    let occupant =
-        |listing: &Arc<Listing>| Occupant { listing: listing.clone(), in_kube_system: namespace == "kube-system" };
+    let occupant = |listing: &Arc<Listing>| Occupant { listing: listing.clone(), is_tunnel };
     state.addresses.extend(new.and_then(|listing| Some((listing.address?, occupant(listing)))));
 }

@@ -176,8 +176,10 @@ fn run_services(
             }
         }
     }
-    if phase == Phase::Mutate {
-        taxi::class::take_unearned(&context, &mut total).or_else(&mut refuse)?;
+    // Our priority classes can be named in any namespace.
+    match phase {
+        Phase::Mutate => taxi::class::take_unearned(&context, &mut total).or_else(&mut refuse)?,
+        Phase::Validate => taxi::class::refuse_unearned(&context).or_else(&mut refuse)?,
     }
     let annotations = std::mem::take(&mut total.annotations);
     if !annotations.is_empty() {

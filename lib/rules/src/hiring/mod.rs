@@ -18,7 +18,7 @@ pub use architecture::Architecture;
 pub use candidate::{Candidate, Next};
 pub use exercise::{Answer, Exercise};
 pub use record::{Mark, Reason, Record, Section, Verdict};
-pub use skipped::unseen_since;
+pub use skipped::{is_exempt, unseen_since};
 pub(crate) use target::application;
 pub use target::{Protocol, Target, request_path};
 pub use team::{BadTeam, Workload, parse_team};

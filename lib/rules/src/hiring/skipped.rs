@@ -3,11 +3,15 @@
 use std::time::Duration;
 
 use crds::names::annotation;
+use crds::policy::Service;
 use jiff::Timestamp;
+use serde_json::value::RawValue;
 
-use super::Section;
+use super::{Section, Workload};
+use crate::admission::{Kind, Request, Resource, User};
 use crate::duration::MINUTE;
 use crate::pod::Pod;
+use crate::policy::Policy;
 
 /// Between our clock at admission and the API server's at creation.
 const SKEW: Duration = MINUTE.saturating_mul(5);
@@ -38,4 +42,26 @@ pub fn unseen_since(pod: &Pod) -> Option<Timestamp> {
     let needs_none = is_mirror || is_of_job(pod) || crate::lavka::is_shelf(pod);
     let created = pod.metadata.creation_timestamp?;
     (pod.is_active() && !needs_none && !is_on_file(pod) && !is_waived(pod, created, SKEW)).then_some(created)
+}
+
+/// Whether the policy would have exempted the pod, going by the controller that makes its kind of workload's pods.
+pub fn is_exempt(policy: &Policy, pod: &Pod, json: &RawValue) -> bool {
+    let maker = match Workload::controlling(&pod.metadata).map(|workload| workload.resource) {
+        Some("replicasets") => "replicaset",
+        Some("statefulsets") => "statefulset",
+        Some("daemonsets") => "daemon-set",
+        Some("replicationcontrollers") => "replication",
+        _ => "",
+    };
+    let account = format!("system:serviceaccount:kube-system:{maker}-controller");
+    let request = Request {
+        kind: Kind { version: "v1".into(), kind: "Pod".into(), ..Kind::default() },
+        resource: Resource { version: "v1".into(), resource: "pods".into(), ..Resource::default() },
+        name: pod.metadata.name.as_str().into(),
+        namespace: pod.metadata.namespace.as_str().into(),
+        user_info: User::named(if maker.is_empty() { "" } else { &account }),
+        object: Some(json),
+        ..Request::default()
+    };
+    policy.exemptions.evaluate(&request).exempt_from(Service::Hiring)
 }

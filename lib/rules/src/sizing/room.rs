@@ -86,7 +86,9 @@ impl Room<'_> {
     pub(super) fn spare(&self) -> Given {
         // Taxi's quota shrinks in a surge, which is just when pods are being replaced.
         let taxi = policy(self.view).and_then(|policy| policy.taxi.as_ref());
-        let taxi = taxi.map(|taxi| Quota::of_cpu_requests(taxi.quota(Millicores(0), Demand { pending: 1, total: 1 })));
+        let taxi = taxi.map(|taxi| {
+            Quota::of_cpu_requests(taxi.quota(Millicores(0), Demand { pending: 1, total: 1, ..Demand::default() }))
+        });
         let quotas = self.view.neighbours.quotas.values().chain(&taxi);
         let (own, claims) = (traits(self.view, self.pod), std::cell::LazyCell::new(|| self.claims()));
         let mut spare = Given::default();

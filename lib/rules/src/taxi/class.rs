@@ -3,11 +3,14 @@
 use std::collections::BTreeMap;
 
 use crds::names::{annotation, class, label};
+use crds::policy::Service;
+use serde_json::Value;
 
 use super::admission::COMFORT_PLUS;
-use crate::admission::context::Context;
+use crate::admission::context::{Context, decode};
 use crate::admission::{Outcome, Refusal};
 use crate::pod::Pod;
+use crate::tracker::template_path;
 
 /// Our classes and the cluster's global default, by name.
 pub type PriorityClasses = BTreeMap<String, PriorityClass>;
@@ -71,4 +74,33 @@ pub(crate) fn take_unearned(context: &Context<'_>, total: &mut Outcome) -> Resul
             .push(format!("Taxi: the pod has not earned the priority class {chosen}, so it does not get it."));
     }
     Ok(())
+}
+
+/// The control plane's pods come in uncorrected while we are down, so no template may start to name such a class.
+pub(crate) fn refuse_unearned(context: &Context<'_>) -> Result<(), Refusal> {
+    let request = context.request;
+    let (group, resource) = request.target();
+    let may_name_one = request.object.is_some_and(|object| object.get().contains(class::PREFIX));
+    let Some(path) = template_path(group, resource).filter(|_| may_name_one && !context.is_control_plane()) else {
+        return Ok(());
+    };
+    let template = |json| Some(decode::<Value>(json).ok()?.pointer_mut(&format!("/{}", path.join("/")))?.take());
+    let (old, new) = (template(request.old_object).unwrap_or_default(), template(request.object).unwrap_or_default());
+    let named = &new["spec"]["priorityClassName"];
+    let (is_earned, way) = match named.as_str() {
+        Some(class::PLUS) => (context.policy.plus.is_some(), "plus on"),
+        Some(class::COMFORT_PLUS) => {
+            let rides = new["metadata"]["annotations"][annotation::TARIFF] == COMFORT_PLUS;
+            (context.policy.taxi.is_some() && rides, "enable taxi")
+        }
+        _ => return Ok(()),
+    };
+    if is_earned || *named == old["spec"]["priorityClassName"] {
+        return Ok(());
+    }
+    Err(Refusal::new(
+        Service::Taxi,
+        format!("the pod template names the priority class {named}, which its pods have not earned"),
+        format!("Remove priorityClassName: pods get their tariff's class after `ya -n {} {way}`", request.namespace),
+    ))
 }

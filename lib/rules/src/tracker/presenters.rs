@@ -50,9 +50,21 @@ pub(super) fn brings_ticket(request: &Request<'_>) -> bool {
         return request.operation == Operation::Create;
     }
     let manager = request.options.as_ref().map_or("", |options| &options.field_manager);
+    let is_changed = written(request.old_object.map(|old| old.get())) != written(request.subject());
     manager == TICKET_MANAGER
-        || written(request.old_object.map(|old| old.get())) != written(request.subject())
+        || (is_changed && !is_undone(request))
         || applies_ticket(request, manager).unwrap_or(false)
+}
+
+fn owns_ticket(entry: &Value) -> bool {
+    entry["fieldsV1"]["f:metadata"]["f:annotations"][format!("f:{TICKET}")].is_object()
+}
+
+/// `kubectl rollout undo` copies an old revision's annotations, and with them whatever ticket was left there. It alone
+/// of kubectl's updates writes them under kubectl's plain name.
+fn is_undone(request: &Request<'_>) -> bool {
+    let is_undo = |entry: &Value| entry["manager"] == "kubectl" && entry["operation"] == "Update" && owns_ticket(entry);
+    decode_text(request.subject()).is_ok_and(|Managed { metadata }| metadata.managed_fields.iter().any(is_undo))
 }
 
 /// A review does not say that it is of an apply, nor what the manifest was. Both leave their traces in the object.
@@ -66,8 +78,6 @@ fn applies_ticket(request: &Request<'_>, manager: &str) -> Option<bool> {
         let is_wanted = |entry: &&Value| entry["manager"] == manager && entry["operation"] == operation;
         metadata.managed_fields.iter().filter(is_wanted).cloned().collect()
     };
-    let owns_ticket =
-        |entry: &Value| entry["fieldsV1"]["f:metadata"]["f:annotations"][format!("f:{TICKET}")].is_object();
     // A write that is no apply, by a program that also applies, shows in the manager's other entry.
     let is_apply = entries(&new, "Update")
         .iter()
