@@ -40,8 +40,6 @@ pub const SIZING_SETTINGS_KEY: &str = "settings.json";
 pub const FIGURES_PREFIX: &str = "yanetes-figures-";
 /// The key of those figures, which are JSON.
 pub const FIGURES_KEY: &str = "figures.json";
-/// The label selector that finds everything the chart installs.
-pub const CHART_SELECTOR: &str = "app.kubernetes.io/part-of=yanetes";
 /// The label selector that finds the operator's pods.
 pub const OPERATOR_SELECTOR: &str = "app.kubernetes.io/name=superapp,app.kubernetes.io/part-of=yanetes";
 /// The condition of a policy or an approval that is true once every replica acts on it.

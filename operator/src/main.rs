@@ -83,8 +83,8 @@ async fn clean_up(client: &kube::Client, namespace: &str) -> anyhow::Result<()> 
         tracing::info!("Яnetes is installed, so there is nothing to clean up");
         return Ok(());
     }
-    teardown::wait_for_operators(client, &[namespace.into()]).await?;
-    let report = teardown::undo(client, &[namespace.into()]).await?;
+    teardown::wait_for_operators(client, namespace).await?;
+    let report = teardown::undo(client, namespace).await?;
     tracing::info!(?report, "cleaned up");
     Ok(())
 }

@@ -19,6 +19,13 @@ namespace: {{ (index . 0).Release.Namespace | quote }}
 {{ include "yanetes.clusterMetadata" . }}
 {{- end }}
 
+{{/* The annotations with which Helm, Argo CD and Flux leave an object behind. */}}
+{{- define "yanetes.keep" -}}
+helm.sh/resource-policy: keep
+argocd.argoproj.io/sync-options: Prune=false,Delete=false
+kustomize.toolkit.fluxcd.io/prune: disabled
+{{- end }}
+
 {{- define "yanetes.operatorSelector" -}}
 app.kubernetes.io/name: superapp
 app.kubernetes.io/part-of: yanetes

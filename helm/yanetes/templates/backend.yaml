@@ -1,7 +1,7 @@
 {{- if .Values.backend.enabled }}
 {{- $values := .Values.backend }}
 {{- $selector := dict "app.kubernetes.io/name" "yanetes-backend" "app.kubernetes.io/part-of" "yanetes" }}
-{{- $keep := dict "helm.sh/resource-policy" "keep" "argocd.argoproj.io/sync-options" "Prune=false,Delete=false" }}
+{{- $keep := include "yanetes.keep" . | fromYaml }}
 {{- $embedded := not $values.ydb.connectionString }}
 # `yapi credentials` fills in these two.
 apiVersion: v1

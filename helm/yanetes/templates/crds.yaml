@@ -1,7 +1,7 @@
 {{- /* These are templates, and not in a `crds` folder, so that `helm upgrade` upgrades them. */}}
 {{- range $path, $_ := .Files.Glob "definitions/*.yaml" }}
 {{- $crd := $.Files.Get $path | fromYaml }}
-{{- $annotations := dict "helm.sh/resource-policy" "keep" "yanetes.io/version" $.Chart.AppVersion }}
+{{- $annotations := set (include "yanetes.keep" $ | fromYaml) "yanetes.io/version" $.Chart.AppVersion }}
 {{- if gt (len $crd.spec.versions) 1 }}
 {{- $webhook := dict "conversionReviewVersions" (list "v1") }}
 {{- $_ := set $webhook "clientConfig" (include "yanetes.clientConfig" (list $ "/convert") | fromYaml) }}

@@ -33,9 +33,7 @@ kind: PersistentVolumeClaim
 metadata:
   {{- include "yanetes.metadata" (list . "yanetes-meter") | nindent 2 }}
   annotations:
-    helm.sh/resource-policy: keep
-    argocd.argoproj.io/sync-options: Prune=false,Delete=false
-    kustomize.toolkit.fluxcd.io/prune: disabled
+    {{- include "yanetes.keep" . | nindent 4 }}
 spec:
   accessModes: [ReadWriteOnce]
   {{- with $values.volume.storageClassName }}

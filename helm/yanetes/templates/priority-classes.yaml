@@ -5,6 +5,9 @@ apiVersion: scheduling.k8s.io/v1
 kind: PriorityClass
 metadata:
   {{- include "yanetes.clusterMetadata" (list $ $name) | nindent 2 }}
+  # A workload whose template names a class gets no pods without it.
+  annotations:
+    {{- include "yanetes.keep" $ | nindent 4 }}
 description: A Taxi tariff. Admission gives it to the pods that have earned it.
 value: {{ int $value }}
 preemptionPolicy: {{ ternary "PreemptLowerPriority" "Never" $.Values.taxi.preemption }}

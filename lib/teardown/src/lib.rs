@@ -60,63 +60,46 @@ pub async fn is_installed(client: &Client, namespace: &str) -> kube::Result<bool
     Ok(false)
 }
 
-/// Deletes what Helm would have deleted before the clean-up: whatever judges writes, and the operator. Returns the
-/// namespaces in which an operator was found.
-pub async fn stop(client: &Client) -> kube::Result<Vec<String>> {
-    let ours = ListParams::default().labels(names::CHART_SELECTOR);
-    for (kind, plural) in [
-        ("MutatingWebhookConfiguration", "mutatingwebhookconfigurations"),
-        ("ValidatingWebhookConfiguration", "validatingwebhookconfigurations"),
-        ("ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings"),
-    ] {
-        let api = api(client, None, "admissionregistration.k8s.io", kind, plural);
-        api.delete_collection(&DeleteParams::default(), &ours).await?;
+/// Deletes the operator in `home`, and what judges other people's writes. The policies that confine our own accounts
+/// stay for as long as those accounts have their rights.
+pub async fn stop(client: &Client, home: &str) -> kube::Result<()> {
+    let webhooks =
+        ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"].map(|kind| (kind, names::WEBHOOKS));
+    let bindings = ["yanetes-namespace-labels", "yanetes-pod-records", "yanetes-ledgers", "yanetes-shelves"]
+        .map(|name| ("ValidatingAdmissionPolicyBinding", name));
+    for (kind, name) in webhooks.into_iter().chain(bindings) {
+        let api = api(client, None, "admissionregistration.k8s.io", kind, &format!("{}s", kind.to_lowercase()));
+        unless_gone(api.delete(name, &DeleteParams::default()).await)?;
     }
-    let operators = ListParams::default().labels(names::OPERATOR_SELECTOR);
-    let found = list(client, &api(client, None, "apps", "Deployment", "deployments"), operators).await?;
-    // Anyone can label a Deployment of their own, so the name and the account have to agree too.
-    let is_ours = |deployment: &&DynamicObject| {
-        deployment.name_any() == names::OPERATOR
-            && deployment.data["spec"]["template"]["spec"]["serviceAccountName"] == names::OPERATOR
-    };
-    let namespaces: Vec<String> = found.iter().filter(is_ours).filter_map(ResourceExt::namespace).collect();
-    for namespace in &namespaces {
-        let deployments = api(client, Some(namespace), "apps", "Deployment", "deployments");
-        unless_gone(deployments.delete(names::OPERATOR, &DeleteParams::background()).await)?;
-    }
-    Ok(namespaces)
+    let deployments = api(client, Some(home), "apps", "Deployment", "deployments");
+    unless_gone(deployments.delete(names::OPERATOR, &DeleteParams::background()).await).map(drop)
 }
 
 /// Waits until no operator is left to put things back, and removes its Lease. One that has been told to stop runs no
 /// controllers.
-pub async fn wait_for_operators(client: &Client, namespaces: &[String]) -> kube::Result<()> {
-    for namespace in namespaces {
-        let pods = api(client, Some(namespace), "", "Pod", "pods");
-        for _ in 0..60 {
-            let running = pods.list(&ListParams::default().labels(names::OPERATOR_SELECTOR)).await?;
-            if running.iter().all(|pod| pod.metadata.deletion_timestamp.is_some()) {
-                break;
-            }
-            tokio::time::sleep(POLL).await;
+pub async fn wait_for_operators(client: &Client, home: &str) -> kube::Result<()> {
+    let pods = api(client, Some(home), "", "Pod", "pods");
+    for _ in 0..60 {
+        let running = pods.list(&ListParams::default().labels(names::OPERATOR_SELECTOR)).await?;
+        if running.iter().all(|pod| pod.metadata.deletion_timestamp.is_some()) {
+            break;
         }
+        tokio::time::sleep(POLL).await;
     }
     // Time for the signal to arrive, and for the API server to forget the admission rules that were deleted.
     tokio::time::sleep(Duration::from_secs(3)).await;
-    for namespace in namespaces {
-        let leases = api(client, Some(namespace), "coordination.k8s.io", "Lease", "leases");
-        for name in [names::OPERATOR, names::SCHEDULER] {
-            unless_gone(leases.delete(name, &DeleteParams::default()).await)?;
-        }
+    let leases = api(client, Some(home), "coordination.k8s.io", "Lease", "leases");
+    for name in [names::OPERATOR, names::SCHEDULER] {
+        unless_gone(leases.delete(name, &DeleteParams::default()).await)?;
     }
     Ok(())
 }
 
-/// A step that fails holds up no other.
-/// `homes` are the namespaces that an operator ran in.
-pub async fn undo(client: &Client, homes: &[String]) -> kube::Result<Report> {
+/// A step that fails holds up no other. `home` is the namespace that the operator ran in.
+pub async fn undo(client: &Client, home: &str) -> kube::Result<Report> {
     let quotas = remove_named(client, "", "ResourceQuota", names::TAXI_QUOTA).await;
     let ranges = remove_named(client, "", "LimitRange", names::TAXI_QUOTA).await;
-    let (nodes, helpers) = (free_nodes(client).await, remove_helpers(client, homes).await);
+    let (nodes, helpers) = (free_nodes(client).await, remove_helpers(client, home).await);
     let (pods, shelves) = (
         open_gates(client, None, switched_off).await,
         remove_named(client, "apps", "DaemonSet", names::LAVKA_SHELF).await,
@@ -185,7 +168,7 @@ async fn remove_named(client: &Client, group: &str, kind: &str, name: &str) -> k
 }
 
 /// Probes, Tanks, captchas, traffic figures, passports and the records of broken glass.
-async fn remove_helpers(client: &Client, homes: &[String]) -> kube::Result<()> {
+async fn remove_helpers(client: &Client, home: &str) -> kube::Result<()> {
     let mut removed = Tally::default();
     let kinds = [
         ("batch", "Job", "jobs", label::HELPER),
@@ -193,11 +176,9 @@ async fn remove_helpers(client: &Client, homes: &[String]) -> kube::Result<()> {
         ("coordination.k8s.io", "Lease", "leases", label::CAPTCHA),
         ("coordination.k8s.io", "Lease", "leases", label::HELPER),
     ];
-    for home in homes {
-        for (group, kind, plural, label) in kinds {
-            let api = api(client, Some(home), group, kind, plural);
-            removed.add(api.delete_collection(&DeleteParams::background(), &ListParams::default().labels(label)).await);
-        }
+    for (group, kind, plural, label) in kinds {
+        let api = api(client, Some(home), group, kind, plural);
+        removed.add(api.delete_collection(&DeleteParams::background(), &ListParams::default().labels(label)).await);
     }
     for (kind, plural) in [("Passport", "passports"), ("BrokenGlass", "brokenglasses")] {
         let api = api(client, None, names::GROUP, kind, plural);

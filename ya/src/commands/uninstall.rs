@@ -24,13 +24,10 @@ impl Uninstall {
         if !self.yes && output::ask(&question)?.as_deref() != Some("yes") {
             return Err(Error::input("nothing was changed. To end enforcement in the whole cluster, pass --yes."));
         }
-        let mut operators = teardown::stop(&cluster.client).await?;
-        // An earlier run may have been interrupted once the operator had gone.
-        if operators.is_empty() {
-            operators.extend(crate::superapp::home(cluster).await.ok());
-        }
-        teardown::wait_for_operators(&cluster.client, &operators).await?;
-        Ok(teardown::undo(&cluster.client, &operators).await?)
+        let home = crate::superapp::home(cluster).await?;
+        teardown::stop(&cluster.client, &home).await?;
+        teardown::wait_for_operators(&cluster.client, &home).await?;
+        Ok(teardown::undo(&cluster.client, &home).await?)
     }
 }
 

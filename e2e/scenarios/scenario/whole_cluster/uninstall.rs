@@ -47,14 +47,15 @@ fn helm_uninstall_undoes_everything_and_keeps_the_data() {
     doomed.editor.ya("product ride Beru").ok();
     run(&format!("helm uninstall yanetes -n {SYSTEM} --wait --timeout 2m")).ok();
     assert_undone(&shop);
-    let kinds = "clusterroles,clusterrolebindings,priorityclasses,mutatingwebhookconfigurations,validatingwebhookconfigurations,\
+    let mut thrifty = pod("thrifty", "app");
+    thrifty["spec"]["priorityClassName"] = json!("ya-economy");
+    shop.editor.create(thrifty).ok();
+    let kinds = "clusterroles,clusterrolebindings,mutatingwebhookconfigurations,validatingwebhookconfigurations,\
                  validatingadmissionpolicies,validatingadmissionpolicybindings,secrets,serviceaccounts,jobs,leases";
     eventually("nothing of ours is left", || {
         let left = run(&format!("kubectl -n {SYSTEM} get {kinds} -o name")).ok();
-        let ours: Vec<&str> = left
-            .lines()
-            .filter(|name| ["yanetes", "superapp", "/ya-"].iter().any(|part| name.contains(part)))
-            .collect();
+        let ours: Vec<&str> =
+            left.lines().filter(|name| ["yanetes", "superapp"].iter().any(|part| name.contains(part))).collect();
         if ours.is_empty() { Ok(()) } else { Err(ours.join(" ")) }
     });
     run(&format!("kubectl delete namespace {} --timeout=120s", doomed.namespace)).ok();
@@ -72,10 +73,18 @@ fn helm_uninstall_undoes_everything_and_keeps_the_data() {
 #[test]
 fn plain_manifests_install_it_and_ya_uninstalls_it() {
     let shop = lived_in("template");
+    let tenant = shop.neighbour("template-lookalike");
+    let mut lookalike = run(&format!("kubectl -n {SYSTEM} get deployment superapp -o json")).json();
+    lookalike["metadata"] = json!({"name": "superapp", "labels": lookalike["metadata"]["labels"]});
+    lookalike["spec"]["replicas"] = json!(0);
+    tenant.create(lookalike).ok();
     operator::stop();
     shop.ya("uninstall").refused(&["--yes"]);
     assert_eq!(shop.ya("uninstall --yes -o json").json()["podsReleased"], 1);
     assert_undone(&shop);
+    tenant.kubectl("delete deployment superapp").ok();
+    // Our accounts keep their rights until the chart goes, so what confines them stays too.
+    run("kubectl get validatingadmissionpolicybindings yanetes-secrets yanetes-nodes yanetes-helpers").ok();
     run(&format!("helm uninstall yanetes -n {SYSTEM} --no-hooks --wait")).ok();
 
     let manifests = run(&format!("helm template {} --kube-version 1.30.0", install::release())).ok();
@@ -98,7 +107,6 @@ fn plain_manifests_install_it_and_ya_uninstalls_it() {
 
     shop.ya("uninstall --yes").ok();
     assert_eq!(our_labels(&shop), [""; 0]);
-    let without_data =
-        manifests.split("\n---\n").filter(|manifest| !manifest.contains("kind: CustomResourceDefinition"));
+    let without_data = manifests.split("\n---\n").filter(|manifest| !manifest.contains("helm.sh/resource-policy"));
     run_with("kubectl delete --ignore-not-found -f -", without_data.collect::<Vec<_>>().join("\n---\n")).ok();
 }
