@@ -24,13 +24,19 @@ pub fn free_address() -> SocketAddr {
 
 /// Waits for a condition, and panics if it has not come within two minutes. The error says what was seen last.
 #[track_caller]
-pub fn eventually<T>(what: &str, mut look: impl FnMut() -> Result<T, String>) -> T {
+pub fn eventually<T>(what: &str, look: impl FnMut() -> Result<T, String>) -> T {
+    within(Duration::from_secs(120), what, look)
+}
+
+/// The same, for what Kubernetes itself may take longer over.
+#[track_caller]
+pub fn within<T>(patience: Duration, what: &str, mut look: impl FnMut() -> Result<T, String>) -> T {
     let started = Instant::now();
     loop {
         match look() {
             Ok(found) => return found,
             Err(seen) => {
-                assert!(started.elapsed() < Duration::from_secs(120), "gave up waiting until {what}. Last seen: {seen}")
+                assert!(started.elapsed() < patience, "gave up waiting until {what}. Last seen: {seen}")
             }
         }
         // Each look starts a program, and the cluster shares our cores.

@@ -1,8 +1,10 @@
+use std::time::Duration;
+
 use serde_json::{Value, json};
 use yanetes_e2e::command::{repository, run};
 use yanetes_e2e::namespace::Namespace;
 use yanetes_e2e::objects::{annotated, config_map, parked_pod, pod};
-use yanetes_e2e::{eventually, eventually_eq, operator};
+use yanetes_e2e::{eventually, eventually_eq, operator, within};
 
 use crate::scenario::taxi::{cpu, quota};
 
@@ -46,7 +48,10 @@ fn one_command_lifts_enforcement_with_superapp_down_and_one_brings_it_back() {
     };
     documented("--reason");
     eventually("the museum opens", || museum.editor.create(config_map("a")).result());
-    eventually_eq(true, || records_counted() >= 1.0);
+    // It counts every 60 to 132 s.
+    within(Duration::from_secs(180), "the API server counts the records", || {
+        Some(records_counted()).filter(|count| *count < 1.0).map_or(Ok(()), |count| Err(count.to_string()))
+    });
 
     operator::start();
     shop.ya("doctor").refused(&["enforcement is lifted in"]);
