@@ -92,7 +92,6 @@ async fn follow(
     let quota = enforced.map(|(settings, (demand, _))| settings.quota(bonus, demand));
     if quota.is_none() {
         taxi::remove_quota(context, name, namespace).await?;
-        taxi::set_default_request(context, name, None).await?;
     }
     set_labels(context, name, namespace, &policy.namespace_labels()).await?;
 
@@ -109,8 +108,10 @@ async fn follow(
     };
     let gates_pods = state.is_ok().then(|| Time(whole_seconds(Timestamp::now())));
     let hiring_since = stored.status.hiring_since.clone().or(gates_pods).filter(|_| policy.hiring.is_some());
-    if let Some((quota, (settings, _))) = quota.zip(enforced).filter(|_| state.is_ok() || namespace.quota.is_some()) {
-        taxi::set_default_request(context, name, Some((settings.default_request, &stored.version))).await?;
+    let kept = quota.zip(enforced).filter(|_| state.is_ok() || namespace.quota.is_some());
+    let request = kept.map(|(_, (settings, _))| settings.default_request);
+    taxi::set_defaults(context, name, (policy, &stored.version), request).await?;
+    if let Some((quota, _)) = kept {
         taxi::set_quota(context, name, namespace, &stored.version, quota).await?;
     }
     let shelf = policy.lavka.as_ref().and_then(|settings| settings.shelf.as_ref());
@@ -128,7 +129,7 @@ async fn follow(
 async fn disable(context: &Context, name: &str, namespace: &Snapshot) -> Reconciled {
     taxi::remove_quota(context, name, namespace).await?;
     if !namespace.object.labels.is_empty() {
-        taxi::set_default_request(context, name, None).await?;
+        taxi::remove_defaults(context, name).await?;
     }
     lavka::remove_shelf(context, name, namespace).await?;
     set_labels(context, name, namespace, &BTreeMap::new()).await?;

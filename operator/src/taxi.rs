@@ -1,12 +1,14 @@
-//! Keeps Taxi's ResourceQuota, and the LimitRange by which pods pass it while we are down.
+//! Keeps Taxi's ResourceQuota, and the LimitRange by which pods pass it, and the namespace's own, unreviewed.
 
 use std::time::Duration;
 
 use crds::names::{TAXI_QUOTA, label};
 use index::{Kind, Quota, Snapshot, Version};
+use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{LimitRange, ResourceQuota};
 use kube::ResourceExt;
 use kube::api::Patch;
+use rules::policy::Policy;
 use rules::quantity::Millicores;
 use serde_json::{Value, json};
 
@@ -54,33 +56,42 @@ pub(crate) async fn set_quota(
     Ok(())
 }
 
-/// The quota refuses a container with no CPU request, so the API server itself must be able to give it one. Two
-/// LimitRanges' defaults would compete, so the namespace's own comes first.
-pub(crate) async fn set_default_request(
+/// A quota refuses a container that lacks a value which it counts, so the API server itself must be able to give one.
+/// `request` is Taxi's default, where its quota is kept.
+pub(crate) async fn set_defaults(
     context: &Context,
     name: &str,
-    wanted: Option<(Millicores, &Version)>,
+    (policy, version): (&Policy, &Version),
+    request: Option<Millicores>,
 ) -> kube::Result<()> {
-    let (ours, theirs): (Vec<_>, Vec<_>) =
-        context.index.default_cpu_requests(name).into_iter().partition(|(range, _)| range == TAXI_QUOTA);
-    let ranges = cluster::untyped::<LimitRange>(&context.client, Some(name));
-    match (wanted.filter(|_| theirs.iter().all(|(_, default)| default.is_none())), ours.first()) {
-        (None, None) => {}
-        (None, Some(_)) => cluster::delete(&ranges, TAXI_QUOTA, None).await?,
-        (Some((cpu, _)), Some((_, stored))) if *stored == Some(cpu) => {}
-        (Some((cpu, policy)), _) => {
-            let labels = json!({label::MANAGED: "true", "app.kubernetes.io/part-of": "yanetes"});
-            let range = json!({
-                "apiVersion": "v1",
-                "kind": "LimitRange",
-                "metadata": {"name": TAXI_QUOTA, "labels": labels, "ownerReferences": namespace::owned_by(policy)},
-                "spec": {"limits": [{"type": "Container", "defaultRequest": {"cpu": cpu.to_string()}}]},
-            });
-            let written = ranges.patch(TAXI_QUOTA, &cluster::as_operator().force(), &Patch::Apply(range)).await?;
-            context.index.catch_up(Kind::LimitRanges, &written.resource_version().unwrap_or_default()).await;
-        }
+    let limits = context.index.limits(name);
+    let sized = (policy.sizing && !policy.audit).then(|| context.index.view(name, Timestamp::now()).neighbours);
+    let wanted = rules::sizing::stand_ins(&limits, sized.as_deref(), request);
+    drop(sized);
+    if wanted == Default::default() {
+        return remove_defaults(context, name).await;
     }
+    if limits.ours() == Some(wanted) {
+        return Ok(());
+    }
+    let labels = json!({label::MANAGED: "true", "app.kubernetes.io/part-of": "yanetes"});
+    let range = json!({
+        "apiVersion": "v1",
+        "kind": "LimitRange",
+        "metadata": {"name": TAXI_QUOTA, "labels": labels, "ownerReferences": namespace::owned_by(version)},
+        "spec": rules::sizing::LimitRange::giving(wanted),
+    });
+    let ranges = cluster::untyped::<LimitRange>(&context.client, Some(name));
+    let written = ranges.patch(TAXI_QUOTA, &cluster::as_operator().force(), &Patch::Apply(range)).await?;
+    context.index.catch_up(Kind::LimitRanges, &written.resource_version().unwrap_or_default()).await;
     Ok(())
+}
+
+pub(crate) async fn remove_defaults(context: &Context, name: &str) -> kube::Result<()> {
+    if context.index.limits(name).ours().is_none() {
+        return Ok(());
+    }
+    cluster::delete(&cluster::untyped::<LimitRange>(&context.client, Some(name)), TAXI_QUOTA, None).await
 }
 
 /// In a namespace that never had a policy, somebody else's quota of the same name is left alone.

@@ -7,20 +7,20 @@ use yanetes_e2e::objects::{container, deployment};
 
 use super::a_while::sizing::{limit_range, sizes, steps};
 
-fn go(name: &str, replicas: usize, arguments: &str) -> Value {
+pub(crate) fn go(name: &str, replicas: usize, arguments: &str) -> Value {
     let mut workload = deployment(name, arguments);
     workload["spec"]["template"]["metadata"]["labels"]["yanetes.io/language"] = "go".into();
     workload["spec"]["replicas"] = replicas.into();
     workload
 }
 
-fn quota(shop: &Namespace, flags: &str) {
+pub(crate) fn quota(shop: &Namespace, flags: &str) {
     shop.kubectl(&format!("create quota all {flags}")).ok();
     eventually_eq(true, || shop.get("quota all")["status"]["used"].is_object());
 }
 
 /// Waits until the rollout is over, and gives the new pods.
-fn rolled_out(shop: &Namespace, app: &str, replicas: usize) -> Vec<Value> {
+pub(crate) fn rolled_out(shop: &Namespace, app: &str, replicas: usize) -> Vec<Value> {
     shop.kubectl(&format!("rollout status deployment/{app} --timeout=120s")).ok();
     shop.await_pods(app, replicas, "Ready").iter().map(|pod| shop.get(&format!("pod {pod}"))).collect()
 }

@@ -57,11 +57,10 @@ impl Index {
         self.state.read().addresses.get(&address).cloned()
     }
 
-    /// The namespace's LimitRanges by name, each with the CPU request that it gives a container which has none.
-    pub fn default_cpu_requests(&self, namespace: &str) -> Vec<(String, Option<Millicores>)> {
+    /// The namespace's LimitRanges, whether or not its pods are sized.
+    pub fn limits(&self, namespace: &str) -> Arc<rules::sizing::Limits> {
         let state = self.state.read();
-        let ranges = state.limit_ranges.get(namespace).into_iter().flat_map(|stored| &stored.each);
-        ranges.map(|(name, limits)| (name.clone(), limits.default_cpu_request())).collect()
+        state.limit_ranges.get(namespace).map_or(&state.no_limits, |stored| &stored.together).clone()
     }
 
     pub fn approval(&self, namespace: &str, ticket: &Ticket) -> Option<StoredApproval> {

@@ -65,7 +65,8 @@ impl Site {
     pub(crate) async fn bounds(cluster: &Cluster) -> Result<Self> {
         let mut site = Self { server: cluster.server.clone(), namespace: cluster.namespace.clone(), ..Self::default() };
         let ranges = site.list::<LimitRange, Stored<rules::sizing::LimitRange>>(cluster).await?.unwrap_or_default();
-        site.limits = ranges.iter().fold(Limits::default(), |all, range| all.and(&Limits::from(&range.spec)));
+        site.limits =
+            ranges.iter().fold(Limits::default(), |all, range| all.and(&Limits::of(&range.metadata.name, &range.spec)));
         let quotas = site.list::<ResourceQuota, Stored<Quota>>(cluster).await?.unwrap_or_default();
         site.quotas = quotas.into_iter().map(|quota| (quota.metadata.name, quota.spec)).collect();
         let autoscalers = site.list::<HorizontalPodAutoscaler, _>(cluster).await?;

@@ -39,8 +39,11 @@ fn keys(state: &State, names: impl Fn(&Neighbours) -> Vec<String>) -> HashSet<Ke
     all.flat_map(|(namespace, stored)| names(&stored.known).into_iter().map(|name| (namespace.clone(), name))).collect()
 }
 
-pub(super) fn store_pod(state: &mut State, namespace: &str, name: &str, pod: Option<&Pod>) {
+pub(super) fn store_pod(state: &mut State, namespace: &str, name: &str, pod: Option<&Pod>, has_policies: bool) {
+    let policy = state.namespaces.get(namespace).and_then(|stored| stored.policy_in_effect()?.valid());
+    let is_off = has_policies && !policy.is_some_and(|policy| policy.sizing);
     edit(state, namespace, |known, seats| {
+        known.is_off = is_off;
         // The new seat comes first, so that a workload of one pod is not forgotten in between.
         let old = match pod {
             Some(pod) => seats.insert(name.into(), known.add(pod)),
@@ -74,9 +77,14 @@ impl Projection for OtherQuota {
     }
 
     fn store(index: &Index, (namespace, name): &Key, object: Option<Self>) {
-        edit(&mut index.state.write(), namespace, |known, _| {
+        let (mut state, new) = (index.state.write(), object.map(|object| object.spec));
+        // Our LimitRange follows what the quotas count.
+        if state.neighbours.get(namespace).and_then(|stored| stored.known.quotas.get(name)) != new.as_ref() {
+            state.namespaces.get(namespace).into_iter().for_each(|stored| index.announce_namespace(namespace, stored));
+        }
+        edit(&mut state, namespace, |known, _| {
             known.quotas.remove(name);
-            known.quotas.extend(object.map(|object| (name.clone(), object.spec)));
+            known.quotas.extend(new.map(|quota| (name.clone(), quota)));
         });
     }
 

@@ -37,8 +37,9 @@ impl Projection for Pod {
         let (joins, held) = summary(new.as_ref());
 
         let listing = pod.map(Listing::of).map(Arc::new);
+        let has_policies = index.is_fresh();
         let mut state = index.state.write();
-        super::neighbours::store_pod(&mut state, name, pod_name, pod);
+        super::neighbours::store_pod(&mut state, name, pod_name, pod, has_policies);
         store_listing(index, (name, pod_name), &mut state, listing);
         let leaves = state.edit(name, |namespace| {
             store_earner(index, (name, pod_name), namespace, pod);

@@ -76,7 +76,7 @@ impl Projection for LimitRange {
         let all = &mut state.limit_ranges;
         let mut stored = all.remove(namespace).unwrap_or_default();
         stored.each.remove(name);
-        stored.each.extend(object.map(|object| (name.clone(), Limits::from(&object.spec))));
+        stored.each.extend(object.map(|object| (name.clone(), Limits::of(name, &object.spec))));
         stored.together = Arc::new(stored.each.values().fold(Limits::default(), Limits::and));
         if !stored.each.is_empty() {
             all.insert(namespace.clone(), stored);

@@ -5,85 +5,27 @@ use std::collections::BTreeMap;
 use crds::names::{annotation, label};
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use serde_json::json;
-use sizing::{Field, Figures, Given, Record, Resource, Side, Size, UNLIMITED};
+use sizing::{Field, Figures, Resource, Side, Size, UNLIMITED};
 
-use super::{Limits, Newcomer, containers, given, preset, workload, written};
+use super::origins::Origins;
+use super::{Newcomer, containers, preset, workload, written};
 use crate::admission::context::Context;
 use crate::admission::{Outcome, Refusal};
-use crate::object::LIMIT_RANGER;
 use crate::pod::{Container, Pod};
-use crate::quantity::Millicores;
 use crate::text::quoted;
 
 /// The record of many more could take a pod's annotations past what Kubernetes allows.
 const MAX_CONTAINERS: usize = 64;
-/// Longer than a true annotation of that many containers. We are called before Kubernetes checks their length.
-const MAX_RECORD_BYTES: usize = 128 * 1024;
-const MAX_LIMIT_RANGER_BYTES: usize = 16 * 1024;
-
-fn records(pod: &Pod) -> BTreeMap<String, Record> {
-    let json = pod.metadata.annotation(annotation::SIZING).filter(|json| json.len() <= MAX_RECORD_BYTES);
-    json.and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
-}
-
-/// The container that an earlier call took for the application.
-pub(super) fn recorded_application(pod: &Pod) -> Option<&Container> {
-    let records = records(pod);
-    pod.spec.containers.iter().find(|container| records.get(&container.name).is_some_and(|record| !record.is_sidecar()))
-}
-
-/// Tells an author's values from those that admission has put into the pod already.
-struct Origins<'a> {
-    limit_ranger: &'a str,
-    limits: &'a Limits,
-    /// From an earlier call for this pod, or for the pod that it is a copy of.
-    records: BTreeMap<String, Record>,
-}
-
-impl<'a> Origins<'a> {
-    fn of(pod: &'a Pod, limits: &'a Limits) -> Self {
-        let limit_ranger = pod.metadata.annotation(LIMIT_RANGER).filter(|text| text.len() <= MAX_LIMIT_RANGER_BYTES);
-        Self { limit_ranger: limit_ranger.unwrap_or_default(), limits, records: records(pod) }
-    }
-
-    fn is_ours(&self, container: &str, field: Field, value: Millicores) -> bool {
-        let trail = self.records.get(container).and_then(|record| record.values.get(&field.to_string()));
-        trail.is_some_and(|trail| trail.manual.is_none() && trail.result.parse() == Ok(value))
-    }
-
-    /// The API server writes, for one, "LimitRanger plugin set: cpu, memory request for init container a; cpu limit
-    /// for container b". The value must match too: another webhook may have changed it, or we may not know of that
-    /// LimitRange, and so of its bounds, yet.
-    fn is_default(&self, container: &str, field: Field, value: Millicores) -> bool {
-        let verb = if field.1 == Side::Request { " request for " } else { " limit for " };
-        let mut entries = self.limit_ranger.split("; ").filter_map(|entry| entry.split_once(verb));
-        self.limits.defaults(field).any(|default| default == value)
-            && entries.any(|(resources, whose)| {
-                whose.rsplit(' ').next() == Some(container)
-                    && resources.split([' ', ',']).any(|key| key == field.0.key())
-            })
-    }
-
-    fn manual(&self, container: &Container) -> Given {
-        let name = &container.name;
-        given(|field| {
-            written(container.resources.as_ref(), field)
-                .filter(|value| !self.is_ours(name, field, *value) && !self.is_default(name, field, *value))
-        })
-    }
-}
-
-/// The values of an admitted pod's container that its author set.
-pub fn manual_values(pod: &Pod, container: &Container, limits: &Limits) -> Given {
-    Origins::of(pod, limits).manual(container)
-}
 
 pub(crate) fn size_pod(context: &Context<'_>) -> Result<Outcome, Refusal> {
     let (mut outcome, view) = (Outcome::default(), context.view);
     let settings = &view.installation.sizing;
     let Some(pod) = context.new_tenant_pod()? else { return Ok(outcome) };
-    let Some(preset) = preset(&pod.metadata, settings) else { return Ok(outcome) };
     let has_its_own = pod.spec.resources.as_ref().is_some_and(|own| own.requests.is_some() || own.limits.is_some());
+    if has_its_own && !context.policy.audit {
+        take_back_stand_ins(&mut outcome, pod, &Origins::of(pod, &view.limits, &view.neighbours));
+    }
+    let Some(preset) = preset(&pod.metadata, settings) else { return Ok(outcome) };
     if has_its_own || containers(pod).count() > MAX_CONTAINERS {
         let why = format!("has resources of its own, or over {MAX_CONTAINERS} containers");
         outcome.warnings.push(format!("Sizing: the pod is left as it is, because it {why}."));
@@ -94,7 +36,7 @@ pub(crate) fn size_pod(context: &Context<'_>) -> Result<Outcome, Refusal> {
         outcome.warnings.push(format!("Sizing: {size} is not small, medium or large, so the preset is {name}."));
     }
 
-    let (origins, workload) = (Origins::of(pod, &view.limits), workload(&pod.metadata));
+    let (origins, workload) = (Origins::of(pod, &view.limits, &view.neighbours), workload(&pod.metadata));
     let newcomer = Newcomer::new(view, workload, pod, context.now, |container| {
         let history = view.figures.get(workload).and_then(|history| history.get(&container.name));
         // The index knows the autoscalers as they are now, whatever was true when the figures were published.
@@ -109,9 +51,7 @@ pub(crate) fn size_pod(context: &Context<'_>) -> Result<Outcome, Refusal> {
     let Ok(sizes) = newcomer.size(&preset) else { return Ok(outcome) };
 
     let (mut sized, mut records) = (pod.clone(), BTreeMap::new());
-    let lists = [("initContainers", &mut sized.spec.init_containers), ("containers", &mut sized.spec.containers)];
-    let places = lists.into_iter().flat_map(|(list, all)| all.iter_mut().enumerate().map(move |each| (list, each)));
-    for ((list, (index, container)), sizes) in places.zip(&sizes) {
+    for ((list, index, container), sizes) in places(&mut sized).zip(&sizes) {
         let mut record = sizes.record();
         for field @ Field(resource, side) in Field::ALL {
             let (fitted, now) = (sizes.steps[resource].fitted, written(container.resources.as_ref(), field));
@@ -149,6 +89,25 @@ pub(crate) fn size_pod(context: &Context<'_>) -> Result<Outcome, Refusal> {
     }
     outcome.pod = Some(sized);
     Ok(outcome)
+}
+
+fn places(pod: &mut Pod) -> impl Iterator<Item = (&'static str, usize, &mut Container)> {
+    let lists = [("initContainers", &mut pod.spec.init_containers), ("containers", &mut pod.spec.containers)];
+    lists.into_iter().flat_map(|(list, all)| all.iter_mut().enumerate().map(move |(index, each)| (list, index, each)))
+}
+
+/// A quota takes a pod's own resources in place of its containers', which our defaults could take past them.
+fn take_back_stand_ins(outcome: &mut Outcome, pod: &Pod, origins: &Origins<'_>) {
+    let mut bare = pod.clone();
+    for (list, index, container) in places(&mut bare).take(MAX_CONTAINERS) {
+        for field in Field::ALL {
+            let value = written(container.resources.as_ref(), field);
+            if value.is_some_and(|value| origins.is_stand_in(&container.name, field, value)) {
+                write(outcome, ["spec", list, &index.to_string()], container, field, None);
+            }
+        }
+    }
+    outcome.pod = Some(bare);
 }
 
 /// Sets or removes one value, both in the patch and in our copy of the container.

@@ -6,18 +6,21 @@ mod blueprint;
 mod limit_range;
 mod neighbours;
 mod newcomer;
+mod origins;
 mod quota;
 mod room;
 mod shape;
+mod stand_in;
 
-pub use admission::manual_values;
 pub use autoscaler::Autoscaler;
 pub use blueprint::{Blueprint, Controller};
 pub use limit_range::{LimitRange, Limits};
 pub use neighbours::{Neighbours, Seat};
 pub use newcomer::Newcomer;
+pub use origins::manual_values;
 pub use quota::Quota;
 pub use room::newly_refused;
+pub use stand_in::stand_ins;
 
 use crds::names::label;
 use sizing::{Both, FALLBACK, Field, Given, Pair, Preset, Resource, Role, Settings, Side, Size};
@@ -112,6 +115,8 @@ fn values_in(resources: Option<&Resources>) -> Given {
     given(|field| written(resources, field).or_else(|| written(resources, Field(field.0, Side::Limit))))
 }
 
+#[cfg(test)]
+mod outage_tests;
 #[cfg(test)]
 mod room_tests;
 #[cfg(test)]

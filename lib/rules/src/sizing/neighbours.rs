@@ -15,6 +15,8 @@ pub struct Neighbours {
     /// By name, both.
     pub quotas: BTreeMap<String, Quota>,
     pub autoscalers: BTreeMap<String, Autoscaler>,
+    /// Sizing is known to be off here, so a pod that it did not size is what its workload runs with.
+    pub is_off: bool,
     /// By the name that the meter knows each by. The pods that have no controller are together under the empty name.
     pub(super) workloads: BTreeMap<Box<str>, Box<Workload>>,
 }
@@ -23,7 +25,8 @@ pub struct Neighbours {
 pub(super) struct Workload {
     /// With their kinds. Workloads of one name count as one.
     pub(super) blueprints: Vec<(&'static str, Blueprint)>,
-    /// Its newest pod and when that was made. It outlasts the pod for as long as there is a blueprint.
+    /// Its newest pod and when that was made. It outlasts the pod for as long as there is a blueprint. A pod that
+    /// missed sizing, while we were down or the glass was broken, yields to any that was sized.
     pub(super) newest: Option<(Option<Timestamp>, Shape)>,
     /// How many pods it has, those that are leaving or have finished too.
     pods: u64,
@@ -48,11 +51,16 @@ impl Neighbours {
         let (created, shape) = (pod.metadata.creation_timestamp, Shape::of(pod));
         let name = pod.metadata.controller().map_or("", |_| workload(&pod.metadata));
         let seat = Seat { workload: name.into(), charge: pod.is_active().then(|| shape.charge()) };
+        let is_on = !self.is_off;
+        let yields = move |one: &Shape, other: &Shape| is_on && one.was_missed() && other.has_record;
         self.edit(name, |workload| {
             workload.pods += 1;
             workload.active += u64::from(seat.charge.is_some());
             seat.amounts().for_each(|(Field(resource, side), amount)| workload.held[resource][side] += amount);
-            if !name.is_empty() && workload.newest.as_ref().is_none_or(|(newest, _)| *newest <= created) {
+            let gives_way = |(since, newest): &(Option<Timestamp>, Shape)| {
+                yields(newest, &shape) || (*since <= created && !yields(&shape, newest))
+            };
+            if !name.is_empty() && workload.newest.as_ref().is_none_or(gives_way) {
                 workload.newest = Some((created, shape));
             }
         });
@@ -88,6 +96,13 @@ impl Neighbours {
         if workload.pods == 0 && workload.blueprints.is_empty() {
             self.workloads.remove(name);
         }
+    }
+}
+
+impl Workload {
+    /// The container's value in a template.
+    pub(super) fn stated(&self, container: &str, Field(resource, side): Field) -> Option<u64> {
+        self.blueprints.iter().find_map(|(_, blueprint)| blueprint.shape.member(container)?.values[resource][side])
     }
 }
 

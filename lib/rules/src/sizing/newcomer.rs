@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 use sizing::{Both, Bounds, Conflict, Figures, Preset, Role, Sizes, UNLIMITED};
 
-use super::admission::recorded_application;
 use super::containers;
+use super::origins::recorded_application;
 use super::room::{Room, defaults};
 use super::shape::Shape;
 use crate::admission::View;
@@ -48,13 +48,16 @@ impl<'a> Newcomer<'a> {
             || pod.metadata.controller().is_some_and(|owner| !super::is_built_in(owner));
         // Whoever changes the labels asks for another preset.
         let is_relabelled = newest.is_some_and(|newest| newest.choice.is_some() && newest.choice != shape.choice);
+        // What our LimitRange gave a pod that missed sizing is not the workload's own.
+        let lent = view.limits.ours().filter(|_| newest.is_some_and(Shape::was_missed)).and_then(|our| our.cpu.request);
 
         let complete = |(container, role): (&Container, Role)| {
             let (known, name) = (known(container), container.name.as_str());
             let had = newest.and_then(|newest| newest.member(name)).map(|member| member.values);
             let autoscaled = known.figures.autoscaled
                 || view.neighbours.autoscalers.values().any(|autoscaler| autoscaler.goes_by_cpu(workload, name));
-            let cpu_request = known.figures.cpu_request.or(had.and_then(|had| had.cpu.request)).filter(|_| autoscaled);
+            let own = had.and_then(|had| had.cpu.request).filter(|request| Some(*request) != lent);
+            let cpu_request = known.figures.cpu_request.or(own).filter(|_| autoscaled);
             let proven = Both::from_fn(|resource| match had {
                 Some(had) if !is_relabelled => had[resource].limit.unwrap_or(UNLIMITED),
                 _ if newest.is_none() && may_have_run => UNLIMITED,

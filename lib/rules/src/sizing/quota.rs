@@ -69,6 +69,11 @@ impl Quota {
         Self { hard, ..Self::default() }
     }
 
+    /// Whether it refuses every pod with a container that lacks the value.
+    pub(super) fn demands(&self, Field(resource, side): Field) -> bool {
+        self.scopes.is_empty() && self.hard[resource][side].is_some()
+    }
+
     pub(super) fn counts(&self, Traits { class, has_deadline, is_best_effort }: Traits<'_>) -> bool {
         let is_listed = |scope: &Scope| scope.values.iter().any(|value| value == class);
         let matches = |scope: &Scope| match (scope.scope_name.as_str(), scope.operator.as_str()) {

@@ -48,7 +48,9 @@ fn policy(view: &View) -> Option<&Policy> {
 pub(super) fn defaults(view: &View) -> Given {
     let mut defaults = super::given(|field| view.limits.defaults(field).min());
     let taxi = policy(view).and_then(|policy| policy.taxi.as_ref());
-    defaults.cpu.request = defaults.cpu.request.or(taxi.map(|taxi| taxi.default_request.0));
+    // `ya` reads no policy, and learns Taxi's default from our LimitRange.
+    let stored = view.limits.ours().filter(|_| view.policy.is_none()).and_then(|ours| ours.cpu.request);
+    defaults.cpu.request = defaults.cpu.request.or(taxi.map(|taxi| taxi.default_request.0)).or(stored);
     defaults
 }
 

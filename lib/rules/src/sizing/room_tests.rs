@@ -10,27 +10,27 @@ use super::*;
 use crate::admission::{Phase, View};
 use crate::fixtures::{self, REPLICA_SETS, Write, seeded, view};
 
-struct Shop(View);
+pub(super) struct Shop(pub(super) View);
 
 impl Shop {
-    fn new(taxi: Value) -> Self {
+    pub(super) fn new(taxi: Value) -> Self {
         Self(view(json!({"sizing": {"enabled": true}, "taxi": taxi})))
     }
 
-    fn with_quota(spec: Value) -> Self {
+    pub(super) fn with_quota(spec: Value) -> Self {
         let mut shop = Self::new(json!({}));
         shop.neighbours().quotas.insert("all".into(), serde_json::from_value(spec).unwrap());
         shop
     }
 
-    fn defaulting_to(mut self, memory: &str) -> Self {
+    pub(super) fn defaulting_to(mut self, memory: &str) -> Self {
         let memory = json!({"memory": memory});
         let range = json!({"limits": [{"type": "Container", "default": memory, "defaultRequest": memory}]});
-        self.0.limits = Arc::new(Limits::from(&serde_json::from_value::<LimitRange>(range).unwrap()));
+        self.0.limits = Arc::new(Limits::of("own", &serde_json::from_value::<LimitRange>(range).unwrap()));
         self
     }
 
-    fn neighbours(&mut self) -> &mut Neighbours {
+    pub(super) fn neighbours(&mut self) -> &mut Neighbours {
         Arc::make_mut(&mut self.0.neighbours)
     }
 
@@ -38,7 +38,7 @@ impl Shop {
         self.neighbours().plan(kind, name, serde_json::from_value::<Controller>(object).unwrap().blueprint(kind));
     }
 
-    fn deploy(&mut self, name: &str, replicas: u64, template: &Value) {
+    pub(super) fn deploy(&mut self, name: &str, replicas: u64, template: &Value) {
         let strategy = json!({"rollingUpdate": {"maxSurge": "25%"}});
         self.store(
             "Deployment",
@@ -47,11 +47,11 @@ impl Shop {
         );
     }
 
-    fn run(&mut self, pod: Value) -> Seat {
+    pub(super) fn run(&mut self, pod: Value) -> Seat {
         self.neighbours().add(&fixtures::pod(pod))
     }
 
-    fn next(&self) -> String {
+    pub(super) fn next(&self) -> String {
         sizes(&admit(&pod(json!({})), &self.0), 0)
     }
 }

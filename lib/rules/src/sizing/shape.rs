@@ -13,6 +13,8 @@ pub(super) struct Shape {
     /// The priority class that it has, or that its tariff asks for.
     pub(super) class: Box<str>,
     pub(super) has_deadline: bool,
+    /// Whether sizing saw it.
+    pub(super) has_record: bool,
     pub(super) members: Box<[Member]>,
 }
 
@@ -52,8 +54,18 @@ impl Shape {
             choice: language.or(size).map(|_| choice()),
             class: class.into(),
             has_deadline: pod.spec.active_deadline_seconds.is_some(),
+            has_record: pod.metadata.annotation(annotation::SIZING).is_some(),
             members: whole.chain(parts).collect(),
         }
+    }
+
+    /// Whether it asks to be sized, and was admitted without.
+    pub(super) fn was_missed(&self) -> bool {
+        self.choice.is_some() && !self.has_record
+    }
+
+    pub(super) fn has_own_resources(&self) -> bool {
+        self.members.iter().any(|member| member.name.is_empty() && member.role == Role::Init)
     }
 
     pub(super) fn member(&self, name: &str) -> Option<&Member> {

@@ -16,7 +16,7 @@ fn on() -> View {
 
 fn limited(limits: Value) -> View {
     let range: LimitRange = serde_json::from_value(json!({"limits": limits})).unwrap();
-    View { limits: Arc::new(Limits::from(&range)), ..on() }
+    View { limits: Arc::new(Limits::of("own", &range)), ..on() }
 }
 
 pub(super) fn pod(resources: Value) -> Value {
