@@ -70,6 +70,8 @@ fn default_requests(pod: &Pod, default: Millicores) -> Outcome {
     // The quota takes a request for the whole pod instead, and containers' requests could add up to more than it.
     let is_whole = pod.spec.resources.as_ref().and_then(Resources::cpu).is_some();
     let noted = pod.metadata.annotation(LIMIT_RANGER).unwrap_or_default();
+    // Each LimitRange that gives the pod something overwrites the note of the one before.
+    let is_overwritten = !noted.is_empty() && !noted.contains(" cpu request for ");
     for (list, kind, containers) in [
         ("initContainers", "init container", &pod.spec.init_containers),
         ("containers", "container", &pod.spec.containers),
@@ -79,7 +81,9 @@ fn default_requests(pod: &Pod, default: Millicores) -> Outcome {
             let is_from_our_range = || {
                 let note = format!(" cpu request for {kind} {};", container.name);
                 let requested = container.resources.as_ref().and_then(|all| all.requests.as_ref()?.cpu());
-                requested == Some(default) && format!("{noted};").contains(&note)
+                // Beside a limit, a request is the author's: Kubernetes would have copied the limit before any default.
+                let is_limited = container.resources.as_ref().and_then(|all| all.limits.as_ref()?.cpu()).is_some();
+                requested == Some(default) && !is_limited && (is_overwritten || format!("{noted};").contains(&note))
             };
             if is_whole && is_from_our_range() {
                 outcome.remove(&path);

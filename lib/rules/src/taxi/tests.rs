@@ -135,6 +135,10 @@ fn a_pod_with_resources_of_its_own_loses_our_limit_ranges_default() {
     let containers = ["a", "b"].map(|name| json!({"name": name, "resources": {"requests": {"cpu": "50m"}}}));
     let spec = admitted(note, json!({"containers": containers, "resources": {"requests": {"cpu": "60m"}}}));
     assert_eq!(spec["containers"], json!([{"name": "a", "resources": {"requests": {}}}, containers[1]]));
+
+    let later = json!({"kubernetes.io/limit-ranger": "LimitRanger plugin set: memory request for container a"});
+    let spec = admitted(later, json!({"containers": [containers[0]], "resources": {"requests": {"cpu": "40m"}}}));
+    assert_eq!(spec["containers"], json!([{"name": "a", "resources": {"requests": {}}}]));
 }
 
 #[test]
