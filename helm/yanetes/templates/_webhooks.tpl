@@ -103,8 +103,8 @@ request.operation == 'CREATE' || object.?spec != oldObject.?spec
 {{- end }}
 
 {{- define "yanetes.imageIsNew" -}}
-(object.spec.containers + object.spec.?initContainers.orValue([])).map(c, c.image)
-!= (oldObject.spec.containers + oldObject.spec.?initContainers.orValue([])).map(c, c.image)
+(dyn(object).spec.containers + dyn(object).spec.?initContainers.orValue([])).map(c, c.image)
+!= (dyn(oldObject).spec.containers + dyn(oldObject).spec.?initContainers.orValue([])).map(c, c.image)
 {{- end }}
 
 {{/* The rules that match writes of the built-in kinds that have a pod template, as a dict with the key `rules`. */}}

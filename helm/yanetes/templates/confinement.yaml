@@ -70,6 +70,6 @@ spec:
         - {key: yanetes.io/enabling, operator: Exists}
     resourceRules: [{operations: [UPDATE], apiGroups: [""], apiVersions: [v1], resources: [namespaces]}]
   validations:
-    - expression: params.metadata.namespace == object.metadata.name
+    - expression: dyn(params).metadata.namespace == object.metadata.name
 {{ include "yanetes.binding" (list . "yanetes-enabling") }}
   paramRef: {name: yanetes, parameterNotFoundAction: Deny}
