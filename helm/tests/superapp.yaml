@@ -129,6 +129,12 @@ tests:
       - {series: 'apiserver_storage_objects{resource="brokenglasses.yanetes.io"}', values: 0 0 0 2+0x60 0 0}
     promql_expr_test:
       - {eval_time: 1m, expr: 'ALERTS{alertname="YanetesEnforcementLifted"}', exp_samples: []}
-      - {eval_time: 2m, expr: 'count(ALERTS{alertname="YanetesEnforcementLifted", alertstate="firing"})', exp_samples: [{value: 1}]}
-      - {eval_time: 60m, expr: 'count(ALERTS{alertname="YanetesEnforcementLifted", alertstate="firing"})', exp_samples: [{value: 1}]}
+      - eval_time: 2m
+        expr: max without (alertstate) (ALERTS{alertname="YanetesEnforcementLifted", alertstate="firing"})
+        exp_samples:
+          - {value: 1, labels: '{alertname="YanetesEnforcementLifted", severity="critical"}'}
+      - eval_time: 60m
+        expr: max without (alertstate) (ALERTS{alertname="YanetesEnforcementLifted", alertstate="firing"})
+        exp_samples:
+          - {value: 1, labels: '{alertname="YanetesEnforcementLifted", severity="critical"}'}
       - {eval_time: 65m, expr: 'ALERTS{alertname="YanetesEnforcementLifted"}', exp_samples: []}
