@@ -204,7 +204,7 @@ fn the_api_server_and_the_rules_exempt_the_same_requests() {
         ("system:serviceaccount:yanetes-system:default", "a", false),
     ] {
         let mut review = operator::review(&shop.namespace, "configmaps", &config_map("a"));
-        review["request"]["userInfo"] = json!({"username": user, "groups": [group]});
+        review["request"]["userInfo"] = json!({"username": user, "groups": [group, "system:masters"]});
         assert_eq!(operator::post(replica, "/validate", review).json()["response"]["allowed"], exempt, "{user}");
         let account = shop.user(&format!("{user} --as-group {group} --as-group system:masters"));
         assert_eq!(account.kubectl("create configmap a --dry-run=server").success, exempt, "{user}");

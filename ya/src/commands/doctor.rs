@@ -100,9 +100,9 @@ impl Doctor {
             ("Operator", operator(cluster).await),
             ("Certificate", certificate(cluster).await),
             ("Priority classes", classes(cluster).await),
-            ("Glass", glass(cluster).await),
             ("API", api(cluster).await),
             ("Dry run", dry_run(cluster).await),
+            ("Glass", glass(cluster).await),
         ];
         let check = |(name, examination): (_, Examination)| {
             let (result, detail) = examination.map_or_else(|trouble| trouble, |detail| (Health::Ok, detail));
