@@ -1,6 +1,7 @@
 //! The meter's faces in a cluster: `ya dashboard`, and the Grafana dashboards.
 
 use std::io::{BufRead, BufReader};
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
 use serde_json::{Value, json};
@@ -70,6 +71,22 @@ fn queries() -> Vec<String> {
     targets.map(|target| target["expr"].as_str().unwrap().replace("$__rate_interval", "5m")).collect()
 }
 
+/// The manual's job for the series that name a namespace, with the token of an account that may get `/metrics`.
+fn namespaces_job(shop: &Namespace, doors: &[Forward], ca: &Path) -> Value {
+    let name = &shop.namespace;
+    shop.kubectl(&format!(
+        "create clusterrolebinding {name} --clusterrole system:monitoring --serviceaccount {name}:default"
+    ))
+    .ok();
+    std::fs::write(ca, operator::webhook_identity().1).unwrap();
+    json!({
+        "job_name": "namespaces", "scrape_interval": "3s", "scheme": "https",
+        "bearer_token": eventually("the account exists", || shop.kubectl("create token default").result()),
+        "tls_config": {"server_name": format!("yanetes-api.{SYSTEM}.svc"), "ca_file": ca},
+        "static_configs": [{"targets": doors.iter().map(|door| format!("127.0.0.1:{}", door.port)).collect::<Value>()}],
+    })
+}
+
 #[test]
 fn every_grafana_panel_has_data_from_the_real_metrics() {
     let shop = Namespace::patient("grafana");
@@ -100,8 +117,10 @@ fn every_grafana_panel_has_data_from_the_real_metrics() {
         "job_name": "units", "scrape_interval": "3s", "bearer_token": token, "static_configs": [{"targets": [address]}],
     });
     let mut prometheus = Server::stopped("prometheus", &[]);
-    std::fs::write(prometheus.folder().join("prometheus.yml"), json!({"scrape_configs": [job, units]}).to_string())
-        .unwrap();
+    let doors: Vec<_> =
+        operator::replicas().iter().map(|replica| Forward::to(&format!("pod/{replica}"), 8443)).collect();
+    let jobs = [job, units, namespaces_job(&shop, &doors, &prometheus.folder().join("ca.crt"))];
+    std::fs::write(prometheus.folder().join("prometheus.yml"), json!({"scrape_configs": jobs}).to_string()).unwrap();
     prometheus.restart();
 
     let series = |query: &str| {
@@ -123,4 +142,5 @@ fn every_grafana_panel_has_data_from_the_real_metrics() {
     let public = run(&format!("curl -fsS --noproxy * http://{address}/metrics")).ok();
     assert!(public.contains("yanetes_meter_source_up") && !public.contains("unit="), "{public}");
     assert!(series("sum(yanetes_no_such_metric)").is_empty());
+    shop.kubectl(&format!("delete clusterrolebinding {}", shop.namespace)).ok();
 }
