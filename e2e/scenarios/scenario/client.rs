@@ -172,7 +172,7 @@ fn the_doctor_passes_a_healthy_installation() {
     assert_eq!(results(shop.ya("doctor -o json").json()), ["ok"; 9]);
     assert_eq!(
         results(shop.owner.ya("doctor -o json").json()),
-        ["ok", "ok", "ok", "unknown", "unknown", "unknown", "ok", "ok", "unknown"]
+        ["ok", "ok", "ok", "unknown", "ok", "unknown", "ok", "ok", "unknown"]
     );
     assert_eq!(shop.names("approvals"), [""; 0]);
 }
