@@ -9,6 +9,7 @@ mod body;
 mod callers;
 mod captcha;
 mod conversion;
+mod inquiry;
 mod lanes;
 mod metrics;
 mod presenters;
@@ -19,6 +20,7 @@ mod trust;
 
 pub use body::MAX_REVIEW_BYTES;
 pub use callers::{Callers, Doorman, KNOCK, SECRET_ANNOTATION};
+pub use inquiry::inquire;
 pub use lanes::{Lanes, Shares};
 pub use probe::PROBE_ANSWER;
 

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use rules::admission::{Operation, Request};
 use rules::installation::Installation;
-use serde_json::{Value, json};
+use serde_json::json;
+
+use crate::inquire;
 
 const TIMEOUT: Duration = Duration::from_secs(3);
 
@@ -26,19 +28,12 @@ pub(crate) async fn is_trusted(client: &kube::Client, installation: &Installatio
             "user": user.username, "uid": user.uid, "groups": user.groups, "extra": user.extra,
             "resourceAttributes": attributes,
         });
-        match tokio::time::timeout(TIMEOUT, review(client, spec)).await {
-            Ok(Ok(answer)) if answer["status"]["allowed"] == true => return true,
+        match tokio::time::timeout(TIMEOUT, inquire(client, "authorization.k8s.io", "SubjectAccessReview", spec)).await
+        {
+            Ok(Ok(status)) if status["allowed"] == true => return true,
             Ok(Ok(_)) => {}
             failure => tracing::warn!(error = ?failure.map(Result::err), "cannot check a trusted controller's rights"),
         }
     }
     false
-}
-
-async fn review(client: &kube::Client, spec: Value) -> kube::Result<Value> {
-    let review = json!({"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview", "spec": spec});
-    let reviews = kube::core::Request::new("/apis/authorization.k8s.io/v1/subjectaccessreviews");
-    client
-        .request(reviews.create(&Default::default(), review.to_string().into()).map_err(kube::Error::BuildRequest)?)
-        .await
 }

@@ -6,6 +6,7 @@ use api::PASSPORT_HEADER;
 use axum::http::{HeaderMap, StatusCode, header};
 use serde::Deserialize;
 use serde_json::{Value, json};
+use webhooks::inquire;
 
 use super::{Refusal, Right, Server};
 
@@ -34,7 +35,7 @@ impl Server {
             credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token.trim());
         let token =
             token.filter(|token| !token.is_empty()).ok_or_else(|| unknown("the call does not say who it is from"))?;
-        let status = self.review("authentication.k8s.io", "TokenReview", json!({"token": token})).await?;
+        let status = inquire(&self.client, "authentication.k8s.io", "TokenReview", json!({"token": token})).await?;
         let caller = Caller::deserialize(&status["user"]).ok().filter(|_| status["authenticated"] == true);
         caller.ok_or_else(|| unknown("the API server does not accept the token"))
     }
@@ -55,7 +56,7 @@ impl Server {
     async fn check_access(&self, caller: &Caller, kind: &str, attributes: Value) -> kube::Result<bool> {
         let Caller { username, uid, groups, extra } = caller;
         let spec = json!({"user": username, "uid": uid, "groups": groups, "extra": extra, kind: attributes});
-        Ok(self.review("authorization.k8s.io", "SubjectAccessReview", spec).await?["allowed"] == true)
+        Ok(inquire(&self.client, "authorization.k8s.io", "SubjectAccessReview", spec).await?["allowed"] == true)
     }
 
     /// RBAC also allows a right to a kind that has no namespace, such as creating namespaces, in every namespace.
@@ -74,13 +75,5 @@ impl Server {
             .into_iter()
             .flat_map(|list| list.resources)
             .any(|found| found.name == right.resource && found.namespaced))
-    }
-
-    /// The status of a review.
-    async fn review(&self, group: &str, kind: &str, spec: Value) -> kube::Result<Value> {
-        let review = json!({"apiVersion": format!("{group}/v1"), "kind": kind, "spec": spec});
-        let collection = kube::core::Request::new(format!("/apis/{group}/v1/{}s", kind.to_lowercase()));
-        let request = collection.create(&Default::default(), review.to_string().into_bytes());
-        Ok(self.client.request::<Value>(request.map_err(kube::Error::BuildRequest)?).await?["status"].take())
     }
 }
