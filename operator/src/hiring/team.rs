@@ -1,4 +1,4 @@
-//! Reads the team of a pod's workload. Watching every workload would cost more than these few requests.
+//! Reads the team of a pod's workload. The index keeps no ReplicaSets, and no workload's annotations.
 
 use std::time::Duration;
 
