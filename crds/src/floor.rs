@@ -55,6 +55,9 @@ pub struct FloorSpec {
     /// New pods get requests and limits.
     #[serde(default)]
     pub sizing: Switch,
+    /// Each unit's approved budget binds.
+    #[serde(default)]
+    pub budget: Switch,
     /// The group that somebody must be in to declare an incident. Unset, the role yanetes:on-call is enough, which an owner can bind.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 253))]
@@ -80,6 +83,7 @@ impl FloorSpec {
             Service::Museum => self.museum.enabled || !self.museum.windows.is_empty(),
             Service::Captcha => self.captcha.enabled,
             Service::Sizing => self.sizing.enabled,
+            Service::Budget => self.budget.enabled,
             Service::Plus | Service::Lavka => false,
         };
         Service::ALL.iter().copied().filter(is_on).collect()

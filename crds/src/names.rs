@@ -81,10 +81,12 @@ pub mod label {
     pub const MUSEUM: &str = "yanetes.io/museum";
     /// On a namespace where exec, attach and port-forward need a ticket.
     pub const SESSIONS: &str = "yanetes.io/sessions";
+    /// On a namespace that its budget binds.
+    pub const BUDGET: &str = "yanetes.io/budget";
     /// On a namespace that a floor selects, and on the blank policy that the operator makes there if it has none.
     pub const FLOOR: &str = "yanetes.io/floor";
     /// The namespace labels that only the operator may write.
-    pub const OF_NAMESPACES: [&str; 8] = [ENABLED, ENABLING, MODE, PODS, WRITES, MUSEUM, SESSIONS, FLOOR];
+    pub const OF_NAMESPACES: [&str; 9] = [ENABLED, ENABLING, MODE, PODS, WRITES, MUSEUM, SESSIONS, BUDGET, FLOOR];
     /// Those of them whose value is `audit`, and not `true`, while no service that is enforced needs them.
     pub const BY_MODE: [&str; 3] = [WRITES, MUSEUM, SESSIONS];
     /// On a `Career` with a revision that the operator is watching, or holding.
@@ -171,6 +173,8 @@ pub mod annotation {
     pub const CHALLENGE: &str = "yanetes.io/challenge";
     /// On a sized pod, and on what `ya deploy` makes: each container's values after each step, as JSON.
     pub const SIZING: &str = "yanetes.io/sizing";
+    /// On a pod that sizing has resized in place: when, and which of its limits were raised, as JSON.
+    pub const RESIZED: &str = "yanetes.io/resized";
     /// On what `ya deploy` makes: the figures that it was sized by, which stand in while the meter is down.
     pub const FIGURES: &str = "yanetes.io/figures";
     /// On what `ya deploy` makes: the kubeconfig context that it is for.

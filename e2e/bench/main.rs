@@ -5,6 +5,7 @@
 
 mod admission;
 mod bystander;
+mod collect;
 mod crowd;
 mod dummy;
 mod flood;
@@ -16,6 +17,7 @@ mod pods;
 mod process;
 mod profile;
 mod rank;
+mod replay;
 mod requests;
 mod results;
 mod scale;
@@ -44,6 +46,8 @@ enum Name {
     Verdicts,
     Rank,
     Meter,
+    Collect,
+    Replay,
     Yapi,
     YapiCluster,
     Search,
@@ -64,15 +68,18 @@ struct Options {
     /// How many times each contender is measured, in turn with the others. The longest benchmarks stop sooner.
     #[arg(long, default_value_t = 7, value_parser = clap::value_parser!(u8).range(1..))]
     rounds: u8,
-    /// Run `verdicts`, `meter`, `yapi` and `yapi-cluster` on little data, to try the benchmark itself. The targets are not meant for that.
+    /// Run `verdicts`, `meter`, `collect`, `yapi` and `yapi-cluster` on little data, to try the benchmark itself. The targets are not meant for that.
     #[arg(long)]
     small: bool,
+    /// A folder of Bitbrains traces for `replay`. Without one, the usage is synthetic.
+    #[arg(long)]
+    traces: Option<std::path::PathBuf>,
     #[arg(long, hide = true)]
     meter_job: Option<String>,
 }
 
 fn main() -> Result<ExitCode> {
-    let Options { names, check, rounds, small, meter_job } = Options::parse();
+    let Options { names, check, rounds, small, traces, meter_job } = Options::parse();
     if let Some(job) = meter_job {
         return meter::work(&job).map(|()| ExitCode::SUCCESS);
     }
@@ -90,6 +97,8 @@ fn main() -> Result<ExitCode> {
             Name::Verdicts => verdicts::run(&mut results, small)?,
             Name::Rank => rank::run(&mut results, rounds.into())?,
             Name::Meter => meter::run(&mut results, rounds.into(), small)?,
+            Name::Collect => collect::run(&mut results, small)?,
+            Name::Replay => replay::run(&mut results, traces.as_deref())?,
             Name::Yapi => yapi::run(&mut results, rounds.into(), small)?,
             Name::YapiCluster => yapi::run_cluster(&mut results, rounds.into(), small)?,
             Name::Search => search::run(&mut results, rounds.into())?,
@@ -101,7 +110,8 @@ fn main() -> Result<ExitCode> {
         // The later ones are long, and one that fails must not lose these.
         eprintln!("{results}");
     }
-    let stands_alone = |name: &Name| matches!(name, Name::Meter | Name::Yapi | Name::YapiCluster);
+    let stands_alone =
+        |name: &Name| matches!(name, Name::Meter | Name::Collect | Name::Replay | Name::Yapi | Name::YapiCluster);
     let kubernetes = match !names.is_empty() && names.iter().all(stands_alone) {
         true => "No cluster".into(),
         false => format!("Kubernetes {}", run("kubectl get --raw /version").json()["gitVersion"]),

@@ -21,6 +21,8 @@ mod scenario {
         mod budget;
         mod meter;
         mod meter_scraped;
+        mod money;
+        mod resize;
         pub(super) mod sizing;
         mod usage;
     }
@@ -30,6 +32,7 @@ mod scenario {
     mod api;
     mod audit;
     mod bad_input;
+    mod binding;
     mod callers;
     mod canary;
     mod captcha;

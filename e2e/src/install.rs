@@ -42,7 +42,7 @@ pub fn release() -> String {
     );
     let sizing = "sizing.minHistoryMinutes=1,sizing.presets.swift.small.cpu.request=70";
     format!(
-        "yanetes helm/yanetes -n {SYSTEM} --set {meter},{sizing},image.repository={repository},scheduler.enabled=true,scheduler.replicas=1 --set-string image.tag={tag},podAnnotations.image={id},hiring.tank.image={}:{tag}",
+        "yanetes helm/yanetes -n {SYSTEM} --set {meter},{sizing},image.repository={repository},scheduler.enabled=true,scheduler.replicas=1 --set-file meter.prices=examples/prices.csv --set-string image.tag={tag},podAnnotations.image={id},hiring.tank.image={}:{tag}",
         image("tank").0
     )
 }

@@ -542,7 +542,51 @@ hooks:
   exceptMode: null
   failsOpen: true
   condition: '$BY_PERSON'
+- name: 'growth'
+  phase: 'Validate'
+  rules:
+  - operations:
+    - 'CREATE'
+    - 'UPDATE'
+    apiGroups:
+    - 'apps'
+    resources:
+    - 'deployments'
+    - 'statefulsets'
+    - 'daemonsets'
+    scope: 'Namespaced'
+  - operations:
+    - 'UPDATE'
+    apiGroups:
+    - 'apps'
+    resources:
+    - 'deployments/scale'
+    - 'statefulsets/scale'
+    scope: 'Namespaced'
+  - operations:
+    - 'CREATE'
+    - 'UPDATE'
+    apiGroups:
+    - 'batch'
+    resources:
+    - 'jobs'
+    scope: 'Namespaced'
+  - operations:
+    - 'CREATE'
+    apiGroups:
+    - ''
+    resources:
+    - 'pods'
+    scope: 'Namespaced'
+  label: 'yanetes.io/budget'
+  value: null
+  without: 'yanetes.io/writes'
+  mode: null
+  exceptMode: null
+  failsOpen: true
+  condition: '$BY_PERSON'
 probedLabels:
+- 'yanetes.io/budget'
 - 'yanetes.io/museum'
 - 'yanetes.io/pods'
 - 'yanetes.io/sessions'
@@ -702,6 +746,25 @@ rights:
   - 'horizontalpodautoscalers'
   why: 'An autoscaler keeps its request'
 - verbs:
+  - 'patch'
+  group: ''
+  resources:
+  - 'pods/resize'
+  why: 'Running pods get their sizes'
+- verbs:
+  - 'list'
+  group: 'policy'
+  resources:
+  - 'poddisruptionbudgets'
+  why: 'A pod that cannot be spared is not resized'
+- verbs:
+  - 'list'
+  - 'watch'
+  group: 'yanetes.io'
+  resources:
+  - 'budgets'
+  why: 'The approved ones bind'
+- verbs:
   - 'list'
   group: 'yanetes.io'
   resources:
@@ -742,6 +805,7 @@ namespaceLabels:
 - 'yanetes.io/writes'
 - 'yanetes.io/museum'
 - 'yanetes.io/sessions'
+- 'yanetes.io/budget'
 - 'yanetes.io/floor'
 freeResources:
 - - ''

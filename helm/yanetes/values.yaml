@@ -144,6 +144,10 @@ meter:
   environment: prod
   # The unit of a namespace that has no label yanetes.io/unit, by its name or a prefix: {"shop-*": market}.
   units: {}
+  # The price list, as CSV: `--set-file meter.prices=prices.csv`. Without one there are no costs. See docs/services/cost.md.
+  prices: ""
+  # Namespaces that work for all the others, whose cost can be spread over those. The chart's own is always one.
+  sharedNamespaces: [kube-system]
   kubelets:
     # Collect this cluster from its kubelets. Switch it off to collect it from one of `prometheus` instead.
     enabled: true

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use prices::PriceList;
 use rules::text::{is_token, quoted};
 use serde::Deserialize;
 
@@ -30,6 +31,10 @@ pub struct Config {
     /// Collect that cluster from its kubelets.
     pub kubelets: Option<kubelet::Config>,
     pub prometheus: Vec<prometheus::Config>,
+    /// The price list, beside this file unless the path is absolute.
+    pub prices_file: Option<PathBuf>,
+    /// Namespaces that work for all the others.
+    pub shared_namespaces: BTreeSet<String>,
     pub store: store::Config,
     pub publish: publish::Settings,
     /// Give each unit's RV at the metrics port, to a scraper with the token.
@@ -44,6 +49,8 @@ impl Default for Config {
             units: Units::default(),
             kubelets: None,
             prometheus: Vec::new(),
+            prices_file: None,
+            shared_namespaces: ["kube-system".into()].into(),
             store: store::Config::default(),
             publish: publish::Settings::default(),
             unit_metrics: false,
@@ -51,17 +58,34 @@ impl Default for Config {
     }
 }
 
+/// The file, or enough of it to show that it is too large.
+fn head(file: &Path) -> std::io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    std::fs::File::open(file)?.take(MAX_BYTES + 1).read_to_end(&mut bytes).map(|_| bytes)
+}
+
 impl Config {
     pub fn read(file: &Path) -> Result<Self, Error> {
-        let mut bytes = Vec::new();
-        std::fs::File::open(file)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
+        let bytes = head(file)?;
         if bytes.len() as u64 > MAX_BYTES {
             return Err(Error::Invalid("it is over 1 MiB".into()));
         }
-        match encoding_rs::UTF_8.decode(&bytes) {
-            (_, encoding, true) => Err(Error::Invalid(format!("it is not text in {}", encoding.name()))),
-            (text, ..) => Self::parse(&text),
-        }
+        let config = match encoding_rs::UTF_8.decode(&bytes) {
+            (_, encoding, true) => return Err(Error::Invalid(format!("it is not text in {}", encoding.name()))),
+            (text, ..) => Self::parse(&text)?,
+        };
+        Ok(Self {
+            prices_file: config.prices_file.as_ref().map(|prices| file.with_file_name("").join(prices)),
+            ..config
+        })
+    }
+
+    pub fn prices(&self) -> Result<Option<PriceList>, String> {
+        let read = |file: &Path| {
+            let list = head(file).map_err(|error| format!("{}: {error}", file.display()))?;
+            PriceList::read(&list).map_err(|error| error.to_string())
+        };
+        self.prices_file.as_deref().map(read).transpose().map_err(|cause| format!("the price list is refused: {cause}"))
     }
 
     fn parse(text: &str) -> Result<Self, Error> {

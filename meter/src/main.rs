@@ -9,8 +9,8 @@ use clap::{Parser, Subcommand};
 use indicatif::{ProgressBar, ProgressStyle};
 use jiff::Timestamp;
 use meter::config::Config;
-use meter::source::backfill;
 use meter::source::prometheus::Prometheus;
+use meter::source::{Classes, backfill};
 use meter::store::embedded::Embedded;
 use meter::store::retention;
 use meter::time::{Minute, Period};
@@ -101,6 +101,7 @@ fn load(mut config: Config, period: Period, cluster: Option<&str>) -> Result<()>
         !config.prometheus.is_empty(),
         "the configuration has no `prometheus` source{which}; kubelets keep no history"
     );
+    let classes = Classes::of(config.prices().map_err(anyhow::Error::msg)?.as_ref());
     let store = config.store.open().context("cannot open the store")?;
     let mut failed = Vec::new();
     for source in config.prometheus {
@@ -109,6 +110,7 @@ fn load(mut config: Config, period: Period, cluster: Option<&str>) -> Result<()>
         let bar = ProgressBar::new(period.minutes() as u64).with_style(style).with_prefix(cluster.clone());
         let mut progress = |reached: Minute| bar.set_position(Period { to: reached, ..period }.minutes() as u64);
         let source = Prometheus::new(source, config.units.clone()).map_err(anyhow::Error::from);
+        let source = source.map(|source| source.with_classes(classes.clone()));
         let loaded = source.and_then(|source| Ok(backfill::run(&source, &*store, period, &mut progress)?));
         bar.finish_and_clear();
         match loaded {

@@ -92,9 +92,8 @@ impl Metrics {
                 from: Some((to - RECENT_MINUTES).start()),
                 to: Some(to.start()),
                 filter: Place { cluster: Some(source.cluster.clone()), ..Place::default() },
-                step: None,
                 limit: Some(MAX_LINES),
-                order: None,
+                ..AskUsage::default()
             };
             for line in usage::answer(meter.view(&Scope::Everything), &ask)?.lines {
                 // The encoder does not escape, and another cluster's labels are that cluster's word.

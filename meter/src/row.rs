@@ -9,6 +9,7 @@ use crate::time::{Minute, Period};
 
 /// The unit of a namespace that has no label and is not in the configuration's map.
 pub const UNASSIGNED: &str = "unassigned";
+pub const GIB: f64 = (1 << 30) as f64;
 
 /// Any other is a source's fault, and would drown the sums that it is added to.
 pub fn is_figure(figure: f64) -> bool {
@@ -22,9 +23,32 @@ pub struct Series {
     pub namespace: String,
     /// The bare name of the Deployment, CronJob or other top controller, or of a pod that has none.
     pub workload: String,
+    pub item: Item,
     pub pod: String,
     pub container: String,
     pub node: String,
+}
+
+/// What a row is of, and what its price may depend on.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Item {
+    /// Empty for a container's CPU and memory. A row of anything else has its quantity in the place of requested cores.
+    pub resource: String,
+    /// See `prices::class`.
+    pub class: String,
+}
+
+/// Starts the resource of what a cluster's nodes offer. Such a row is in no namespace.
+const OFFERED: &str = "nodes:";
+
+impl Item {
+    pub fn offered(resource: &str, class: &str) -> Self {
+        Self { resource: format!("{OFFERED}{resource}"), class: class.into() }
+    }
+
+    pub fn offer(&self) -> Option<&str> {
+        self.resource.strip_prefix(OFFERED)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -36,6 +60,10 @@ pub struct Amount {
 impl Amount {
     pub fn times(self, factor: f64) -> Self {
         Self { cores: self.cores * factor, bytes: self.bytes * factor }
+    }
+
+    pub fn zip(self, other: Self, join: fn(f64, f64) -> f64) -> Self {
+        Self { cores: join(self.cores, other.cores), bytes: join(self.bytes, other.bytes) }
     }
 
     pub fn volume(self) -> Volume {
@@ -64,6 +92,14 @@ pub struct Row {
     pub pod: Option<Traffic>,
     /// The limit, in bytes, at which it was killed for memory in this minute.
     pub killed_at: Option<f64>,
+}
+
+impl Row {
+    /// So many of something other than a container's CPU and memory.
+    pub fn holding(minute: Minute, series: Series, seconds: u8, quantity: f64) -> Self {
+        let requested = Some(Amount { cores: quantity, bytes: 0.0 });
+        Self { minute, series: Arc::new(series), seconds, used: None, requested, pod: None, killed_at: None }
+    }
 }
 
 /// Bytes in the minute.

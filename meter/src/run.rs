@@ -15,12 +15,13 @@ use crate::expiry::Expiry;
 use crate::metrics::Metrics;
 use crate::options::Options;
 use crate::report::Meter;
+use crate::report::cost::Pricing;
 use crate::server::door::{self, Announcer};
 use crate::server::{Desk, neighbours};
-use crate::source::collector;
 use crate::source::health::Health;
 use crate::source::kubelet::Kubelets;
 use crate::source::prometheus::Prometheus;
+use crate::source::{Classes, collector};
 use crate::{budget, publish};
 
 async fn connect() -> anyhow::Result<kube::Client> {
@@ -42,16 +43,26 @@ pub async fn serve(config: Config, namespace: Option<String>, options: Options) 
         None => None,
     };
     ensure!(cluster.is_some() || config.kubelets.is_none(), "only the chart's meter can collect from kubelets");
+    // In a cluster nobody is there to mend the list, and every minute without a meter would be lost.
+    let (list, fault) = match config.prices() {
+        Ok(list) => (list, None),
+        Err(cause) if cluster.is_none() => bail!(cause),
+        Err(cause) => (None, Some(cause)),
+    };
+    fault.iter().for_each(|cause| tracing::error!(cause, "there will be no costs"));
+    let classes = Classes::of(list.as_ref());
     let listener = TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
     let store = block_in_place(|| config.store.open()).context("cannot open the store")?;
     let collected = config.sources().map(|[_, cluster]| cluster.to_owned()).collect();
-    let meter = Arc::new(Meter { store: store.clone(), home: config.cluster.clone(), collected });
+    let pricing = Pricing { list, fault, shared: config.shared_namespaces };
+    let meter = Arc::new(Meter { store: store.clone(), home: config.cluster.clone(), collected, pricing });
 
     let (mut endless, mut sources) = (JoinSet::new(), Vec::new());
     if let Some((kubelets, (client, namespace))) = config.kubelets.zip(cluster.as_ref()) {
         let health = Health::new(&config.environment, &config.cluster, "kubelets");
         let kubelets = Kubelets::new(kubelets, config.units.clone(), client.clone(), namespace, health.clone());
-        endless.spawn(kubelets.context("cannot use the kubelets' settings")?.follow(store.clone()));
+        let kubelets = kubelets.context("cannot use the kubelets' settings")?.with_classes(classes.clone());
+        endless.spawn(kubelets.follow(store.clone()));
         sources.push(health);
     }
     let servers = config.prometheus.len();
@@ -60,7 +71,7 @@ pub async fn serve(config: Config, namespace: Option<String>, options: Options) 
             (Health::new(&source.environment, &source.cluster, "prometheus"), source.cluster.clone());
         let source =
             Prometheus::new(source, config.units.clone()).with_context(|| format!("the source of {cluster}"))?;
-        let (source, store) = (source.one_of(servers), store.clone());
+        let (source, store) = (source.one_of(servers).with_classes(classes.clone()), store.clone());
         sources.push(health.clone());
         endless.spawn_blocking(move || collector::follow(&source, &*store, &health, &AtomicBool::new(false)));
     }

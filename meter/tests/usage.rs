@@ -23,11 +23,7 @@ mod usage {
         fn new(collected: &[&str]) -> Self {
             let folder = tempfile::tempdir().unwrap();
             let store = Arc::new(Embedded::open(folder.path(), Retention::default()).unwrap());
-            let meter = Meter {
-                store,
-                home: "east".into(),
-                collected: collected.iter().map(|name| name.to_string()).collect(),
-            };
+            let meter = Meter::new(store, "east", collected.iter().map(|name| name.to_string()).collect());
             Self { meter, start: Minute::now().floor(Step::Hour) - 240, _folder: folder }
         }
 
@@ -46,8 +42,15 @@ mod usage {
                 {
                     let [unit, namespace, workload, container, node] =
                         [namespace, namespace, "web", "main", "n"].map(str::to_owned);
-                    let series =
-                        Arc::new(Series { unit, namespace, workload, pod: format!("web-{pod}"), container, node });
+                    let series = Arc::new(Series {
+                        unit,
+                        namespace,
+                        workload,
+                        pod: format!("web-{pod}"),
+                        container,
+                        node,
+                        ..Series::default()
+                    });
                     let (used, pod) = (Some(size.times(0.5)), Some(Traffic { sent: 1.0, received: 0.0 }));
                     batch.rows.push(Row {
                         minute,
@@ -109,15 +112,30 @@ mod usage {
     }
 
     #[test]
-    fn a_cluster_that_is_down_is_no_saving_and_one_that_is_gone_is() {
-        for (collected, mean, hours) in [(&["east", "west"][..], 10.0, [10.0, 10.0]), (&["east"], 7.0, [10.0, 4.0])] {
+    fn time_before_a_clusters_first_minute_or_after_its_last_is_a_gap_and_no_zero() {
+        for (collected, west, gap) in
+            [(&["east", "west"][..], 0..60, 60), (&["east"], 0..60, 60), (&["east"], 60..120, 0)]
+        {
             let company = Company::new(collected);
             company.run("east", 0..120, &[("shop", 4)]);
-            company.run("west", 0..60, &[("shop", 6)]);
+            company.run("west", west, &[("shop", 6)]);
             let usage = company.ask(Scope::Everything, AskUsage { step: Some(Step::Hour), ..by(Dimension::Workload) });
-            assert_eq!((usage.lines.len(), cores(&usage.lines[0]), points(&usage.lines[0])), (1, mean, hours.into()));
-            assert_eq!(points(&usage.total), hours);
+            assert_eq!((usage.lines.len(), cores(&usage.lines[0]), points(&usage.lines[0])), (1, 10.0, vec![10.0; 2]));
+            assert_eq!((points(&usage.total), usage.total.measured), (vec![10.0; 2], 0.5));
+            let gaps = usage.gaps.iter().filter(|gap| gap.cluster == "west").map(|gap| gap.from);
+            assert_eq!(gaps.collect::<Vec<_>>(), [(company.start + gap).start()]);
         }
+    }
+
+    #[test]
+    fn a_source_that_has_never_answered_is_one_long_gap() {
+        let company = Company::new(&["east", "west"]);
+        company.run("east", 0..9, &[("shop", 4)]);
+        let gaps = company.ask(Scope::Everything, AskUsage::default()).gaps;
+        assert!(
+            gaps.iter().any(|gap| gap.cluster == "west" && gap.to.duration_since(gap.from).as_mins() == 9),
+            "{gaps:?}"
+        );
     }
 
     #[test]

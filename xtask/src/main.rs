@@ -159,5 +159,6 @@ fn run() -> Result<()> {
 /// Whether every benchmark that is named starts its own servers.
 fn needs_no_cluster(arguments: &[String]) -> bool {
     let mut names = arguments.iter().filter(|word| word.starts_with(char::is_alphabetic)).peekable();
-    names.peek().is_some() && names.all(|name| name.starts_with("yapi"))
+    names.peek().is_some()
+        && names.all(|name| name.starts_with("yapi") || ["meter", "collect", "replay"].contains(&name.as_str()))
 }

@@ -18,6 +18,8 @@ pub enum Format {
     Table,
     /// Only for `ya usage` and `ya journal`.
     Csv,
+    /// Only for `ya usage`: a month's bill as FOCUS 1.2 CSV.
+    Focus,
 }
 
 pub trait Report: Serialize {
@@ -47,7 +49,7 @@ pub(crate) fn no_csv() -> Error {
 pub fn print(report: &impl Report, format: Option<Format>) -> Result<ExitCode> {
     write(&match format {
         None | Some(Format::Table) => printable(&report.text()),
-        Some(Format::Csv) => report.csv()?,
+        Some(Format::Csv | Format::Focus) => report.csv()?,
         Some(Format::Json) => serde_json::to_string_pretty(report).map_err(|error| Error::Output(error.to_string()))?,
         Some(Format::Yaml) => yaml(report)?,
     })?;

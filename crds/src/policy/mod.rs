@@ -1,5 +1,6 @@
 //! `NamespacePolicy`: which services a namespace uses, and their settings.
 
+mod budget;
 mod captcha;
 mod hiring;
 mod lavka;
@@ -10,6 +11,7 @@ mod sizing;
 mod taxi;
 mod tracker;
 
+pub use budget::{Allowance, Binding, Peak};
 pub use captcha::Captcha;
 pub use hiring::{ArchitectureRule, Engine, Hiring};
 pub use lavka::{Lavka, LavkaMethod};
@@ -68,6 +70,8 @@ pub struct NamespacePolicySpec {
     pub captcha: Captcha,
     /// New pods get requests and limits from presets and from their past use.
     pub sizing: Sizing,
+    /// The unit's approved budget refuses growth past it, and sets Taxi's quota.
+    pub budget: Binding,
     /// Requests that the services leave alone.
     #[schemars(length(max = 16))]
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -87,6 +91,7 @@ impl NamespacePolicySpec {
             Service::Lavka => self.lavka.enabled,
             Service::Captcha => self.captcha.enabled,
             Service::Sizing => self.sizing.enabled,
+            Service::Budget => self.budget.enabled,
         }
     }
 
@@ -116,6 +121,7 @@ pub enum Service {
     Museum,
     Captcha,
     Sizing,
+    Budget,
 }
 
 impl Service {
@@ -130,6 +136,7 @@ impl Service {
         Self::Museum,
         Self::Captcha,
         Self::Sizing,
+        Self::Budget,
     ];
 
     /// The service's field in the policy, and its name on the command line.
@@ -144,6 +151,7 @@ impl Service {
             Self::Lavka => "lavka",
             Self::Captcha => "captcha",
             Self::Sizing => "sizing",
+            Self::Budget => "budget",
         }
     }
 }
@@ -200,4 +208,7 @@ pub struct NamespacePolicyStatus {
     /// Taxi's current figures.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub taxi: Option<TaxiStatus>,
+    /// What the budget allows, where it binds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub budget: Option<Allowance>,
 }

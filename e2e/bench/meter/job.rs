@@ -51,7 +51,7 @@ pub(crate) fn work(job: &str) -> Result<()> {
                 store.write(&batch)?;
                 seconds.push(started.elapsed().as_secs_f64());
             }
-            let pods = report(&store, Dimension::Unit, Period::starting(START - 3, 6))?.total.pods;
+            let pods = report(&store, Dimension::Unit, Period::starting(START - 3, 6), None)?.total.pods;
             ensure!((pods - (containers / 2) as f64).abs() < 1e-3, "{pods} pods were stored");
         }
         Job::Collect { source, minute, containers, .. } => {
@@ -59,14 +59,15 @@ pub(crate) fn work(job: &str) -> Result<()> {
             let (period, started) = (Period::starting(Minute(minute), 1), Instant::now());
             backfill::run(&source, &*store, period, &mut |_| {})?;
             seconds.push(started.elapsed().as_secs_f64());
-            let total = report(&store, Dimension::Unit, period)?.total;
+            let total = report(&store, Dimension::Unit, period, None)?.total;
             ensure!(
                 total.used.is_some() && (total.pods - (containers / 2) as f64).abs() < 1e-3,
                 "wrong counts: {total:?}"
             );
         }
         Job::Report { from, to, .. } => {
-            let usage = report(&store, Dimension::Container, Period { from: Minute(from), to: Minute(to) })?;
+            let usage =
+                report(&store, Dimension::Container, Period { from: Minute(from), to: Minute(to) }, Some("unit-1"))?;
             ensure!(!usage.lines.is_empty(), "the report is empty");
         }
     }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result};
+use serde_json::json;
 use yanetes_e2e::client::Client;
 use yanetes_e2e::free_address;
 
@@ -23,7 +24,7 @@ fn program() -> Result<PathBuf> {
     on_path("kube-apiserver").or_else(in_lab).context("kube-apiserver is not on the PATH. `e2e/lab tools` installs one")
 }
 
-pub(super) fn start(store: &Store) -> Result<(Server, Client)> {
+pub(crate) fn start(store: &Store) -> Result<(Server, Client)> {
     let (program, port, folder) = (program()?, free_address().port(), store.folder.path());
     let issued = rcgen::generate_simple_self_signed(["127.0.0.1".into()])?;
     let key = issued.signing_key.serialize_pem();
@@ -31,6 +32,13 @@ pub(super) fn start(store: &Store) -> Result<(Server, Client)> {
     std::fs::write(folder.join("tls.crt"), issued.cert.pem())?;
     std::fs::write(folder.join("tls.key"), key)?;
     std::fs::write(folder.join("tokens.csv"), format!("{token},bench,bench,system:masters\n"))?;
+
+    let cluster = json!({"server": format!("https://127.0.0.1:{port}"), "certificate-authority": "tls.crt"});
+    let kubeconfig = json!({
+        "current-context": "bench", "contexts": [{"name": "bench", "context": {"cluster": "bench", "user": "bench"}}],
+        "clusters": [{"name": "bench", "cluster": cluster}], "users": [{"name": "bench", "user": {"token": token}}],
+    });
+    std::fs::write(folder.join("kubeconfig"), kubeconfig.to_string())?;
 
     let mut arguments = format!(
         "--etcd-servers {} --bind-address 127.0.0.1 --advertise-address 127.0.0.1 --secure-port {port} \

@@ -1,10 +1,10 @@
 //! `yapi` against etcd on the same disk: alone, and under an API server. Neither needs a cluster.
 
-mod api_server;
+pub(crate) mod api_server;
 mod cluster;
 mod direct;
 mod lists;
-mod servers;
+pub(crate) mod servers;
 
 use anyhow::{Context, Result, ensure};
 

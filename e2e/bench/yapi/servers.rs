@@ -16,28 +16,28 @@ use crate::process::Process;
 const PATIENCE: Duration = Duration::from_secs(60);
 
 /// It is killed when it is dropped.
-pub(super) struct Server {
+pub(crate) struct Server {
     name: String,
     child: Child,
     log: PathBuf,
 }
 
-pub(super) struct Contender {
-    pub(super) label: String,
+pub(crate) struct Contender {
+    pub(crate) label: String,
     program: PathBuf,
     /// For a port to serve clients on.
     arguments: fn(u16) -> String,
 }
 
-pub(super) struct Store {
-    pub(super) server: Server,
-    pub(super) url: String,
-    pub(super) folder: TempDir,
+pub(crate) struct Store {
+    pub(crate) server: Server,
+    pub(crate) url: String,
+    pub(crate) folder: TempDir,
 }
 
 impl Store {
     /// Both stores count on the kernel to cache this, etcd by mapping it and SQLite by reading it.
-    pub(super) fn database_mib(&self) -> Result<f64> {
+    pub(crate) fn database_mib(&self) -> Result<f64> {
         let files = ["yapi.db", "yapi.db-wal", "member/snap/db"].map(|name| self.folder.path().join("data").join(name));
         let bytes: u64 = files.iter().filter_map(|file| file.metadata().ok()).map(|file| file.len()).sum();
         anyhow::ensure!(bytes > 0, "the store has no database file");
@@ -46,15 +46,15 @@ impl Store {
 }
 
 /// One thread, since the client shares the server's cores.
-pub(super) fn runtime() -> Result<Runtime> {
+pub(crate) fn runtime() -> Result<Runtime> {
     Ok(tokio::runtime::Builder::new_current_thread().enable_all().build()?)
 }
 
-pub(super) fn on_path(name: &str) -> Option<PathBuf> {
+pub(crate) fn on_path(name: &str) -> Option<PathBuf> {
     std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| folder.join(name)).find(|path| path.is_file())
 }
 
-pub(super) fn output(command: &mut Command) -> Result<String> {
+pub(crate) fn output(command: &mut Command) -> Result<String> {
     let output = command.stderr(Stdio::inherit()).output().with_context(|| format!("cannot start {command:?}"))?;
     ensure!(output.status.success(), "{command:?} failed");
     Ok(String::from_utf8(output.stdout)?.trim().into())
@@ -62,7 +62,7 @@ pub(super) fn output(command: &mut Command) -> Result<String> {
 
 impl Server {
     /// The arguments name files relative to the folder.
-    pub(super) fn start(name: &str, program: &Path, arguments: &str, folder: &Path) -> Result<Self> {
+    pub(crate) fn start(name: &str, program: &Path, arguments: &str, folder: &Path) -> Result<Self> {
         let log = folder.join(format!("{name}.log"));
         let (file, mut command) = (File::create(&log)?, Command::new(program.canonicalize()?));
         // A variable could name another database, or tune one contender.
@@ -71,7 +71,7 @@ impl Server {
         Ok(Self { name: name.into(), child: child.with_context(|| format!("cannot start {name}"))?, log })
     }
 
-    pub(super) async fn await_answer(&mut self, ask: impl AsyncFn() -> Result<()>) -> Result<()> {
+    pub(crate) async fn await_answer(&mut self, ask: impl AsyncFn() -> Result<()>) -> Result<()> {
         let started = Instant::now();
         while let Err(error) = tokio::time::timeout(PATIENCE, ask()).await.unwrap_or_else(|late| Err(late.into())) {
             let may_yet = self.child.try_wait()?.is_none() && started.elapsed() < PATIENCE;
@@ -81,12 +81,12 @@ impl Server {
         Ok(())
     }
 
-    pub(super) fn process(&self) -> Process {
+    pub(crate) fn process(&self) -> Process {
         Process(self.child.id())
     }
 
     /// For an error, since the log goes with the folder.
-    pub(super) fn last_words(&self) -> String {
+    pub(crate) fn last_words(&self) -> String {
         let log = std::fs::read_to_string(&self.log).unwrap_or_default();
         let lines: Vec<&str> = log.lines().collect();
         format!("{}, whose log ends:\n{}", self.name, lines[lines.len().saturating_sub(10)..].join("\n"))
@@ -100,7 +100,7 @@ impl Drop for Server {
 }
 
 impl Contender {
-    pub(super) fn yapi() -> Result<Self> {
+    pub(crate) fn yapi() -> Result<Self> {
         let beside = Some(std::env::current_exe()?.with_file_name("yapi")).filter(|path| path.is_file());
         Ok(Self {
             label: "embedded".into(),
@@ -111,7 +111,7 @@ impl Contender {
         })
     }
 
-    pub(super) fn etcd() -> Result<Self> {
+    pub(crate) fn etcd() -> Result<Self> {
         let program = Path::new(&output(Command::new(repository().join("yapi/servers")).arg("etcd"))?).join("etcd");
         let about = output(Command::new(&program).arg("--version"))?;
         let version = about.lines().find_map(|line| line.strip_prefix("etcd Version: "));
@@ -125,7 +125,7 @@ impl Contender {
         Ok(Self { label: format!("etcd {}", version.context("etcd does not say its version")?), program, arguments })
     }
 
-    pub(super) fn start(&self) -> Result<Store> {
+    pub(crate) fn start(&self) -> Result<Store> {
         // The system's temporary folder may be in memory, where a sync costs nothing.
         let disk = repository().join("target");
         std::fs::create_dir_all(&disk)?;

@@ -18,7 +18,7 @@ fn greeting(text: &str) -> Value {
 }
 
 /// `place` is added to the link that `ya` prints.
-pub(super) fn visit(browser: &Browser, user: &User, place: &str) -> Serving {
+pub(crate) fn visit(browser: &Browser, user: &User, place: &str) -> Serving {
     let dashboard = Serving::start(user.ya_command("dashboard --no-open"));
     browser.open(&format!("{}{place}", dashboard.line));
     dashboard

@@ -49,7 +49,7 @@ fn view(policy: Policy) -> View {
     let priority_classes = Arc::new(classes.map(|name| (name.to_owned(), class.clone())).into());
     View { audit: policy.audit, policy: Some(Arc::new(Ok(policy))), ..View::default() }
         .with(tracker::Known { approvals, ..Default::default() })
-        .with(taxi::Known { priority_classes, would_be_quota: None })
+        .with(taxi::Known { priority_classes, ..Default::default() })
 }
 
 fn decisions(request: &Request<'_>, view: &View) -> [Decision; 2] {

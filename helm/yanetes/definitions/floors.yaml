@@ -39,6 +39,16 @@ spec:
               The namespaces, and what holds in them. A service's settings count only while
               the floor has it on.
             properties:
+              budget:
+                default:
+                  enabled: false
+                description: Each unit's approved budget binds.
+                properties:
+                  enabled:
+                    default: false
+                    description: Whether the service is on.
+                    type: boolean
+                type: object
               captcha:
                 default:
                   enabled: false
@@ -97,6 +107,7 @@ spec:
                         - museum
                         - captcha
                         - sizing
+                        - budget
                         type: string
                       maxItems: 16
                       type: array
@@ -137,6 +148,7 @@ spec:
                         - museum
                         - captcha
                         - sizing
+                        - budget
                         type: string
                       maxItems: 16
                       type: array

@@ -41,6 +41,18 @@ spec:
           spec:
             description: Which Яnetes services this namespace uses, and their settings.
             properties:
+              budget:
+                default:
+                  enabled: false
+                description: The unit's approved budget refuses growth past it, and sets Taxi's quota.
+                properties:
+                  enabled:
+                    default: false
+                    description: >-
+                      Whether growth past the approved budget is refused. With Taxi on, the budget
+                      also sets the quota's base.
+                    type: boolean
+                type: object
               captcha:
                 default:
                   enabled: false
@@ -95,6 +107,7 @@ spec:
                         - museum
                         - captcha
                         - sizing
+                        - budget
                         type: string
                       maxItems: 16
                       type: array
@@ -575,8 +588,64 @@ spec:
                   - museum
                   - captcha
                   - sizing
+                  - budget
                   type: string
                 type: array
+              budget:
+                description: What the budget allows, where it binds.
+                nullable: true
+                properties:
+                  baseMillicores:
+                    description: The millicores that take the place of Taxi's base.
+                    format: int64
+                    nullable: true
+                    type: integer
+                  highestBase:
+                    description: The highest of those in the last week.
+                    nullable: true
+                    properties:
+                      amount:
+                        default: 0.0
+                        description: How much.
+                        format: double
+                        type: number
+                      until:
+                        description: When it is forgotten. Unset while the amount still stands.
+                        format: date-time
+                        nullable: true
+                        type: string
+                    type: object
+                  peaks:
+                    additionalProperties:
+                      description: The most that something has been lately.
+                      properties:
+                        amount:
+                          default: 0.0
+                          description: How much.
+                          format: double
+                          type: number
+                        until:
+                          description: When it is forgotten. Unset while the amount still stands.
+                          format: date-time
+                          nullable: true
+                          type: string
+                      type: object
+                    description: >-
+                      The most RV that each workload has had in the last week, to which it may always
+                      return.
+                    type: object
+                  rv:
+                    description: >-
+                      The unit's approved RV for this quarter, less what its other namespaces
+                      request. Unset, nothing is refused.
+                    format: double
+                    nullable: true
+                    type: number
+                  unit:
+                    description: The namespace's label yanetes.io/unit.
+                    nullable: true
+                    type: string
+                type: object
               conditions:
                 description: >-
                   InForce is true once every replica, the API server and the quota follow this

@@ -71,6 +71,17 @@ validations:
       && object.metadata.?labels == oldObject.metadata.?labels && {{ include "yanetes.sameOwners" . }}
 {{- end }}
 
+{{- define "yanetes.confine.resizes" -}}
+matchConstraints:
+  resourceRules:
+    - {operations: [UPDATE], apiGroups: [""], apiVersions: [v1], resources: [pods/resize]}
+validations:
+  - message: superapp may resize only a pod that it has sized, in a namespace where it admits the pods.
+    expression: >-
+      'yanetes.io/pods' in namespaceObject.metadata.?labels.orValue({})
+      && 'yanetes.io/sizing' in oldObject.metadata.?annotations.orValue({})
+{{- end }}
+
 {{/* Kubernetes would fill a Secret of another type with the token of any account in our namespace. */}}
 {{- define "yanetes.confine.secrets" -}}
 matchConstraints:
@@ -81,7 +92,7 @@ validations:
     expression: object.type == 'Opaque'
 {{- end }}
 
-{{- range list (include "yanetes.nodesIfOurs" .) "pod-status" "namespaces" "webhooks" "reach" "workloads" "secrets" | compact }}
+{{- range list (include "yanetes.nodesIfOurs" .) "pod-status" "namespaces" "webhooks" "reach" "workloads" "resizes" "secrets" | compact }}
 {{- $spec := include (printf "yanetes.confine.%s" .) (dict "name" "superapp" "root" $) }}
 {{- include "yanetes.confinement" (dict "root" $ "name" (printf "yanetes-%s" .) "user" (include "yanetes.operatorUser" $) "spec" $spec) }}
 {{- end }}

@@ -2,6 +2,10 @@
 {{- $values := .Values.meter }}
 {{- $config := pick $values "cluster" "environment" "units" "prometheus" "publish" "unitMetrics" }}
 {{- $_ := set $config "store" (merge (dict "folder" "/data") $values.store) }}
+{{- $_ := set $config "sharedNamespaces" (append ($values.sharedNamespaces | default list) .Release.Namespace) }}
+{{- if $values.prices }}
+{{- $_ := set $config "pricesFile" "prices.csv" }}
+{{- end }}
 {{- if $values.kubelets.enabled }}
 {{- $ca := ternary "/etc/meter/kubelets.crt" "/var/run/secrets/kubernetes.io/serviceaccount/ca.crt" (ne $values.kubelets.ca "") }}
 {{- $_ := set $config "kubelets" (dict "caFile" $ca "insecureSkipVerify" $values.kubelets.insecureSkipVerify) }}
@@ -26,6 +30,14 @@ metadata:
 data:
   config.yaml: {{ include "yanetes.meterConfiguration" . | quote }}
   kubelets.crt: {{ $values.kubelets.ca | quote }}
+{{- with $values.prices }}
+{{- if gt (len .) 262144 }}
+{{- fail "meter.prices is over 256 KiB." }}
+{{- end }}
+# A spreadsheet may have saved it in any encoding.
+binaryData:
+  prices.csv: {{ b64enc . | quote }}
+{{- end }}
 {{- if and $hasVolume (not $values.volume.existingClaim) }}
 ---
 apiVersion: v1
@@ -59,7 +71,7 @@ spec:
     metadata:
       labels: {{ toJson $selector }}
       annotations:
-        yanetes.io/configuration-checksum: {{ print (include "yanetes.meterConfiguration" .) $values.kubelets.ca | sha256sum | quote }}
+        yanetes.io/configuration-checksum: {{ print (include "yanetes.meterConfiguration" .) $values.kubelets.ca ($values.prices | default "") | sha256sum | quote }}
         {{- with .Values.podAnnotations }}
         {{- toYaml . | nindent 8 }}
         {{- end }}

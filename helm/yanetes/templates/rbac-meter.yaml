@@ -70,7 +70,7 @@ metadata:
   {{- include "yanetes.metadata" (list . "yanetes-meter-kubelets") | nindent 2 }}
 automountServiceAccountToken: false
 {{- range list
-  (list "meter" (list "pods" "nodes" "namespaces") (list "list" "watch"))
+  (list "meter" (list "pods" "nodes" "namespaces" "persistentvolumes" "services") (list "list" "watch"))
   (list "meter-kubelets" (list "nodes/stats") (list "get"))
 }}
 ---

@@ -1,7 +1,8 @@
 // The freeze calendar: whether the namespace is a museum, and the windows in which it is one.
 
-import { badge, card, html, note, table } from './dom.js';
+import { badge, card, html, note } from './dom.js';
 import { moment } from './format.js';
+import { table } from './table.js';
 
 function standing({ state }) {
   if (state === 'now') return badge('bad', 'Now');

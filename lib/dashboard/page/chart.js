@@ -8,13 +8,13 @@ const MARGIN = { top: 10, right: 4, bottom: 30, left: 44 };
 /** How many lines have a colour of their own. */
 export const COLOURS = 6;
 
-/** The report's steps: when each starts, and a function that gives a line's RV in each. */
+/** The report's steps: when each starts, and a function that gives a figure of a line's in each. */
 export function timeline(report, step) {
   const start = Math.floor(Date.parse(report.from) / step) * step;
   const length = Math.max(1, Math.ceil((Date.parse(report.to) - start) / step));
-  const values = (line, measure) => {
+  const values = (line, pick) => {
     const found = Array.from({ length });
-    for (const point of line.points ?? []) found[(Date.parse(point.time) - start) / step] = point[measure]?.rv;
+    for (const point of line.points ?? []) found[(Date.parse(point.time) - start) / step] = pick(point);
     return found;
   };
   return { start, step, length, values };
@@ -65,7 +65,7 @@ function ticks(from, to, room) {
     .map((time) => [time, month(time) === 'Jan' ? date(time).slice(2) : month(time)]);
 }
 
-function draw({ time, stacks, overlay, gaps }, width) {
+function draw({ time, stacks, overlay, gaps, marks }, width) {
   const { start, step, length } = time;
   const sums = overlay.values.map((_, index) => stacks.reduce((sum, { values }) => sum + (values[index] ?? 0), 0));
   const heights = levels(Math.max(...sums, ...overlay.values.filter(Number.isFinite)) || 1);
@@ -114,6 +114,7 @@ function draw({ time, stacks, overlay, gaps }, width) {
     bands,
     svg('path', { class: 'halo', d }),
     svg('path', { class: 'overlay', d }),
+    marks.map((when) => svg('path', { class: 'onset', d: `M${at(when)} ${MARGIN.top}V${floor}` })),
   );
 }
 
@@ -175,7 +176,12 @@ export function chart(data) {
     tip,
   );
   new ResizeObserver(() => plot.clientWidth && canvas.replaceChildren(draw(data, plot.clientWidth))).observe(plot);
-  const keys = [...data.stacks, data.overlay, data.gaps.length && { colour: 'hatched', name: 'not measured' }];
+  const keys = [
+    ...data.stacks,
+    data.overlay,
+    data.gaps.length && { colour: 'hatched', name: 'not measured' },
+    data.marks.length && { colour: 'onset', name: 'the anomaly begins' },
+  ];
   return [
     plot,
     html(

@@ -37,23 +37,6 @@ export const words = (text) => text && html('bdi', {}, text);
 
 export const badge = (tone, text) => html('span', { class: `badge ${tone}` }, text);
 
-/** A column has a `title`, a `cell` function of the row, and perhaps a `kind`, which is its class. */
-export function table(columns, rows) {
-  const shown = columns.filter(Boolean);
-  const head = ({ title, kind, sorted }) => html('th', { scope: 'col', class: kind, 'aria-sort': sorted }, title);
-  const line = (row) =>
-    html(
-      'tr',
-      {},
-      shown.map(({ cell, kind }) => html('td', { class: kind }, cell(row))),
-    );
-  return html(
-    'div',
-    { class: 'scroll' },
-    html('table', {}, html('thead', {}, html('tr', {}, shown.map(head))), html('tbody', {}, rows.map(line))),
-  );
-}
-
 /** Links of which one is chosen. Each is its text, its address and whether it is the one. */
 export const choices = (label, links) =>
   html(

@@ -1,8 +1,9 @@
 // The journal: who changed, approved or was refused what, and when.
 
-import { badge, card, field, html, note, state, table, words } from './dom.js';
+import { badge, card, field, html, note, state, words } from './dom.js';
 import { DAY, count, date, iso } from './format.js';
 import { go, here, link } from './place.js';
+import { table } from './table.js';
 
 /** Each kind of entry, and its tone. */
 const KINDS = new Map(

@@ -1,15 +1,19 @@
 // Shows the report that the address names, or why it cannot.
 
+import { anomalies } from './anomalies.js';
 import { ask, askChanges, hasToken, keepToken, redeem, storage } from './ask.js';
+import { budgets } from './budgets.js';
 import { changes } from './changes.js';
 import { html, note, state } from './dom.js';
+import { forecast } from './forecast.js';
 import { capital } from './format.js';
 import { HAS_CHANGES } from './offer.js';
 import { filter, here, link, linkTo, periods } from './place.js';
-import { anomalies, budgets, forecast, sources, summary } from './reports.js';
+import { sources, summary } from './reports.js';
+import { savings } from './savings.js';
 import { usage } from './usage.js';
 
-const VIEWS = new Map(Object.entries({ usage, anomalies, forecast, budgets, sources }));
+const VIEWS = new Map(Object.entries({ usage, savings, anomalies, forecast, budgets, sources }));
 if (HAS_CHANGES) VIEWS.set('changes', changes);
 const NAME = HAS_CHANGES ? 'Dashboard' : 'Meter';
 const THEMES = ['auto', 'light', 'dark'];
@@ -100,6 +104,7 @@ async function show() {
   const { signal } = showing;
   const view = VIEWS.has(here().view) ? here().view : 'usage';
   const [focused, isFirst] = [document.activeElement?.id, !main.querySelector('h1')];
+  const scroll = history.state?.scroll;
   main.ariaBusy = 'true';
   const reading = view === 'changes' ? 'Reading the cluster…' : 'Reading the meter…';
   if (isFirst) main.replaceChildren(state('loading', reading, note('Your question is very important to us.')));
@@ -110,7 +115,13 @@ async function show() {
   document.title = [...Object.values(filter()).slice(-1), capital(view), `Яnetes ${NAME}`].join(' · ');
   // A control that is still there keeps the keyboard. After a move, reading starts again at the heading.
   const next = main.querySelector('.sign-in input') ?? (focused && document.getElementById(focused));
-  (next || (!isFirst && main.querySelector('h1')) || undefined)?.focus();
+  (next || (!isFirst && main.querySelector('h1')) || undefined)?.focus({ preventScroll: scroll !== undefined });
+  if (scroll !== undefined) scrollTo(0, scroll);
+}
+
+/** A view is drawn after the browser would have put its scrolling back, so the page does that itself. */
+function keepScroll() {
+  if (main.ariaBusy !== 'true') history.replaceState({ scroll: scrollY }, '');
 }
 
 function wear(name) {
@@ -126,5 +137,11 @@ theme.addEventListener('click', () => {
   kept.theme = THEMES[(THEMES.indexOf(document.documentElement.dataset.theme) + 1) % THEMES.length];
   wear(kept.theme);
 });
+history.scrollRestoration = 'manual';
+for (const event of ['scrollend', 'click']) addEventListener(event, keepScroll, { capture: true });
+// Whoever reloads wants the latest.
+if (performance.getEntriesByType('navigation')[0]?.type === 'reload') {
+  history.replaceState(history.state, '', link({ at: undefined }));
+}
 addEventListener('hashchange', show);
 show();

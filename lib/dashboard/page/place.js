@@ -1,7 +1,7 @@
 // Where the reader is. All of it is in the address, so Back, Reload and a pasted link work.
 
 import { choices, html } from './dom.js';
-import { DAY, HOUR, iso } from './format.js';
+import { DAY, HOUR, MINUTE, iso } from './format.js';
 
 /** The order of the drill-down. */
 export const PATH = ['unit', 'cluster', 'namespace', 'workload', 'pod', 'container'];
@@ -19,7 +19,10 @@ const USUAL_PERIOD = '180d';
 /** The journal's filters. */
 export const SEARCH = ['person', 'ticket', 'kind', 'since', 'until', 'everywhere'];
 /** What belongs to one report, and is left behind with it. */
-const PASSING = ['by', 'all', 'quarter', 'part', 'request', ...SEARCH];
+const PASSING = ['by', 'all', 'quarter', 'anomaly', 'part', 'request', ...SEARCH];
+
+/** The times that this page has itself put into the address. Its links do not carry those on. */
+const pinned = new Set();
 
 export const here = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 
@@ -30,7 +33,7 @@ export const filter = (place = here()) => only(place, NAMES);
 
 /** The address of this place with some changes. `undefined` removes a setting. */
 export function link(changes) {
-  const place = { ...here(), ...changes };
+  const place = { ...here(), ...(pinned.has(here().at) && { at: undefined }), ...changes };
   return `#${new URLSearchParams(only(place, Object.keys(place)))}`;
 }
 
@@ -52,7 +55,7 @@ export function level(place = here()) {
   return NAMES.includes(place.by) ? place.by : PATH[Math.min(deepest + 1, PATH.length - 1)];
 }
 
-export const lastly = (period) => ({ period, from: undefined, to: undefined });
+export const lastly = (period) => ({ period, at: undefined, from: undefined, to: undefined });
 
 function midnight(text = '') {
   const time = Date.parse(text);
@@ -63,30 +66,43 @@ function midnight(text = '') {
   return time;
 }
 
+/** When a preset period ends. It goes into the address, so that a link shows the same days tomorrow. */
+function end() {
+  if (!here().at) {
+    const at = iso(Math.ceil(Date.now() / MINUTE) * MINUTE).replace(':00.000', '');
+    history.replaceState(history.state, '', link({ at }));
+    pinned.add(at);
+  }
+  const time = Date.parse(here().at);
+  if (Number.isNaN(time)) throw new RangeError(`“${here().at}” is not a time. Choose a period.`);
+  return time;
+}
+
 /** The `from` and `to` of a question. A chosen last day is included. */
 export function period() {
   const { period: name, from, to } = here();
   if (from || to) {
-    const [start, end] = [midnight(from), midnight(to) + DAY];
-    if (!(start < end)) throw new RangeError('The period needs two dates, with the earlier one first.');
-    return { from: iso(start), to: iso(end) };
+    const [start, stop] = [midnight(from), midnight(to) + DAY];
+    if (!(start < stop)) throw new RangeError('The period needs two dates, with the earlier one first.');
+    return { from: iso(start), to: iso(stop) };
   }
   const length = PERIODS.get(name ?? USUAL_PERIOD);
   if (!length) throw new RangeError(`“${name}” is not one of the periods. Choose one, or two dates.`);
-  const start = Date.now() - length;
+  const start = end() - length;
   // Old pods are kept by the day, so only whole days give the same period at every level.
-  return { from: iso(length >= 7 * DAY ? Math.ceil(start / DAY) * DAY : start) };
+  return { from: iso(length >= 7 * DAY ? Math.ceil(start / DAY) * DAY : start), to: iso(end()) };
 }
 
 export function periods(answer) {
-  const { period: name, from, to } = here();
-  const chosen = from || to ? undefined : (name ?? USUAL_PERIOD);
+  const { period: name, at, from, to } = here();
+  // A link of another day is not the latest, which its preset must then lead to.
+  const chosen = from || to || Date.now() - Date.parse(at) > HOUR ? undefined : (name ?? USUAL_PERIOD);
   const field = (label, value) => html('input', { type: 'date', required: '', 'aria-label': label, value });
   const first = field('First day', from ?? answer?.from.slice(0, 10));
   const last = field('Last day', to ?? (answer && iso(Date.parse(answer.to) - 1).slice(0, 10)));
   const submit = (event) => {
     event.preventDefault();
-    location.hash = link({ period: undefined, from: first.value, to: last.value });
+    location.hash = link({ period: undefined, at: undefined, from: first.value, to: last.value });
   };
   return html(
     'div',

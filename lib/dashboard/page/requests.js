@@ -1,9 +1,10 @@
 // Change requests: the list, one request's diff, and the decision on it.
 
 import { askChanges } from './ask.js';
-import { badge, card, field, html, note, state, table, words } from './dom.js';
+import { badge, card, field, html, note, state, words } from './dom.js';
 import { count, moment } from './format.js';
 import { filter, go, here, link, linkTo } from './place.js';
+import { table } from './table.js';
 
 const TONES = { Waiting: 'warn', Approved: 'good', Rejected: 'bad' };
 const NAMED_OBJECTS = 3;
@@ -84,7 +85,7 @@ function decision({ namespace, ticket, revision }) {
 }
 
 function one(request) {
-  const { ticket, revision, author, reason, createdAt, verdict } = request;
+  const { ticket, revision, author, reason, createdAt, verdict, cost } = request;
   const warnings = decided.revision === revision ? decided.warnings : [];
   decided = {};
   const entries = html('a', { href: linkTo(filter(), { part: 'journal', ticket }) }, 'Its journal');
@@ -96,13 +97,14 @@ function one(request) {
     verdict && html('p', { class: 'said', id: 'verdict', role: 'status' }, verdict),
     warnings.map((warning) => html('p', { class: 'notice' }, warning)),
     diff(request.diff),
+    cost && html('p', { class: 'said', id: 'cost' }, cost),
     decision(request),
   );
 }
 
 export async function requests(ask) {
-  const { items } = await ask('requests');
   const { request: ticket } = here();
+  const { items } = await ask('requests', { ticket });
   if (ticket) {
     const found = items.find((each) => each.ticket === ticket.toUpperCase());
     const all = note(html('a', { href: link({ request: undefined }) }, 'All requests'));

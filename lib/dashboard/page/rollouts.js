@@ -1,7 +1,8 @@
 // How each workload's revisions have fared with Hiring, and each candidate's answers against its predecessor's.
 
-import { badge, card, html, note, state, svg, table, words } from './dom.js';
+import { badge, card, html, note, state, svg, words } from './dom.js';
 import { moment } from './format.js';
+import { table } from './table.js';
 
 const PERCENTILES = [10, 25, 50, 75, 90, 95, 99];
 const STANDINGS = new Map(
@@ -69,5 +70,9 @@ function career({ kind, name, revisions }) {
 export async function rollouts(ask) {
   const { items } = await ask('rollouts');
   if (items.length) return items.map(career);
-  return state('empty', 'Nobody has applied yet', note('A workload appears here once Hiring has seen a revision of it.'));
+  return state(
+    'empty',
+    'Nobody has applied yet',
+    note('A workload appears here once Hiring has seen a revision of it.'),
+  );
 }

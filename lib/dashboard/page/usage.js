@@ -1,14 +1,19 @@
 // Who used what: the totals, the chart, and the lines that lead one level down.
 
-import { COLOURS, chart, sparkline, timeline } from './chart.js';
-import { card, choices, gauge, html, note, state, table } from './dom.js';
+import { evidence } from './anomalies.js';
+import { sparkline, timeline } from './chart.js';
+import { card, choices, gauge, html, note, state } from './dom.js';
 import { DAY, HOUR, STEPS, bytes, capital, count, figure, moment, percent, short } from './format.js';
+import { context, history, measure, palette } from './history.js';
+import { bill, unpriced } from './money.js';
 import { PATH, filter, here, level, link, linkTo, period, periods, trail } from './place.js';
 import { partial } from './reports.js';
+import { amount, table } from './table.js';
 
 /** With at most 400 steps each, their points are within the meter's limit. */
 const CHARTED_LINES = 100;
 const MOST_LINES = 2000;
+const NAMED_GAPS = 5;
 
 /** It is negative where use exceeds requests, so that the lines add up to the total. */
 const idle = ({ used, requested }) => (used && requested ? requested.rv - used.rv : undefined);
@@ -16,6 +21,7 @@ const ORDERS = new Map([
   ['requested', (line) => line.requested?.rv],
   ['used', (line) => line.used?.rv],
   ['idle', idle],
+  ['cost', (line) => line.cost?.total],
 ]);
 
 /** The report, in the finest step that suits the time that was measured, and that the store still keeps. */
@@ -32,7 +38,7 @@ async function read(ask, question) {
   return [daily, 'day'];
 }
 
-function tiles({ total }) {
+function tiles({ total, currency }) {
   const tile = (title, value, unit, remark) =>
     html(
       'div',
@@ -51,6 +57,8 @@ function tiles({ total }) {
     tile('Requested', figure(total.requested?.rv), 'RV', parts(total.requested)),
     tile('Used', figure(total.used?.rv), 'RV', parts(total.used)),
     tile('Idle', figure(idle(total)), 'RV', idle(total) === undefined ? 'Not measured' : verdict),
+    currency &&
+      tile('Cost', figure(total.cost?.total), currency, `${figure(total.cost?.wasted)} of it for what was not used`),
     // A pod and its traffic are counted at only one of its containers.
     !('container' in filter()) &&
       tile(
@@ -62,79 +70,28 @@ function tiles({ total }) {
   );
 }
 
-/** The names that tell a line from the others, apart from its own. */
-const context = ({ place }, by) =>
-  Object.entries(place)
-    .filter(([name]) => name !== by && !(name in filter()))
-    .map(([, value]) => value)
-    .join(' / ');
+function lines(report, listed, time) {
+  const [{ by }, { pick }, colour] = [report, measure(report), palette(report)];
+  const charted = new Map(report.lines.map((line) => [JSON.stringify(line.place), line]));
+  const rows = listed.lines.map((line) => charted.get(JSON.stringify(line.place)) ?? line);
+  const top = Math.max(...rows.flatMap((line) => [line.used?.rv ?? 0, line.requested?.rv ?? 0]));
 
-const colour = (index) => (index < COLOURS ? `colour-${index}` : 'others');
-
-function history(report, time, step, measure) {
-  const other = measure === 'used' ? 'requested' : 'used';
-  const stacks = report.lines.slice(0, COLOURS).map((line, index) => ({
-    name: [context(line, report.by), line.place[report.by]].filter(Boolean).join(' / '),
-    colour: colour(index),
-    values: time.values(line, measure),
-  }));
-  if (report.lines.length > COLOURS) {
-    // Where a line has a gap, the total holds an estimate for it, which must not pass for the others' share.
-    const rest = (total, index) => {
-      const left = stacks.reduce((sum, { values }) => sum - values[index], total);
-      return Number.isNaN(left) ? undefined : Math.max(left, 0);
-    };
-    const name = count(report.lines.length + report.omitted - COLOURS, 'other');
-    stacks.push({ name, colour: colour(COLOURS), values: time.values(report.total, measure).map(rest) });
-  }
-  const title = `${capital(measure)} RV by ${step}`;
-  // A gap that is still open goes on past the last measurement, where the chart ends.
-  const gaps = report.gaps
-    .map(({ cluster, from, to }) => ({
-      cluster,
-      from: Date.parse(from),
-      to: Math.min(Date.parse(to), Date.parse(report.to)),
-    }))
-    .filter(({ from, to }) => from < to);
-  const overlay = { name: `all ${other}`, colour: 'line', values: time.values(report.total, other) };
-  return card(
-    null,
-    html(
-      'div',
-      { class: 'bar' },
-      html('h2', {}, title),
-      choices(
-        'Show',
-        ['requested', 'used'].map((each) => [each, link({ show: each }), each === measure]),
-      ),
-    ),
-    chart({ title, time, stacks, overlay, gaps }),
-  );
-}
-
-function lines(report, listed, time, measure) {
-  const { by } = report;
-  const charted = new Map(report.lines.map((line, index) => [JSON.stringify(line.place), { line, index }]));
-  const rows = listed.lines.map((line) => ({ index: COLOURS, line, ...charted.get(JSON.stringify(line.place)) }));
-  const top = Math.max(...rows.flatMap(({ line }) => [line.used?.rv ?? 0, line.requested?.rv ?? 0]));
-
-  const name = ({ line, index }) => {
+  const name = (line) => {
     const names = { ...filter(), ...line.place };
     const text = html('bdi', {}, line.place[by] || '(no name)');
     const isHere = by === 'container' && 'container' in filter();
     return [
-      html('i', { class: `swatch ${colour(index)}` }),
+      html('i', { class: `swatch ${colour(line)}` }),
       isHere ? text : html('a', { href: linkTo(names) }, text),
       html('small', {}, context(line, by)),
     ];
   };
   const sortable = (key) => ({
+    ...amount(key, key, ORDERS.get(key)),
     title: html('a', { href: link({ sort: key }), id: `sort-${key}`, title: 'Put the largest first' }, capital(key)),
-    kind: `number ${key}`,
     sorted: here().sort === key && 'descending',
-    cell: ({ line }) => figure(ORDERS.get(key)(line)),
   });
-  const use = ({ line: { used, requested } }) =>
+  const use = ({ used, requested }) =>
     html(
       'span',
       { class: 'beside' },
@@ -159,17 +116,21 @@ function lines(report, listed, time, measure) {
         {
           title: 'Trend',
           kind: 'trend',
-          cell: ({ line, index }) => html('span', { class: colour(index) }, sparkline(time.values(line, measure))),
+          cell: (line) => html('span', { class: colour(line) }, sparkline(time.values(line, pick))),
         },
-        ...[...ORDERS.keys()].map(sortable),
-        rows.some(({ line }) => line.allocatable) && {
-          title: 'Allocatable',
-          kind: 'number allocatable',
-          cell: ({ line }) => figure(line.allocatable?.rv),
-        },
+        ...[...ORDERS.keys()].filter((key) => key !== 'cost' || report.currency).map(sortable),
+        rows.some((line) => line.allocatable) && amount('Allocatable', 'allocatable', (line) => line.allocatable?.rv),
+        ...Object.keys(report.total.held ?? {}).map((resource) =>
+          amount(resource === 'storage' ? 'storage, GiB' : resource, 'held', (line) => line.held?.[resource]),
+        ),
         { title: 'Use of requests', kind: 'wide', cell: use },
         by !== 'container' &&
-          !('container' in filter()) && { title: 'Pods', kind: 'number', cell: ({ line }) => short(line.pods) },
+          !('container' in filter()) && {
+            title: 'Pods',
+            kind: 'number',
+            value: (line) => line.pods,
+            cell: (line) => short(line.pods),
+          },
       ],
       rows,
     ),
@@ -177,39 +138,45 @@ function lines(report, listed, time, measure) {
   );
 }
 
+function nothing({ gaps }) {
+  const gap = ({ cluster, from, to }) => note(`${cluster} was not measured from ${moment(from)} to ${moment(to)}.`);
+  return state(
+    'empty',
+    'Nothing was measured here',
+    gaps.slice(0, NAMED_GAPS).map(gap),
+    note(
+      'Finance is delighted. Try another period, or see whether ',
+      html('a', { href: link({ view: 'sources' }) }, 'the sources'),
+      ' are up. A new meter needs a few minutes.',
+    ),
+  );
+}
+
 export async function usage(ask) {
-  const question = { by: level(), filter: filter(), ...period() };
-  const [report, step] = await read(ask, question);
-  const heading = [html('div', { class: 'bar' }, trail('All units'), periods(report)), partial(report)];
-  if (!report.lines.length) {
-    return [
-      heading,
-      state(
-        'empty',
-        'Nothing was measured here',
-        note(
-          'Finance is delighted. Try another period, or see whether ',
-          html('a', { href: link({ view: 'sources' }) }, 'the sources'),
-          ' are up. A new meter needs a few minutes.',
-        ),
-      ),
-    ];
-  }
+  const question = { by: level(), filter: filter(), ...period(), spread: Boolean(here().spread) };
+  const [[report, step], { marks, notices }] = await Promise.all([read(ask, question), evidence(ask)]);
+  const toLines = () => document.querySelector('td.name a, .save').focus();
+  const skip = report.lines.length && html('button', { type: 'button', class: 'skip', click: toLines }, 'To the table');
+  const heading = [html('div', { class: 'bar' }, trail('All units'), skip, periods(report)), partial(report)];
+  if (!report.lines.length) return [heading, nothing(report)];
   const order = ORDERS.has(here().sort) ? here().sort : undefined;
   const limit = here().all ? MOST_LINES : CHARTED_LINES;
   const listed = order || (here().all && report.omitted) ? await ask('usage', { ...question, limit, order }) : report;
-  const measure = here().show ?? (report.total.requested?.rv ? 'requested' : 'used');
-  const [time, shown] = [timeline(report, STEPS[step]), measure === 'used' ? measure : 'requested'];
+  const time = timeline(report, STEPS[step]);
   const gaps = report.gaps.length && [
-    ' They leave out ',
+    ` The least measured cluster has ${percent(report.total.measured)} of that time: see `,
     html('a', { href: link({ view: 'sources' }) }, count(report.gaps.length, 'gap')),
     '.',
   ];
+  const sums = report.currency && ' Costs are sums.';
   return [
     heading,
+    notices,
+    unpriced(report),
     tiles(report),
-    history(report, time, step, shown),
-    lines(report, listed, time, shown),
-    note(`The figures are means from ${moment(report.from)} to ${moment(report.to)}.`, gaps),
+    history(report, time, step, marks),
+    lines(report, listed, time),
+    bill(report),
+    note(`The figures are means from ${moment(report.from)} to ${moment(report.to)}.`, sums, gaps),
   ];
 }

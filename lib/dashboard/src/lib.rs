@@ -30,7 +30,8 @@ const FILES: &[(&str, &str, &str)] = &files! {
     "text/html": "index.html";
     "text/css": "page.css" "figures.css" "changes.css";
     "image/svg+xml": "icon.svg";
-    "text/javascript": "main.js" "ask.js" "place.js" "dom.js" "format.js" "chart.js" "usage.js" "reports.js"
+    "text/javascript": "main.js" "ask.js" "place.js" "dom.js" "format.js" "chart.js" "table.js" "usage.js"
+        "history.js" "money.js" "savings.js" "anomalies.js" "forecast.js" "budgets.js" "reports.js"
         "changes.js" "requests.js" "journal.js" "calendar.js" "rollouts.js";
 };
 

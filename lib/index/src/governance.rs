@@ -74,6 +74,7 @@ impl Index {
                 eligible,
                 audit,
                 policy,
+                allowance: status.budget.clone().map(Arc::new),
                 status,
                 floors,
                 spec,

@@ -45,6 +45,7 @@ pub enum Kind {
     Policies,
     Floors,
     Connectors,
+    Budgets,
     Approvals,
     /// Those that are open.
     Careers,
@@ -82,6 +83,8 @@ pub enum Change {
     Career(String, String),
     Approval(String, Ticket),
     Ledger(String),
+    /// The sizes of the namespace's running pods.
+    Sizes(String),
     Parcel(String, String),
     /// Our scheduler has just given the pod a node.
     Placed(String, String),
@@ -134,7 +137,7 @@ impl Index {
         let sized =
             stored.and_then(StoredPolicy::valid).is_some_and(|policy| policy.is_on(Service::Sizing)).then_some(name);
         let limits = sized.and_then(|name| state.limit_ranges.get(name)).map(|stored| &stored.together);
-        View {
+        let view = View {
             installation: self.installation.clone(),
             policy: stored.map(|stored| stored.policy.clone()),
             audit: stored.is_some_and(|stored| stored.audit),
@@ -147,12 +150,19 @@ impl Index {
             queues: state.queues(name, namespace),
             ..Default::default()
         })
-        .with(taxi::Known { priority_classes: state.priority_classes.clone(), would_be_quota: would_be_quota() })
+        .with(taxi::Known {
+            priority_classes: state.priority_classes.clone(),
+            would_be_quota: would_be_quota(),
+            funded: stored.and_then(StoredPolicy::funded),
+        })
         .with(sizing::Known {
             figures: sized.and_then(|name| state.figures.get(name)).unwrap_or(&state.no_figures).clone(),
             limits: limits.unwrap_or(&state.no_limits).clone(),
             neighbours: sized.and_then(|name| state.neighbours.get(name)).unwrap_or(&state.no_neighbours).known.clone(),
-        })
+        });
+        let Some(allowance) = stored.and_then(|stored| stored.allowance.clone()) else { return view };
+        let neighbours = state.neighbours.get(name).unwrap_or(&state.no_neighbours).known.clone();
+        view.with(rules::services::budget::Known { allowance, neighbours })
     }
 
     /// Everything that a controller may have to act on now, and each change from now on. Earlier subscribers hear
@@ -220,6 +230,9 @@ impl Index {
     fn announce_pods(&self, name: &str, namespace: &Namespace) {
         if namespace.record_in_reach().is_some() {
             self.announce(|| Change::Ledger(name.into()));
+        }
+        if namespace.policy_in_effect().and_then(StoredPolicy::valid).is_some_and(|own| own.is_on(Service::Sizing)) {
+            self.announce(|| Change::Sizes(name.into()));
         }
         namespace.careers.iter().for_each(|career| self.announce(|| Change::Career(name.into(), career.clone())));
         namespace.parcels.keys().for_each(|pod| self.announce(|| Change::Parcel(name.into(), pod.clone())));

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use rules::policy::Policy;
 use rules::quantity::Millicores;
 use rules::selector::Selector;
+use rules::services::budget::Ground;
 use rules::services::hiring::{Candidate, Employee, Employer, Post};
 use rules::services::search::Listing;
 use rules::services::search::scheduler::{Load, Site};
@@ -79,6 +80,23 @@ impl Index {
     pub fn demand(&self, name: &str, settings: &taxi::Settings, now: Timestamp) -> (Demand, Option<Timestamp>) {
         let state = self.state.read();
         state.namespaces.get(name).map(|namespace| state.demand(namespace, settings, now)).unwrap_or_default()
+    }
+
+    /// The namespace's unit, its budget for the quarter, and who shares that.
+    pub fn ground(&self, name: &str, quarter: &str) -> Ground {
+        let state = self.state.read();
+        let unit_of =
+            |name: &str| state.namespaces.get(name)?.object.as_ref()?.other_labels.get(crds::names::label::UNIT);
+        let own = state.neighbours.get(name).unwrap_or(&state.no_neighbours).known.clone();
+        let Some(unit) = unit_of(name) else { return Ground { own, ..Ground::default() } };
+        let budgets = state.budgets.values().filter(|budget| budget.unit == *unit && budget.quarter == quarter);
+        let others = state.neighbours.iter().filter(|(other, _)| *other != name && unit_of(other) == Some(unit));
+        Ground {
+            unit: Some(unit.clone()),
+            approved: budgets.map(|budget| budget.rv).reduce(|sum, rv| sum + rv),
+            own,
+            elsewhere: others.flat_map(|(_, stored)| stored.known.footprints()).map(|(_, one)| one.rv()).sum(),
+        }
     }
 
     pub fn candidate(&self, namespace: &str, name: &str) -> Option<Arc<Candidate>> {

@@ -45,6 +45,7 @@ pub(crate) fn all() -> Vec<Source> {
         source::<Node>(Role::Informs),
         source::<p::Career>(Role::Informs),
         source::<p::Quota>(Role::Informs),
+        source::<p::Budget>(Role::Informs),
         source::<p::Ledger>(Role::Informs),
         source::<p::Shelf>(Role::Informs),
         source::<p::Passport>(Role::Informs),

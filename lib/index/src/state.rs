@@ -32,6 +32,8 @@ pub(crate) struct State {
     pub(crate) namespaces: HashMap<String, Namespace>,
     pub(crate) floors: BTreeMap<String, Arc<StoredFloor>>,
     pub(crate) connectors: BTreeMap<String, Arc<StoredConnector>>,
+    /// The approved ones, by name.
+    pub(crate) budgets: HashMap<String, crds::budget::BudgetSpec>,
     pub(crate) cluster_queue: Queue,
     pub(crate) demand_changes: u64,
     pub(crate) priority_classes: Arc<PriorityClasses>,
@@ -115,6 +117,8 @@ pub struct StoredPolicy {
     /// The spec, raised to the floors.
     pub policy: Arc<Result<Policy, Invalid>>,
     pub status: NamespacePolicyStatus,
+    /// The status's, for admission to share.
+    pub(crate) allowance: Option<Arc<crds::policy::Allowance>>,
     pub floors: Vec<AppliedFloor>,
     /// Absent while only the floors give the policy.
     pub(crate) spec: Option<Arc<str>>,
@@ -272,6 +276,14 @@ impl StoredPolicy {
     pub fn valid(&self) -> Option<&Policy> {
         self.policy.as_ref().as_ref().ok()
     }
+
+    /// The base that a budget sets. Under a floor's Taxi it does so only if a floor has the budget on too.
+    pub(crate) fn funded(&self) -> Option<Millicores> {
+        let has = |service| self.floors.iter().any(|floor| floor.spec.services().contains(&service));
+        let may_set = has(Service::Budget) || !has(Service::Taxi);
+        self.valid().filter(|policy| may_set && policy.is_on(Service::Budget) && !policy.audits(Service::Budget))?;
+        self.status.budget.as_ref()?.base_millicores?.try_into().ok().map(Millicores)
+    }
 }
 
 impl Namespace {
@@ -364,6 +376,7 @@ impl State {
             DemandScope::Cluster => &self.cluster_queue,
         };
         let (demand, changes) = queue.demand(settings.pending_after, now);
-        (Demand { established: namespace.queue.established(), ..demand }, changes)
+        let funded = namespace.policy_in_effect().and_then(StoredPolicy::funded);
+        (Demand { established: namespace.queue.established(), funded, ..demand }, changes)
     }
 }

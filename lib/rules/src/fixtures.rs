@@ -61,7 +61,7 @@ pub(crate) fn view_under(policy: Policy) -> View {
     let priority_classes = Arc::new(classes.map(|(name, class)| (name.to_owned(), class)).into());
     View { audit: policy.audit, policy: Some(Arc::new(Ok(policy))), ..View::default() }
         .with(tracker::Known { approvals, ..Default::default() })
-        .with(taxi::Known { priority_classes, would_be_quota: None })
+        .with(taxi::Known { priority_classes, ..Default::default() })
 }
 
 /// A request in the namespace shop, as JSON.

@@ -59,6 +59,14 @@ pub struct Container {
     pub stdin: bool,
     pub resources: Option<Resources>,
     pub restart_policy: Option<String>,
+    pub resize_policy: Vec<ResizePolicy>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ResizePolicy {
+    pub resource_name: String,
+    pub restart_policy: String,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

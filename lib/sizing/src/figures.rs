@@ -16,6 +16,7 @@ pub struct Sample {
     /// The 75th percentiles.
     pub cores: f64,
     pub memory_bytes: f64,
+    pub peak_cores: f64,
     pub peak_memory_bytes: f64,
     pub killed_at_bytes: Option<f64>,
 }
@@ -26,6 +27,8 @@ pub struct Figures {
     /// The 75th percentiles. Absent with too little history.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub typical: Option<Both<u64>>,
+    /// In its busiest minute.
+    pub peak_cpu: u64,
     pub peak_memory: u64,
     /// The highest limit at which it was killed for memory.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -49,6 +52,7 @@ impl Figures {
         let typical = Both { cpu: (sample.cores * 1000.0).round() as u64, memory: whole_mib(sample.memory_bytes) };
         Self {
             typical: (sample.minutes >= settings.min_history_minutes).then_some(typical),
+            peak_cpu: (sample.peak_cores * 1000.0).round() as u64,
             peak_memory: whole_mib(sample.peak_memory_bytes),
             killed_at: sample.killed_at_bytes.map(|bytes| bytes as u64),
             ..Self::default()
@@ -61,6 +65,6 @@ impl Figures {
             return self;
         }
         let (peak_memory, killed_at) = (self.peak_memory.max(known.peak_memory), self.killed_at.max(known.killed_at));
-        Self { typical: known.typical, peak_memory, killed_at, ..self }
+        Self { typical: known.typical, peak_cpu: self.peak_cpu.max(known.peak_cpu), peak_memory, killed_at, ..self }
     }
 }

@@ -19,7 +19,7 @@ pub struct Settings {
     pub min_history_minutes: u32,
     pub(crate) ratios: Both<Pair<f64>>,
     pub(crate) peak_ratio: f64,
-    pub(crate) kill_ratio: f64,
+    pub kill_ratio: f64,
     pub(crate) ranges: Both<Pair<Range>>,
     presets: BTreeMap<String, BySize>,
 }

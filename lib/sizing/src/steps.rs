@@ -4,6 +4,9 @@ use crate::figures::whole_mib;
 use crate::fit::fit;
 use crate::{Both, Bounds, Figures, Given, Pair, Preset, Resource, Settings, UNLIMITED};
 
+/// A container is throttled within a tenth of a second, so long before a whole minute's mean reaches its limit.
+const BURST_RATIO: f64 = 2.0;
+
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Container {
     pub role: Role,
@@ -95,7 +98,7 @@ impl Steps {
             Resource::Memory => whole_mib(amount as f64 * ratio),
         };
         let needed = match resource {
-            Resource::Cpu => 0,
+            Resource::Cpu => times(figures.peak_cpu, BURST_RATIO),
             Resource::Memory => times(figures.peak_memory, settings.peak_ratio)
                 .max(times(figures.killed_at.unwrap_or(0), settings.kill_ratio)),
         };

@@ -153,7 +153,8 @@ fn container() -> impl Strategy<Value = Container> {
     (manual(), manual(), history).prop_map(
         |(cpu, memory, (typical, peak_memory, killed_at, autoscaled, cpu_request))| {
             let typical = typical.map(|(cpu, memory)| Both { cpu, memory });
-            let figures = Figures { typical, peak_memory, killed_at, autoscaled, cpu_request };
+            let figures =
+                Figures { peak_cpu: peak_memory >> 20, typical, peak_memory, killed_at, autoscaled, cpu_request };
             Container { manual: Both { cpu, memory }, figures, ..Container::default() }
         },
     )

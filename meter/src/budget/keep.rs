@@ -14,6 +14,7 @@ use rules::text::digest;
 use serde_json::json;
 
 use super::marks::{self, Watch};
+use super::spending::Spending;
 use crate::report::Meter;
 
 const EVERY: Duration = Duration::from_secs(30);
@@ -45,10 +46,11 @@ async fn look(client: &Client, meter: Arc<Meter>) -> Result<(), Error> {
     if watches.is_empty() {
         return Ok(());
     }
-    let elapsed = super::elapsed(meter.view(&Scope::Everything), quarter);
-    let (used, _) = tokio::task::spawn_blocking(move || super::used(meter.view(&Scope::Everything), quarter)).await??;
+    let spending =
+        tokio::task::spawn_blocking(move || Spending::read(meter.view(&Scope::Everything), quarter)).await??;
     for watch in watches {
-        let news = used.get(&watch.budget.spec.unit).map(|used| watch.news(used * elapsed, now)).unwrap_or_default();
+        let news =
+            spending.get(&watch.budget.spec.unit).and_then(|own| Some(watch.news(own.spent?, now))).unwrap_or_default();
         if !news.is_empty()
             && let Err(error) = tell(client, &watch, &news).await
         {

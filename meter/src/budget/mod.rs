@@ -2,6 +2,7 @@
 
 mod keep;
 pub mod marks;
+mod spending;
 
 pub use keep::keep;
 
@@ -14,9 +15,10 @@ use kube::api::ListParams;
 use kube::{Client, Resource};
 use listing::Lenient;
 
+use self::spending::Spending;
 use crate::report::View;
 use crate::report::forecast::{history, minutes_of, trend};
-use crate::store::{Error, Query, Result};
+use crate::store::{Error, Group, Result};
 use crate::time::{DAY, Period};
 
 const NO_CLUSTER: &str = "Budgets are objects of a cluster, and this meter runs without one.";
@@ -46,7 +48,12 @@ pub fn answer(view: View, budgets: Option<&[Budget]>, ask: &AskBudgets) -> Resul
     // The same words whether or not others have budgets, since even that is theirs to know.
     let hidden = (view.is_partial() && units.is_empty()).then_some(NO_WHOLE_UNIT);
     let withheld = if budgets.is_none() { Some(NO_CLUSTER) } else { hidden };
-    Ok(Budgets { quarter: quarter.to_string(), units, withheld: withheld.map(str::to_owned) })
+    Ok(Budgets {
+        quarter: quarter.to_string(),
+        units,
+        withheld: withheld.map(str::to_owned),
+        currency: view.pricing.currency(),
+    })
 }
 
 fn unscoped(view: View) -> View {
@@ -57,12 +64,11 @@ fn unscoped(view: View) -> View {
 fn seen_whole(view: View, quarter: Quarter) -> Result<BTreeMap<String, bool>> {
     let Period { from, to } = minutes_of(quarter);
     let period = Period { from: from.min(view.now - 7 * DAY), to: to.min(view.now) };
-    let by = vec![Dimension::Unit, Dimension::Cluster, Dimension::Namespace];
+    let by = [Dimension::Unit, Dimension::Cluster, Dimension::Namespace];
     let places = |view: View| {
-        let mut query = Query { selection: view.select(period, &Place::default()), by: by.clone(), step: None };
-        query.selection.period = view.store.answerable(&query)?;
-        let mut places = BTreeMap::new();
-        view.store.totals(&query, &mut |group| _ = places.insert(group.place, group.totals.seconds)).map(|()| places)
+        let (query, mut places) = (view.itemised(view.query(period, &Place::default(), &by, None)?), BTreeMap::new());
+        let mut add = |group: Group| *places.entry(group.place).or_insert(0.0) += group.totals.seconds;
+        view.store.totals(&query, &mut add).map(|()| places)
     };
     let (theirs, mut units) = (places(view)?, BTreeMap::new());
     for (place, seconds) in places(unscoped(view))? {
@@ -73,27 +79,6 @@ fn seen_whole(view: View, quarter: Quarter) -> Result<BTreeMap<String, bool>> {
     Ok(units)
 }
 
-/// The mean RV that each unit has requested in the quarter so far, and the period that it is the mean of.
-fn used(view: View, quarter: Quarter) -> Result<(BTreeMap<String, f64>, Period)> {
-    let whole = minutes_of(quarter);
-    let so_far = whole.within(Period { to: view.now, ..whole });
-    let mut units = BTreeMap::new();
-    if so_far.is_empty() {
-        return Ok((units, so_far));
-    }
-    let (everywhere, by) = (Place::default(), vec![Dimension::Unit, Dimension::Cluster]);
-    let mut query = Query { selection: view.select(so_far, &everywhere), by, step: None };
-    query.selection.period = view.store.answerable(&query)?;
-    let calendar = view.calendar(query.selection.period, &everywhere)?;
-    view.store.totals(&query, &mut |group| {
-        let means = calendar.means(group.place.cluster.as_deref().unwrap_or_default(), calendar.period, &group.totals);
-        if let Some(requested) = means.requested {
-            *units.entry(group.place.unit.unwrap_or_default()).or_default() += requested.volume().rv;
-        }
-    })?;
-    Ok((units, calendar.period.within(whole)))
-}
-
 /// The part of the quarter that has passed, from 0 to 1.
 fn elapsed(view: View, quarter: Quarter) -> f64 {
     let whole = minutes_of(quarter);
@@ -102,7 +87,8 @@ fn elapsed(view: View, quarter: Quarter) -> f64 {
 
 /// Spending is taken to be even up to now, and from now to the forecast, or with none to go on as it has.
 fn runs_out(line: &UnitBudget, elapsed: f64, whole: Period) -> Option<Timestamp> {
-    let (spent, at_end) = (line.spent.unwrap_or(0.0), line.forecast.or(line.used)?);
+    let spent = line.spent.unwrap_or(0.0);
+    let at_end = line.forecast.or(line.used.map(|mean| spent + mean * (1.0 - elapsed)))?;
     let part = match spent > line.approved {
         true => elapsed * line.approved / spent,
         false => elapsed + (1.0 - elapsed) * (line.approved - spent) / (at_end - spent),
@@ -113,21 +99,23 @@ fn runs_out(line: &UnitBudget, elapsed: f64, whole: Period) -> Option<Timestamp>
 
 fn measure(view: View, quarter: Quarter, units: &mut [UnitBudget]) -> Result<()> {
     // A unit has one figure, whoever asks, and the caller may see all the rows behind it.
-    let (used, past) = used(unscoped(view), quarter)?;
+    let spending = Spending::read(unscoped(view), quarter)?;
     let whole = minutes_of(quarter);
     let rest = whole.within(Period { from: view.now, ..whole });
     for line in &mut *units {
-        line.used = used.get(&line.unit).copied();
-        line.spent = line.used.map(|mean| mean * elapsed(view, quarter));
-        line.forecast = line.used.filter(|_| rest.is_empty());
+        let Some(own) = spending.get(&line.unit) else { continue };
+        (line.used, line.spent, line.measured, line.cost) = (own.mean, own.spent, Some(own.measured), own.cost);
+        line.approved_cost = own.cost_of(line.approved);
+        line.forecast = line.spent.filter(|_| rest.is_empty());
     }
     if rest.is_empty() {
         return Ok(());
     }
-    history::visit(view, &Place::default(), &mut |unit, history| {
+    let left = 1.0 - elapsed(view, quarter);
+    let visited = history::visit(view, &Place::default(), view.now, &mut |unit, history| {
         let Some(line) = units.iter_mut().find(|line| line.unit == unit) else { return };
-        let (past, future) = (past.minutes() as f64, rest.minutes() as f64);
         let ahead = trend::estimate(&history.requested, history.end, rest);
-        line.forecast = ahead.map(|ahead| (line.used.unwrap_or(0.0) * past + ahead.rv * future) / (past + future));
-    })
+        line.forecast = ahead.map(|ahead| line.spent.unwrap_or(0.0) + ahead.rv * left);
+    });
+    visited.map(drop)
 }

@@ -51,13 +51,14 @@ struct Policy {
     #[serde(deserialize_with = "listing::slim")]
     metadata: ObjectMeta,
     #[serde(default)]
-    spec: Switch,
+    status: Status,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
-struct Switch {
-    sizing: serde_json::Value,
+struct Status {
+    /// Unlike the spec, it has those that a floor switches on.
+    services: String,
 }
 
 struct Publisher {
@@ -99,7 +100,10 @@ impl Publisher {
         };
         let mut wanted = BTreeSet::new();
         loop {
-            let sized = policies.state().into_iter().filter(|policy| policy.spec.sizing["enabled"] == true);
+            let sized = policies
+                .state()
+                .into_iter()
+                .filter(|policy| policy.status.services.split(',').any(|key| key == "sizing"));
             let before = std::mem::replace(&mut wanted, sized.filter_map(|policy| policy.namespace()).collect());
             let switched = wanted.symmetric_difference(&before);
             due.extend(switched.map(|namespace: &String| (namespace.clone(), Instant::now())));

@@ -33,7 +33,7 @@ fn figures_come_from_three_days_of_the_own_cluster_and_a_caller_sees_only_their_
     record(&*store, ["prod", "east", "shop"], 5, 0.4);
     record(&*store, ["prod", "west", "shop"], 2 * DAY, 0.6);
     record(&*store, ["staging", "lab", "shop"], 5, 0.001);
-    let meter = Meter { store, home: "east".into(), collected: BTreeSet::new() };
+    let meter = Meter::new(store, "east", BTreeSet::new());
 
     let mut settings = sizing::Settings::default();
     settings.min_history_minutes = 8;
@@ -50,7 +50,7 @@ fn figures_come_from_three_days_of_the_own_cluster_and_a_caller_sees_only_their_
 
 #[test]
 fn an_empty_store_takes_nothing_from_what_still_runs() {
-    let known = json!({"main": {"typical": {"cpu": 500, "memory": 1}, "peakMemory": 2}});
+    let known = json!({"main": {"typical": {"cpu": 500, "memory": 1}, "peakCpu": 900, "peakMemory": 2}});
     let (mut figures, published) = (Workloads::new(), json!({"web": known, "gone": known}));
     let pod = serde_json::from_value(json!({"metadata": {"name": "web"}})).unwrap();
     carry_over(&mut figures, serde_json::from_value(published).unwrap(), &[pod]);

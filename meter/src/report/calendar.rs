@@ -1,7 +1,7 @@
 //! Turns sums into means, so that a gap never counts as a zero.
 //!
-//! A cluster's mean over the minutes that were measured stands for its gaps too. Before its first minute, and after its
-//! last if it has no source any more, it did not exist, and that time does count as zero.
+//! A cluster's mean is over the minutes that were measured. A sum, such as a cost, is filled up over the gaps within the
+//! cluster's life: from its first minute until now, or until its last if it has no source any more.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -27,19 +27,26 @@ pub struct Calendar {
 pub struct Means {
     pub used: Option<Amount>,
     pub requested: Option<Amount>,
+    pub wasted: Option<Amount>,
     pub pods: f64,
     pub containers: f64,
 }
 
 impl Calendar {
     pub fn new(asked: Period, mut clusters: Vec<Coverage>, collected: &BTreeSet<String>, now: Minute) -> Self {
-        let due = |Coverage { cluster, life, .. }: &Coverage| {
-            let is_late = collected.contains(cluster) && life.to < now - USUAL_DELAY_MINUTES;
-            (cluster.clone(), Period { to: if is_late { now } else { life.to }, ..*life }.within(asked))
-        };
-        let due = clusters.iter().map(due).collect();
         let from = clusters.iter().map(|one| one.life.from).min().unwrap_or(asked.from);
         let to = clusters.iter().map(|one| one.life.to).max().unwrap_or(asked.from);
+        let seen = clusters.iter().filter(|one| !one.life.within(asked).is_empty()).map(|one| &one.cluster);
+        let due = |cluster: &String| {
+            let last = clusters.iter().find(|one| one.cluster == *cluster).map(|one| one.life.to);
+            let to = match last.filter(|_| collected.contains(cluster)) {
+                Some(last) if last < now - USUAL_DELAY_MINUTES => now,
+                Some(last) => last,
+                None => to,
+            };
+            (cluster.clone(), Period { from, to }.within(asked))
+        };
+        let due = seen.chain(collected).collect::<BTreeSet<_>>().into_iter().map(due).collect();
         for one in clusters.iter_mut().filter(|one| collected.contains(&one.cluster)) {
             one.life.to = to;
         }
@@ -60,19 +67,34 @@ impl Calendar {
 
     /// The part of the window, from 0 to 1, in which the cluster existed.
     pub fn existed(&self, cluster: &str, window: Period) -> f64 {
+        self.life(cluster, window).minutes() as f64 / window.within(self.period).minutes().max(1) as f64
+    }
+
+    /// The part of the period, from 0 to 1, in which the cluster was measured.
+    pub fn share(&self, cluster: &str) -> f64 {
+        self.measured(cluster, self.period) as f64 / self.period.minutes().max(1) as f64
+    }
+
+    /// The part of the window in which the cluster existed.
+    pub fn life(&self, cluster: &str, window: Period) -> Period {
         let window = window.within(self.period);
-        let minutes = self.clusters.get(cluster).map_or(0, |one| one.life.within(window).minutes());
-        minutes as f64 / window.minutes().max(1) as f64
+        self.clusters.get(cluster).map_or(Period::starting(window.from, 0), |one| one.life.within(window))
+    }
+
+    /// By how much to multiply one cluster's sum over a window, for it to stand for the gaps too.
+    pub fn fill(&self, cluster: &str, window: Period) -> f64 {
+        self.life(cluster, window).minutes() as f64 / self.measured(cluster, window).max(1) as f64
     }
 
     /// The means of one cluster's sums over a window, which is the whole period or one step of it.
     pub fn means(&self, cluster: &str, window: Period, totals: &Totals) -> Means {
-        let per_second = self.existed(cluster, window) / (60 * self.measured(cluster, window).max(1)) as f64;
+        let per_second = 1.0 / (60 * self.measured(cluster, window).max(1)) as f64;
         // Containers that ran unmeasured, as on a node whose kubelet was away, count like their siblings.
         let mean = |sum: Amount, known: f64| (known > 0.0).then(|| sum.times(per_second * totals.seconds / known));
         Means {
             used: mean(totals.used, totals.used_seconds),
             requested: mean(totals.requested, totals.requested_seconds),
+            wasted: totals.wasted().map(|sum| sum.times(per_second)),
             pods: totals.pod_seconds * per_second,
             containers: totals.seconds * per_second,
         }
@@ -95,7 +117,9 @@ impl Calendar {
 
 impl std::ops::AddAssign for Means {
     fn add_assign(&mut self, other: Self) {
-        for (sum, more) in [(&mut self.used, other.used), (&mut self.requested, other.requested)] {
+        for (sum, more) in
+            [(&mut self.used, other.used), (&mut self.requested, other.requested), (&mut self.wasted, other.wasted)]
+        {
             if let Some(more) = more {
                 *sum.get_or_insert_default() += more;
             }

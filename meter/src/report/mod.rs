@@ -2,18 +2,20 @@
 
 pub mod anomalies;
 pub mod calendar;
+pub mod cost;
 pub mod forecast;
 pub mod profiles;
-mod series;
+pub(crate) mod series;
 pub mod usage;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use api::meter::{Place, Scope};
+use api::meter::{Dimension, Place, Scope, Step};
 
 use self::calendar::Calendar;
-use crate::store::{Result, Selection, Store};
+use self::cost::Pricing;
+use crate::store::{Query, Result, Selection, Store};
 use crate::time::{Minute, Period};
 
 /// A store as one caller sees it, at one time.
@@ -23,6 +25,7 @@ pub struct View<'a> {
     pub scope: &'a Scope,
     pub home: &'a str,
     pub collected: &'a BTreeSet<String>,
+    pub pricing: &'a Pricing,
     pub now: Minute,
 }
 
@@ -48,12 +51,31 @@ impl View<'_> {
         Selection { period, filter: Place { cluster, ..filter.clone() }, namespaces }
     }
 
+    /// A query of containers, over the period or the nearest that the store can answer for.
+    pub fn query(&self, period: Period, filter: &Place, by: &[Dimension], step: Option<Step>) -> Result<Query> {
+        let mut query = Query::new(self.select(period, filter), by.to_vec(), step);
+        query.selection.period = self.store.answerable(&query)?;
+        Ok(query)
+    }
+
+    /// The same query of everything that costs money, with no group across a change of prices.
+    pub fn itemised(&self, query: Query) -> Query {
+        Query { is_itemised: true, cuts: self.pricing.changes(query.selection.period), ..query }
+    }
+
+    /// Whether the caller sees all that is in the clusters which the filter selects.
+    pub fn has_whole_clusters(&self, filter: &Place) -> bool {
+        !self.is_partial() && filter.names().all(|(dimension, _)| dimension <= Dimension::Cluster)
+    }
+
     /// When the clusters that the filter selects and the caller may see were measured.
     pub fn calendar(&self, period: Period, filter: &Place) -> Result<Calendar> {
         let is = |wanted: &Option<String>, name: &str| wanted.as_deref().is_none_or(|wanted| wanted == name);
         let mut clusters = self.store.coverage(period)?;
-        clusters.retain(|one| self.sees(&one.cluster) && is(&filter.cluster, &one.cluster));
-        Ok(Calendar::new(period, clusters, self.collected, self.now))
+        let is_wanted = |cluster: &str| self.sees(cluster) && is(&filter.cluster, cluster);
+        clusters.retain(|one| is_wanted(&one.cluster));
+        let collected = self.collected.iter().filter(|cluster| is_wanted(cluster)).cloned().collect();
+        Ok(Calendar::new(period, clusters, &collected, self.now))
     }
 }
 
@@ -64,10 +86,17 @@ pub struct Meter {
     pub home: String,
     /// The clusters that have a source. The time since such a cluster's last minute is a gap, and not its end.
     pub collected: BTreeSet<String>,
+    pub pricing: Pricing,
 }
 
 impl Meter {
+    /// With no prices.
+    pub fn new(store: Arc<dyn Store>, home: &str, collected: BTreeSet<String>) -> Self {
+        Self { store, home: home.into(), collected, pricing: Pricing::default() }
+    }
+
     pub fn view<'a>(&'a self, scope: &'a Scope) -> View<'a> {
-        View { store: &*self.store, scope, home: &self.home, collected: &self.collected, now: Minute::now() }
+        let Self { store, home, collected, pricing } = self;
+        View { store: &**store, scope, home, collected, pricing, now: Minute::now() }
     }
 }

@@ -5,7 +5,7 @@ use api::meter::Dimension;
 use crate::store::{Group, Query, Result, Store};
 
 /// Visits together the groups that agree in the first `names` of the query's dimensions, and holds no others.
-pub(super) fn together(store: &dyn Store, query: &Query, names: usize, visit: &mut dyn FnMut(&[Group])) -> Result<()> {
+pub(crate) fn together(store: &dyn Store, query: &Query, names: usize, visit: &mut dyn FnMut(&[Group])) -> Result<()> {
     let mut held = Vec::<Group>::new();
     store.totals(query, &mut |group| {
         let differs = |first: &Group, name: &Dimension| first.place.get(*name) != group.place.get(*name);

@@ -95,6 +95,8 @@ impl Desk {
         let router = self.with_report(router, report::anomalies::answer);
         let router = self.with_report(router, report::forecast::answer);
         let router = self.with_report(router, report::profiles::answer);
+        let router = self.with_report(router, report::cost::prices);
+        let router = self.with_report(router, report::cost::charges::answer);
         let router = self.with(router, Self::budgets);
         let router = self.with(router, Self::sources);
         let page = if self.cluster.is_none() { dashboard::page(Offer::Meter) } else { Router::new() };

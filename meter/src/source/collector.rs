@@ -96,7 +96,12 @@ fn catch_up(source: &Prometheus, store: &dyn Store, health: &Health, stop: &Atom
 /// What is missing from the batch's last minute.
 fn lack(batch: &Batch) -> Result<Option<String>, Trouble> {
     let last = batch.measured.last().filter(|last| last.minute + 1 == batch.period.to).ok_or(Trouble::Silent)?;
-    let rows = || batch.rows.iter().filter(|row| row.minute == last.minute && row.seconds == 60);
+    let rows = || {
+        batch
+            .rows
+            .iter()
+            .filter(|row| row.minute == last.minute && row.seconds == 60 && row.series.item.resource.is_empty())
+    };
     if rows().next().is_some() && rows().all(|row| row.requested.is_none()) {
         return Ok(Some("it has no requests from kube-state-metrics, so only use is known".into()));
     }

@@ -3,10 +3,13 @@
 pub mod backfill;
 pub mod collector;
 pub mod health;
+mod holdings;
 pub mod kubelet;
 pub mod prometheus;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+
+use prices::PriceList;
 
 use crate::row::UNASSIGNED;
 
@@ -21,5 +24,19 @@ impl Units {
         let by_prefix = || self.0.iter().filter(|(key, _)| is_prefix(key)).max_by_key(|(key, _)| key.len());
         let mapped = || self.0.get(namespace).or_else(|| Some(by_prefix()?.1)).map(String::as_str);
         label.filter(|label| !label.is_empty()).or_else(mapped).unwrap_or(UNASSIGNED)
+    }
+}
+
+/// The node labels that prices go by. No others are recorded, since each splits a workload's rollups.
+#[derive(Clone, Debug, Default)]
+pub struct Classes(pub BTreeSet<String>);
+
+impl Classes {
+    pub fn of(list: Option<&PriceList>) -> Self {
+        Self(list.map(PriceList::node_labels).unwrap_or_default())
+    }
+
+    fn class<'a>(&'a self, label: impl Fn(&str) -> Option<&'a String>) -> String {
+        prices::class(self.0.iter().map(|key| (key.as_str(), label(key).map_or("", String::as_str))))
     }
 }

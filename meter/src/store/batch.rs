@@ -17,8 +17,8 @@ pub(super) struct Checked<'a> {
 }
 
 /// The names that service rollups keep.
-pub(super) fn service(series: &Series) -> [&str; 3] {
-    [&series.unit, &series.namespace, &series.workload]
+pub(super) fn service(series: &Series) -> [&str; 5] {
+    [&series.unit, &series.namespace, &series.workload, &series.item.resource, &series.item.class]
 }
 
 pub(super) fn check(batch: &Batch) -> Result<Checked<'_>> {

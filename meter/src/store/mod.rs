@@ -16,7 +16,7 @@ use api::meter::{Dimension, Place, Profile, Step};
 
 pub use self::config::Config;
 pub use self::retention::{Retention, Terms};
-use crate::row::{Amount, Batch};
+use crate::row::{Amount, Batch, Item};
 use crate::time::{Minute, Period};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -55,6 +55,28 @@ pub struct Query {
     /// Each at most once.
     pub by: Vec<Dimension>,
     pub step: Option<Step>,
+    /// Also read what is not a container's CPU and memory, and give each item a group of its own.
+    pub is_itemised: bool,
+    /// Without a step, groups are split at these midnights, which are in order.
+    pub cuts: Vec<Minute>,
+}
+
+impl Query {
+    pub fn new(selection: Selection, by: Vec<Dimension>, step: Option<Step>) -> Self {
+        Self { selection, by, step, is_itemised: false, cuts: Vec::new() }
+    }
+
+    /// The time of the group that a row of this time is in.
+    pub fn bucket(&self, time: Minute) -> Option<Minute> {
+        let cut = || self.cuts.iter().copied().rfind(|cut| *cut <= time).unwrap_or_default();
+        self.step.map(|step| time.floor(step)).or_else(|| (!self.cuts.is_empty()).then(cut))
+    }
+
+    /// The columns that tell its groups apart, in their order.
+    fn key(&self, time: &'static str) -> Vec<&'static str> {
+        let items: &[&str] = if self.is_itemised { &["resource", "class"] } else { &[] };
+        self.by.iter().map(|dimension| dimension.name()).chain([time]).chain(items.iter().copied()).collect()
+    }
 }
 
 /// Sums over rows. An amount here is in core-seconds and byte-seconds.
@@ -70,14 +92,17 @@ pub struct Totals {
     pub requested: Amount,
     pub sent: f64,
     pub received: f64,
+    /// What was used beyond the requests. Rollups from before schema 2 have none.
+    pub excess: Amount,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Group {
     /// The names in the query's `by`.
     pub place: Place,
-    /// The start of the step, even where the period starts later. Absent without a step.
+    /// The start of the step, even where the period starts later. Or else the last cut before it, or zero.
     pub time: Option<Minute>,
+    pub item: Item,
     pub totals: Totals,
 }
 
@@ -110,8 +135,8 @@ pub trait Store: Send + Sync {
     /// than what is kept.
     fn answerable(&self, query: &Query) -> Result<Period>;
 
-    /// Visits the groups of a query whose period is answerable, in the byte order of the names in `by` and then in the
-    /// order of time. It holds only a few at once.
+    /// Visits the groups of a query whose period is answerable, in the byte order of the names in `by` and then of
+    /// time and item. It holds only a few at once.
     fn totals(&self, query: &Query, visit: &mut dyn FnMut(Group)) -> Result<()>;
 
     /// For each cluster that was ever measured, in the order of their names.
@@ -134,6 +159,21 @@ pub trait Store: Send + Sync {
     }
 }
 
+impl Totals {
+    /// The greater of each container's requests and its use, minute by minute.
+    pub fn charged(&self) -> Amount {
+        let beyond = self.excess.zip(self.used.zip(self.requested, |used, requested| used - requested), f64::max);
+        self.requested.zip(beyond, |requested, beyond| requested + beyond)
+    }
+
+    /// What was charged and not used. Containers whose use is not known count like the others.
+    pub fn wasted(&self) -> Option<Amount> {
+        let used = self.used.times(self.seconds / self.used_seconds);
+        let is_known = self.used_seconds > 0.0 && self.requested_seconds > 0.0;
+        is_known.then(|| self.charged().zip(used, |charged, used| (charged - used).max(0.0)))
+    }
+}
+
 impl AddAssign for Totals {
     fn add_assign(&mut self, other: Self) {
         self.seconds += other.seconds;
@@ -144,6 +184,7 @@ impl AddAssign for Totals {
         self.requested += other.requested;
         self.sent += other.sent;
         self.received += other.received;
+        self.excess += other.excess;
     }
 }
 

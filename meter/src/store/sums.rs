@@ -5,7 +5,7 @@ use crate::row::{Amount, Row};
 
 pub(super) type Sums = [f64; COLUMNS.len()];
 
-const COLUMNS: [&str; 10] = [
+const COLUMNS: [&str; 12] = [
     "seconds",
     "pod_seconds",
     "used_seconds",
@@ -16,6 +16,8 @@ const COLUMNS: [&str; 10] = [
     "requested_byte_seconds",
     "sent_bytes",
     "received_bytes",
+    "excess_core_seconds",
+    "excess_byte_seconds",
 ];
 
 /// A list for SQL, with each column's name in place of the `$`.
@@ -40,6 +42,8 @@ pub(super) fn of(row: &Row) -> Sums {
         requested.bytes * seconds,
         traffic.sent,
         traffic.received,
+        (used.cores - requested.cores).max(0.0) * seconds,
+        (used.bytes - requested.bytes).max(0.0) * seconds,
     ]
 }
 
@@ -50,10 +54,20 @@ pub(super) fn add(sums: &mut Sums, more: &Sums) {
 }
 
 pub(super) fn totals(sums: Sums) -> Totals {
-    let [seconds, pod_seconds, used_seconds, requested_seconds, amounts @ .., sent, received] = sums;
+    let [seconds, pod_seconds, used_seconds, requested_seconds, amounts @ .., sent, received, cores, bytes] = sums;
     let (used, requested) =
         (Amount { cores: amounts[0], bytes: amounts[1] }, Amount { cores: amounts[2], bytes: amounts[3] });
-    Totals { seconds, pod_seconds, used_seconds, requested_seconds, used, requested, sent, received }
+    Totals {
+        seconds,
+        pod_seconds,
+        used_seconds,
+        requested_seconds,
+        used,
+        requested,
+        sent,
+        received,
+        excess: Amount { cores, bytes },
+    }
 }
 
 /// The columns of a minute row that may be null: use, requests, traffic, and the limit of a kill.

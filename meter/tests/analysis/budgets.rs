@@ -38,7 +38,7 @@ fn requests_add_up_and_stand_beside_the_quarters_mean() {
         budget("unborn", "2026Q2", 5.0, APPROVED),
     ];
     let of = |quarter| ask(&history, &Scope::Everything, 71, &budgets, quarter);
-    let Budgets { quarter, units, withheld } = of(None);
+    let Budgets { quarter, units, withheld, .. } = of(None);
     assert_eq!((&*quarter, units.len(), withheld), ("2026Q2", 2, None));
     assert_eq!((units[0].approved, units[0].pending, units[0].requests.len()), (150.3, 30.0, 4));
     assert_near(units[0].used.unwrap(), 150.0, 0.001);
@@ -50,7 +50,10 @@ fn requests_add_up_and_stand_beside_the_quarters_mean() {
 
     let (past, coming) = (of(Some("2026q1")).units.remove(0), of(Some("2026Q3")).units.remove(0));
     assert_near(past.used.unwrap(), 100.0, 0.001);
-    assert_eq!((past.forecast, coming.used), (past.used, None));
+    // The meter has only March of that quarter, and nothing is taken to be spent before.
+    assert_near(past.spent.unwrap(), 100.0 * 31.0 / 90.0, 0.001);
+    assert_near(past.measured.unwrap(), 31.0 / 90.0, 0.001);
+    assert_eq!((past.forecast, coming.used), (past.spent, None));
     assert_near(coming.forecast.unwrap(), 200.0, 0.001);
 }
 

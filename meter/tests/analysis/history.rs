@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use api::meter::Scope;
 use meter::report::View;
+use meter::report::cost::Pricing;
 use meter::row::{Amount, Batch, Measured, Row, Series, Traffic};
 use meter::store::embedded::Embedded;
 use meter::store::{Retention, Store};
@@ -19,6 +20,9 @@ pub(crate) struct History {
     store: Embedded,
     start: Minute,
     collected: BTreeSet<String>,
+    pub(crate) pricing: Pricing,
+    /// What each cluster's nodes offer, as a store of schema 1 has it.
+    pub(crate) allocatable: Option<Amount>,
     _folder: TempDir,
 }
 
@@ -33,7 +37,15 @@ pub(crate) struct Pod {
 impl Pod {
     pub(crate) fn new(unit: &str, workload: &str, pod: String, used: Amount, requested: Amount) -> Self {
         let (namespace, workload) = (unit.into(), workload.into());
-        let series = Series { unit: unit.into(), namespace, workload, pod, container: "main".into(), node: "n".into() };
+        let series = Series {
+            unit: unit.into(),
+            namespace,
+            workload,
+            pod,
+            container: "main".into(),
+            node: "n".into(),
+            ..Series::default()
+        };
         Self { series, used, requested }
     }
 
@@ -61,7 +73,14 @@ impl History {
         let folder = tempfile::tempdir().unwrap();
         let store = Embedded::open(folder.path(), Retention::default()).unwrap();
         let start = Minute::containing(format!("{day}T00:00:00Z").parse().unwrap());
-        Self { store, start, collected: [HOME.into()].into(), _folder: folder }
+        Self {
+            store,
+            start,
+            collected: [HOME.into()].into(),
+            pricing: Pricing::default(),
+            allocatable: None,
+            _folder: folder,
+        }
     }
 
     /// Measures the cluster in these minutes. Few are enough, since the means stand for the gaps between them.
@@ -75,7 +94,7 @@ impl History {
             let (mut measured, mut rows) = (Vec::new(), Vec::new());
             for at in minutes {
                 let minute = self.start + *at;
-                measured.push(Measured { minute, allocatable: None });
+                measured.push(Measured { minute, allocatable: self.allocatable });
                 rows.extend(pods(*at).into_iter().map(|pod| Row {
                     minute,
                     series: Arc::new(pod.series),
@@ -93,13 +112,33 @@ impl History {
         }
     }
 
+    /// The lines of a price list in dollars an hour: the resource, the price, and perhaps the day, a label and a class.
+    pub(crate) fn priced(mut self, lines: &str) -> Self {
+        let lines: String = lines.split_whitespace().map(|line| format!("hour,USD,{line}\n")).collect();
+        let sheet = format!("per,currency,resource,price,from,node label,storage class\n{lines}");
+        self.pricing.list = Some(prices::PriceList::read(sheet.as_bytes()).unwrap());
+        self.pricing.shared = ["system".into()].into();
+        self
+    }
+
+    pub(crate) fn time(&self, minute: i64) -> jiff::Timestamp {
+        (self.start + minute).start()
+    }
+
     /// Leaves only the rollups of what is older than a week.
     pub(crate) fn expire(&self, now: i64) {
         self.store.expire(self.start + now).unwrap();
     }
 
     pub(crate) fn view<'a>(&'a self, scope: &'a Scope, now: i64) -> View<'a> {
-        View { store: &self.store, scope, home: HOME, collected: &self.collected, now: self.start + now }
+        View {
+            store: &self.store,
+            scope,
+            home: HOME,
+            collected: &self.collected,
+            pricing: &self.pricing,
+            now: self.start + now,
+        }
     }
 
     pub(crate) fn minute_of(&self, time: jiff::Timestamp) -> i64 {

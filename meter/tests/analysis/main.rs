@@ -7,6 +7,8 @@ mod anomalies;
 #[cfg(test)]
 mod budgets;
 #[cfg(test)]
+mod cost;
+#[cfg(test)]
 mod fleet;
 #[cfg(test)]
 mod forecast;

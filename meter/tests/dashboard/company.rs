@@ -90,7 +90,7 @@ impl Company {
         });
         // East's data ends on the hour, and the minutes since are not to count as a gap.
         let collected = ["west".into()].into();
-        let meter = Arc::new(Meter { store: Arc::new(store), home: "east".into(), collected });
+        let meter = Arc::new(Meter::new(Arc::new(store), "east", collected));
         Self { meter, sources: sources.into(), blackout }
     }
 }
@@ -106,7 +106,7 @@ fn batch(cluster: &str, period: Period, end: Minute) -> Batch {
         for number in 0..service.pods {
             let [_, unit, namespace, workload, container] = service.names.map(String::from);
             let (pod, node) = (format!("{workload}-{number}"), format!("{cluster}-{number}"));
-            let series = Arc::new(Series { unit, namespace, workload, pod, container, node });
+            let series = Arc::new(Series { unit, namespace, workload, pod, container, node, ..Series::default() });
             rows.extend(minutes().filter(|minute| minute.0 % stride(*minute) == 0).map(|minute| {
                 let (age, weight) = ((end.0 - minute.0) as f64 / DAY as f64, stride(minute) as f64);
                 let ((cores, gib), (busy, full)) = ((service.requests)(age), (service.share)(age));

@@ -12,6 +12,12 @@ mod browser;
 #[cfg(test)]
 mod company;
 #[cfg(test)]
+#[allow(dead_code, reason = "a part of it is enough here")]
+#[path = "../sources/history.rs"]
+mod history;
+#[cfg(test)]
+mod outage;
+#[cfg(test)]
 mod page;
 #[cfg(test)]
 mod site;

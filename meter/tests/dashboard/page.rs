@@ -18,7 +18,7 @@ use crate::ya::Dashboard;
 
 const NONE: [Value; 0] = [];
 /// With no cluster, there is no Changes.
-const METER_VIEWS: [&str; 5] = ["Usage", "Anomalies", "Forecast", "Budgets", "Sources"];
+const METER_VIEWS: [&str; 6] = ["Usage", "Savings", "Anomalies", "Forecast", "Budgets", "Sources"];
 
 /// Each line's name, requested RV and used RV.
 fn lines(browser: &Browser) -> Vec<String> {
@@ -29,7 +29,9 @@ fn lines(browser: &Browser) -> Vec<String> {
 #[test]
 fn a_reader_sees_the_company() {
     let (site, browser) = (Site::with_budgets(), Browser::start());
-    for story in [from_unit_to_container, gaps_are_gaps, a_name_stays_text, by_keyboard, the_other_reports] {
+    for story in
+        [from_unit_to_container, gaps_are_gaps, a_name_stays_text, by_keyboard, the_other_reports, a_place_is_kept]
+    {
         browser.open(&format!("{}/", site.url));
         story(&browser);
         assert_eq!(browser.complaints(), NONE);
@@ -105,6 +107,10 @@ fn gaps_are_gaps(browser: &Browser) {
     browser.shows("td.prose", CAUSE);
     assert_eq!(browser.texts("td.name")[2..], ["west", "east", "west"]);
     assert_eq!(browser.texts("td.number")[1..], ["4 d", "4 d"]);
+    let day = (COMPANY.blackout.from + DAY).start().strftime("%F").to_string();
+    let here = browser.script("return location.href.split('#')[0]", &[]);
+    browser.open(&format!("{}#from={day}&to={day}", here.as_str().unwrap()));
+    browser.shows(".empty", "east was not measured from");
 }
 
 fn a_name_stays_text(browser: &Browser) {
@@ -117,6 +123,16 @@ fn a_name_stays_text(browser: &Browser) {
     browser.reload();
     assert_eq!(browser.texts("h1, #requested b"), [HOSTILE, "2.00"]);
     assert!(browser.texts("main img").is_empty());
+    browser.back();
+    let save = "URL.createObjectURL = (file) => { window.saved = file; return '#' }; HTMLAnchorElement.prototype.click = () => {};
+        document.querySelector('.save').click(); return saved.text()";
+    let sheet = browser.script(save, &[]);
+    let sheet: Vec<&str> = sheet.as_str().unwrap().lines().collect();
+    assert_eq!(sheet[0], r#""Workload","Requested","Used","Idle","Use of requests","Pods""#);
+    assert!(
+        sheet.len() == 3 && sheet[2].starts_with("\"'=1+1<img") && sheet[2].contains("TOTAL exhibits\",2,1,1,\"50%\""),
+        "{sheet:?}"
+    );
     let markup = "try { document.body.innerHTML = '<p>'; return 'allowed' } catch (error) { return error.name }";
     assert_eq!(browser.script(markup, &[]), "TypeError");
     assert!(browser.complaints().iter().all(|complaint| complaint.to_string().contains("TrustedHTML")));
@@ -141,9 +157,15 @@ fn by_keyboard(browser: &Browser) {
     browser.enter("td.name a", "");
     assert_eq!(browser.texts("h1:focus"), ["ranker"]);
 
-    browser.resize(390, 800);
-    browser.reload();
-    assert_eq!(browser.script("return document.documentElement.scrollWidth", &[]), 390);
+    browser.press(":focus", &format!("{}{}", Key::Tab, Key::Enter));
+    assert_eq!(browser.texts("td.name a:focus").len(), 1);
+
+    browser.resize(360, 800);
+    let widths = "return [document.documentElement, ...document.querySelectorAll('.scroll')].map((one) => one.scrollWidth - one.clientWidth)";
+    for view in METER_VIEWS.iter().rev() {
+        browser.follow(view);
+        assert!(browser.script(widths, &[]).as_array().unwrap().iter().all(|beyond| beyond == 0), "{view}");
+    }
     browser.picture("narrow");
     browser.resize(1280, 1000);
 }
@@ -154,9 +176,18 @@ fn the_other_reports(browser: &Browser) {
     browser.picture("anomalies");
     browser.shows("tr", "Memory growthmarket / west / shop / basket");
     browser.shows("tr", "Requests far above usemuseum / west / exhibits / narod");
+    browser.follow("market / west / shop / basket");
+    browser.picture("anomaly");
+    browser.shows("h2", "Used GiB of memory by ");
+    browser.shows(".evidence", "Memory growth");
+    assert_eq!(browser.texts("path.onset").len(), 1);
+    browser.back();
+    browser.follow("Savings");
+    browser.shows("h2", "RV is requested and not used");
     browser.follow("Forecast");
     browser.picture("forecast");
     browser.shows("tr", "taxi70.00");
+    browser.shows("tr", "west512.00");
     browser.follow("Budgets");
     // The present quarter may be minutes old.
     browser.click(".choices a");
@@ -168,11 +199,56 @@ fn the_other_reports(browser: &Browser) {
     assert_eq!(browser.texts("h1, #requested b"), ["taxi", "70.00"]);
 }
 
+fn a_place_is_kept(browser: &Browser) {
+    let colours = || {
+        browser.script("return Object.fromEntries([...document.querySelectorAll('td.name')].map((one) => [one.textContent, one.firstChild.className]))", &[])
+    };
+    let (before, order) = (colours(), browser.texts("td.name bdi"));
+    browser.follow("7d");
+    assert!(browser.texts("td.name bdi") != order && colours() == before);
+
+    browser.resize(1280, 400);
+    browser.follow("museum");
+    browser.back();
+    assert!(browser.script("return scrollY", &[]).as_f64() > Some(300.0));
+    browser.resize(1280, 1000);
+
+    let address = browser.script("return location.href", &[]);
+    let (start, at) = address.as_str().unwrap().split_once("&at=").unwrap();
+    assert!(start.ends_with("#period=7d") && at.ends_with('Z'), "{address}");
+    let earlier = (COMPANY.blackout.to + 9 * DAY).start();
+    browser.open(&format!("{start}&at={earlier}"));
+    browser.follow("taxi");
+    browser.shows("main > .note", &earlier.strftime("to %-d %b %Y, 00:00.").to_string());
+}
+
+#[test]
+fn with_prices_the_page_has_money() {
+    let (site, browser) = (Site::with_prices(), Browser::start());
+    browser.open(&format!("{}/#period=7d&sort=cost&show=cost", site.url));
+    browser.picture("cost");
+    browser.shows("h2", "Cost in EUR by hour");
+    let sum = |cells: &str| {
+        browser.texts(cells).iter().map(|text| text.replace(',', "").parse::<f64>().unwrap()).sum::<f64>()
+    };
+    assert!((sum("td.cost") - sum("#cost b")).abs() < 0.05);
+    browser.shows("#bill", "was idle");
+    browser.follow("spread");
+    browser.shows("h2", &format!("The nodes cost {} EUR", browser.texts("#cost b")[0]));
+    for (view, title) in [("Savings", "EUR a month"), ("Anomalies", "EUR a month"), ("Forecast", "EUR in all")] {
+        browser.follow(view);
+        browser.picture(&format!("cost-{view}"));
+        browser.shows("th", title);
+        assert!(sum("td.cost") > 1.0, "{view}");
+    }
+    assert_eq!(browser.complaints(), NONE);
+}
+
 /// It has nothing, and then one minute of many workloads whose requests are not known.
 fn a_new_meter(browser: &Browser) {
     let folder = tempfile::tempdir().unwrap();
     let store = Arc::new(Embedded::open(folder.path(), Retention::default()).unwrap());
-    let meter = Meter { store: store.clone(), home: "local".into(), collected: ["local".into()].into() };
+    let meter = Meter::new(store.clone(), "local", ["local".into()].into());
     let site = Site::serve(meter::server::alone(Arc::new(meter), Vec::new(), None));
     let views = [
         ("anomalies", "Too early"),
@@ -238,7 +314,7 @@ fn the_page_shows_nothing_without_a_token() {
     browser.shows(".error", "Open the latest link");
     browser.complaints();
     browser.open(&dashboard.link);
-    assert_eq!(browser.script("return location.hash", &[]), "#namespace=rides");
+    assert_eq!(browser.script("return location.hash.split('&at=')[0]", &[]), "#namespace=rides");
     browser.reload();
     assert_eq!(lines(&browser), ["dispatch 52.00 25.00", "surge 8.00 6.00"]);
     assert_eq!(browser.texts("#views a"), METER_VIEWS);

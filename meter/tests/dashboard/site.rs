@@ -9,6 +9,7 @@ use axum::Router;
 use axum::routing::post;
 use crds::budget::Budget;
 use jiff::Timestamp;
+use meter::report::Meter;
 use serde_json::json;
 
 use crate::company::Company;
@@ -32,6 +33,15 @@ pub(crate) struct Site {
 impl Site {
     pub(crate) fn start(token: Option<&str>) -> Self {
         Self::serve(meter::server::alone(COMPANY.meter.clone(), COMPANY.sources.clone(), token.map(Into::into)))
+    }
+
+    /// A core costs 73 a month, and so does an RV of memory.
+    pub(crate) fn with_prices() -> Self {
+        let Meter { store, home, collected, .. } = &*COMPANY.meter;
+        let mut meter = Meter::new(store.clone(), home, collected.clone());
+        let list = "resource,price,per,currency\ncpu,0.1,hour,EUR\nmemory,0.8,day,EUR";
+        meter.pricing.list = Some(prices::PriceList::read(list.as_bytes()).unwrap());
+        Self::serve(meter::server::alone(meter.into(), COMPANY.sources.clone(), None))
     }
 
     /// Budgets are a cluster's objects, so here the real report is given some.

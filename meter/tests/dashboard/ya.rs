@@ -159,3 +159,38 @@ fn the_dashboard_s_link_works_once_and_only_from_this_machine_s_page() {
     let (status, refusal) = post(usage, token, &[]);
     assert!(status == 502 && refusal.to_string().contains("cannot talk to the meter at"), "{refusal}");
 }
+
+#[test]
+fn with_prices_there_are_costs_savings_and_a_bill() {
+    let site = Site::with_prices();
+    let (ya, refusal) =
+        (|line: &str| run(&mut ya(&site, line), true).0, |line: &str| run(&mut ya(&site, line), false).1);
+    let [from, to] = [COMPANY.blackout.to, COMPANY.blackout.to + 1440].map(|day| day.start().strftime("%F"));
+    let day = format!("usage --from {from} --to {to}");
+    has(&ya(&format!("{day} --unit taxi")), " 168.00\n");
+    has(&ya(&day), "The nodes cost 2457.60 EUR");
+    has(&ya(&format!("{day} --spread --sort cost")), " 2457.60\n");
+    has(&ya(&format!("{day} --unit taxi -o csv")), ",1,168,79.2,0,105.6,62.4,\"EUR\"");
+    has(&ya("usage prices"), "cpu 0.100000 73.00");
+    has(&ya("usage anomalies"), "EUR a month, at stake");
+    has(&ya("usage forecast"), "RUNS OUT");
+    let savings: Value = serde_json::from_str(&ya("size -A -o json")).unwrap();
+    let third = &savings["workloads"][2];
+    assert!(
+        third["workload"] == "dispatch" && (third["monthlyCost"].as_f64().unwrap() / 1971.0 - 1.0).abs() < 0.01,
+        "{third}"
+    );
+    has(&ya("size -A"), "WASTED RV CORES GIB EUR A MONTH\nweb ranker ");
+
+    let bill = ya(&format!("usage --from {from} -o focus"));
+    let mut bill = csv::Reader::from_reader(bill.as_bytes());
+    let rows: Vec<std::collections::HashMap<String, String>> = bill.deserialize().map(Result::unwrap).collect();
+    let time = |column: &str| rows[0][column].parse::<jiff::Timestamp>().unwrap();
+    let hours = time("BillingPeriodEnd").duration_since(time("BillingPeriodStart")).as_hours() as f64;
+    let billed: f64 = rows.iter().map(|row| row["BilledCost"].parse::<f64>().unwrap()).sum();
+    assert!((billed / (102.4 * hours) - 1.0).abs() < 1e-9, "{billed}");
+    assert!(rows.iter().any(|row| row["ResourceName"].starts_with("'=1+1")));
+    has(&refusal("usage -o focus --by pod"), "takes only filters and --from");
+    has(&run(&mut self::ya(&Site::start(None), "usage -o focus"), false).1, "there is no price list");
+    has(&ya(concat!("usage prices -f ", env!("CARGO_MANIFEST_DIR"), "/../examples/prices.csv")), "storage class=ssd");
+}

@@ -10,6 +10,7 @@ mod server;
 mod access;
 mod backfill;
 mod collector;
+mod estate;
 mod forgers;
 mod history;
 mod limits;

@@ -54,6 +54,8 @@ pub(crate) struct Read {
     pub(crate) measured: Vec<Measured>,
     /// In the order of their series, and then of time.
     pub(crate) rows: Vec<Row>,
+    /// The rows of all that is no container's CPU and memory.
+    pub(crate) held: Vec<Row>,
 }
 
 pub(crate) fn read(source: &Prometheus, period: Period) -> Result<Read, Error> {
@@ -64,6 +66,7 @@ pub(crate) fn read(source: &Prometheus, period: Period) -> Result<Read, Error> {
         read.rows.extend(batch.rows);
     }
     read.rows.sort_by(|a, b| (&a.series, a.minute).cmp(&(&b.series, b.minute)));
+    (read.rows, read.held) = read.rows.into_iter().partition(|row| row.series.item.resource.is_empty());
     Ok(read)
 }
 
@@ -94,7 +97,7 @@ pub(crate) fn open(folder: &Path) -> Embedded {
 
 pub(crate) fn totals(store: &dyn Store, period: Period, by: &[Dimension], step: Option<Step>) -> Vec<Group> {
     let (selection, mut groups) = (Selection { period, filter: Place::default(), namespaces: None }, Vec::new());
-    store.totals(&Query { selection, by: by.into(), step }, &mut |group| groups.push(group)).unwrap();
+    store.totals(&Query::new(selection, by.into(), step), &mut |group| groups.push(group)).unwrap();
     groups
 }
 

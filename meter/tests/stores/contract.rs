@@ -56,7 +56,7 @@ fn ten_replicas_of_one_cpu_and_two_gib_are_16_67_rv(subject: &Subject) {
 
     let replicas: Vec<_> = (0..10).map(|n| series("retail", "shop", "web", &format!("web-{n}"), "app")).collect();
     store.write(&steady("east", Period::starting(START - 100, DAY + 200), &replicas)).unwrap();
-    let meter = Meter { store, home: "east".into(), collected: Default::default() };
+    let meter = Meter::new(store, "east", Default::default());
     let ask = AskUsage { from: Some((START - 83).start()), to: Some((START + DAY + 71).start()), ..Default::default() };
     let line = usage::answer(meter.view(&Scope::Everything), &ask).unwrap().lines.remove(0);
     let figures = [line.used.unwrap().rv, line.requested.unwrap().rv, line.pods];
@@ -128,7 +128,7 @@ fn hostile_names_stay_text(subject: &Subject) {
             ..everything(ALWAYS)
         };
         for selection in [Selection { filter, ..everything(ALWAYS) }, visible] {
-            assert_eq!(model.check(&*store, &Query { selection, by: vec![Dimension::Unit], step: None }), 1);
+            assert_eq!(model.check(&*store, &Query::new(selection, vec![Dimension::Unit], None)), 1);
         }
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use api::meter::{Dimension, Place, Step};
 use fastrand::Rng;
-use meter::row::{Amount, Batch, Measured, Row, Series, Traffic};
+use meter::row::{Amount, Batch, Item, Measured, Row, Series, Traffic};
 use meter::store::{Query, Selection};
 use meter::time::{DAY, Minute, Period};
 
@@ -14,7 +14,7 @@ pub(crate) const GIB: f64 = (1 << 30) as f64;
 
 pub(crate) fn series(unit: &str, namespace: &str, workload: &str, pod: &str, container: &str) -> Arc<Series> {
     let [unit, namespace, workload, pod, container] = [unit, namespace, workload, pod, container].map(String::from);
-    Arc::new(Series { unit, namespace, workload, pod, container, node: "node".into() })
+    Arc::new(Series { unit, namespace, workload, pod, container, node: "node".into(), ..Series::default() })
 }
 
 /// Each series uses and requests 1 CPU and 2 GiB, as a pod of its own.
@@ -44,6 +44,10 @@ pub(crate) fn batch(rng: &mut Rng, cluster: &str, period: Period) -> Batch {
         series("такси", "taxi", "import", &format!("import-{}", rng.u8(..4)), "job"),
         series("retail", "till", "queue", "queue-0", "app"),
     ];
+    for (resource, class) in [("", "pool=spot"), ("nvidia.com/gpu", "pool=spot")] {
+        let item = Item { resource: resource.into(), class: class.into() };
+        all.push(Arc::new(Series { item, ..Series::clone(&series("retail", "shop", "web", "web-4", "app")) }));
+    }
     rng.shuffle(&mut all);
     all.truncate(rng.usize(3..=6));
     let amount = |rng: &mut Rng| (rng.u8(..10) > 0).then(|| Amount { cores: rng.f64() * 4.0, bytes: rng.f64() * GIB });
@@ -90,7 +94,7 @@ pub(crate) fn everything(period: Period) -> Selection {
 }
 
 pub(crate) fn by(by: &[Dimension], period: Period, step: Option<Step>) -> Query {
-    Query { selection: everything(period), by: by.to_vec(), step }
+    Query::new(everything(period), by.to_vec(), step)
 }
 
 /// Its ends fall within batches, and on neither hours nor days but by chance.
@@ -118,5 +122,7 @@ pub(crate) fn query(rng: &mut Rng, batches: &[Batch]) -> Query {
     let mut by = Dimension::ALL.to_vec();
     rng.shuffle(&mut by);
     by.truncate(rng.usize(..4));
-    Query { selection, by, step: [None, None, Some(Step::Minute), Some(Step::Hour), Some(Step::Day)][rng.usize(..5)] }
+    let step = [None, None, Some(Step::Minute), Some(Step::Hour), Some(Step::Day)][rng.usize(..5)];
+    let cuts = (1..4).filter(|_| rng.u8(..4) == 0).map(|day| START + day * DAY).collect();
+    Query { selection, by, step, is_itemised: rng.bool(), cuts }
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use api::meter::{Dimension, Place, Profile, Step};
-use meter::row::{Amount, Batch, Row};
+use meter::row::{Amount, Batch, Item, Row};
 use meter::store::{Coverage, Group, Query, Selection, Store, Totals};
 use meter::time::{Minute, Period};
 
@@ -42,11 +42,11 @@ impl Model {
     }
 
     /// With their names, in the order of `Dimension::ALL`.
-    fn rows(&self, selection: &Selection) -> Vec<([&str; 7], &Row)> {
+    fn rows(&self, selection: &Selection, is_itemised: bool) -> Vec<([&str; 7], &Row)> {
         let filter: Vec<_> = selection.filter.names().collect();
         let mut rows = Vec::new();
         for ((cluster, _), kept) in self.0.iter().filter(|((_, minute), _)| selection.period.contains(*minute)) {
-            for row in &kept.rows {
+            for row in kept.rows.iter().filter(|row| is_itemised || row.series.item.resource.is_empty()) {
                 let of = &row.series;
                 let names: [&str; 7] =
                     [&kept.environment, cluster, &of.unit, &of.namespace, &of.workload, &of.pod, &of.container];
@@ -63,12 +63,15 @@ impl Model {
     }
 
     pub(crate) fn totals(&self, query: &Query) -> Vec<Group> {
-        let mut groups = BTreeMap::<(Vec<&str>, Option<Minute>), Totals>::new();
-        for (names, row) in self.rows(&query.selection) {
+        let mut groups = BTreeMap::<(Vec<&str>, Option<Minute>, Item), Totals>::new();
+        for (names, row) in self.rows(&query.selection, query.is_itemised) {
+            let item = if query.is_itemised { row.series.item.clone() } else { Item::default() };
             let key = query.by.iter().map(|dimension| names[*dimension as usize]).collect();
-            let totals = groups.entry((key, query.step.map(|step| row.minute.floor(step)))).or_default();
+            let totals = groups.entry((key, query.bucket(row.minute), item)).or_default();
             let seconds = f64::from(row.seconds);
             totals.seconds += seconds;
+            let [used, requested] = [row.used, row.requested].map(Option::unwrap_or_default);
+            totals.excess += used.zip(requested, |used, requested| (used - requested).max(0.0)).times(seconds);
             if let Some(used) = row.used {
                 *totals += Totals { used_seconds: seconds, used: used.times(seconds), ..Totals::default() };
             }
@@ -81,13 +84,13 @@ impl Model {
         }
         groups
             .into_iter()
-            .map(|((names, time), totals)| Group { place: place(&query.by, &names), time, totals })
+            .map(|((names, time, item), totals)| Group { place: place(&query.by, &names), time, item, totals })
             .collect()
     }
 
     pub(crate) fn profiles(&self, selection: &Selection) -> Vec<Profile> {
         let mut containers = BTreeMap::<[&str; 4], (&str, Vec<&Row>)>::new();
-        for ([environment, cluster, _, namespace, workload, _, container], row) in self.rows(selection) {
+        for ([environment, cluster, _, namespace, workload, _, container], row) in self.rows(selection, false) {
             let (latest, rows) = containers.entry([namespace, workload, container, cluster]).or_default();
             *latest = environment;
             rows.push(row);
@@ -105,6 +108,7 @@ impl Model {
                 minutes: minutes.len() as u32,
                 cores: rank(75, |used| used.cores),
                 memory_bytes: rank(75, |used| used.bytes),
+                peak_cores: rank(100, |used| used.cores),
                 peak_memory_bytes: rank(100, |used| used.bytes),
                 killed_at_bytes: rows.iter().filter_map(|row| row.killed_at).reduce(f64::max),
             }
@@ -138,7 +142,7 @@ impl Model {
     /// Reads all that each lasting rollup holds.
     #[track_caller]
     pub(crate) fn check_rollups(&self, store: &dyn Store) {
-        self.check(store, &by(&Dimension::ALL, ALWAYS, Some(Step::Day)));
+        self.check(store, &Query { is_itemised: true, ..by(&Dimension::ALL, ALWAYS, Some(Step::Day)) });
         self.check(store, &by(&Dimension::ALL[..5], ALWAYS, Some(Step::Day)));
         self.check(store, &by(&Dimension::ALL[..5], ALWAYS, Some(Step::Hour)));
         self.check_coverage(store, ALWAYS);
@@ -161,8 +165,9 @@ impl Model {
         let (mut found, expected) = (Vec::new(), self.profiles(selection));
         store.profiles(selection, &mut |profile| found.push(profile)).unwrap();
         let exact = |one: &Profile| (one.place.clone(), one.minutes, one.killed_at_bytes.is_some());
-        let figures =
-            |one: &Profile| [one.cores, one.memory_bytes, one.peak_memory_bytes, one.killed_at_bytes.unwrap_or(0.0)];
+        let figures = |one: &Profile| {
+            [one.cores, one.memory_bytes, one.peak_cores, one.peak_memory_bytes, one.killed_at_bytes.unwrap_or(0.0)]
+        };
         let is_same =
             |(a, b)| exact(a) == exact(b) && figures(a).into_iter().zip(figures(b)).all(|(a, b)| is_near(a, b));
         let agree = found.len() == expected.len() && found.iter().zip(&expected).all(is_same);
@@ -190,13 +195,15 @@ fn is_near(a: f64, b: f64) -> bool {
 #[track_caller]
 pub(crate) fn assert_same(found: &[Group], expected: &[Group], query: &Query) {
     let figures =
-        |Totals { seconds, pod_seconds, used_seconds, requested_seconds, used, requested, sent, received }| {
-            let amounts = [used.cores, used.bytes, requested.cores, requested.bytes, sent, received];
+        |Totals { seconds, pod_seconds, used_seconds, requested_seconds, used, requested, sent, received, excess }| {
+            let amounts =
+                [used.cores, used.bytes, requested.cores, requested.bytes, sent, received, excess.cores, excess.bytes];
             [seconds, pod_seconds, used_seconds, requested_seconds].into_iter().chain(amounts)
         };
     for (found, expected) in found.iter().zip(expected) {
         let are_near = figures(found.totals).zip(figures(expected.totals)).all(|(a, b)| is_near(a, b));
-        let is_same = are_near && (&found.place, found.time) == (&expected.place, expected.time);
+        let is_same =
+            are_near && (&found.place, found.time, &found.item) == (&expected.place, expected.time, &expected.item);
         assert!(is_same, "{found:?}\nis not\n{expected:?}\nfor {query:?}");
     }
     assert_eq!(found.len(), expected.len(), "{query:?}");

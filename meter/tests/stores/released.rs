@@ -24,23 +24,46 @@ fn copy() -> TempDir {
     to
 }
 
+/// Today's answers have more fields, and their sums may be taken in another order.
+fn assert_has(found: &Value, expected: &Value, path: &str) {
+    match (found, expected) {
+        (Value::Object(_), Value::Object(fields)) => {
+            fields.iter().for_each(|(key, value)| assert_has(&found[key], value, &format!("{path}.{key}")));
+        }
+        (Value::Array(found), Value::Array(expected)) if found.len() == expected.len() => {
+            found.iter().zip(expected).enumerate().for_each(|(at, (a, b))| assert_has(a, b, &format!("{path}[{at}]")));
+        }
+        _ => {
+            let is_near = found.as_f64().zip(expected.as_f64()).is_some_and(|(a, b)| (a - b).abs() <= 1e-12 * b.abs());
+            assert!(is_near || found == expected, "{path}: {found} is not {expected}");
+        }
+    }
+}
+
 /// After an expiry at the time of the answers.
 fn assert_whole(store: &dyn Store) {
     let expected: Value = serde_json::from_str(include_str!("0f3ba03/answers.json")).unwrap();
     let minute = |time: &Value| Minute::containing(time.as_str().unwrap().parse().unwrap());
     let (now, collected) = (minute(&expected["now"]), BTreeSet::new());
     store.expire(now).unwrap();
-    let view = View { store, scope: &Scope::Everything, home: "east", collected: &collected, now };
+    let view = View {
+        store,
+        scope: &Scope::Everything,
+        home: "east",
+        collected: &collected,
+        pricing: &Default::default(),
+        now,
+    };
     // Through text, as the expected figures have come.
     let parsed = |answer: Value| serde_json::from_str::<Value>(&answer.to_string()).unwrap();
     for each in expected["usage"].as_array().unwrap() {
         let answer = usage::answer(view, &serde_json::from_value(each["question"].clone()).unwrap()).unwrap();
         assert!(!answer.lines.is_empty());
-        assert_eq!(parsed(json!(answer)), each["answer"], "{}", each["question"]);
+        assert_has(&parsed(json!(answer)), &each["answer"], &each["question"].to_string());
     }
     let filter = Place { environment: Some("prod".into()), ..Place::default() };
     let profiles = profiles::answer(view, &AskProfiles { filter }).unwrap();
-    assert_eq!(parsed(json!(profiles)), expected["profiles"]);
+    assert_has(&parsed(json!(profiles)), &expected["profiles"], "profiles");
     for cluster in ["east", "west"] {
         assert_eq!(store.watermark(cluster).unwrap(), Some(minute(&expected["watermarks"][cluster])));
     }

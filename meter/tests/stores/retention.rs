@@ -111,7 +111,8 @@ fn a_late_backfill_fills_gaps_and_counts_nothing_twice(subject: &Subject) {
         store.expire(now).unwrap();
         model.check_rollups(&*store);
     }
-    let services = model.totals(&by(&Dimension::ALL[..5], ALWAYS, Some(Step::Day)));
+    let services =
+        model.totals(&meter::store::Query { is_itemised: true, ..by(&Dimension::ALL[..5], ALWAYS, Some(Step::Day)) });
     assert_eq!(subject.count("service_days"), services.len() as i64, "replaced rollups are deleted");
 }
 

@@ -18,13 +18,13 @@ fn a_newer_schema_is_refused_and_left_as_it_is(subject: &Subject) {
     let batch = steady("east", Period::starting(START, 2), &[series("retail", "shop", "web", "web-1", "app")]);
     subject.open().write(&batch).unwrap();
     let (upgrade, undo) = match subject {
-        Subject::Embedded(_) => ("PRAGMA user_version = 99", "PRAGMA user_version = 1"),
+        Subject::Embedded(_) => ("PRAGMA user_version = 99", "PRAGMA user_version = 2"),
         // With no version, it is as after a migration that died just before its end, which is run again.
         Subject::ClickHouse { .. } => ("INSERT INTO schema_versions SELECT 99", "TRUNCATE TABLE schema_versions"),
     };
     subject.execute(upgrade);
     let error = refusal(&subject.config());
-    assert!(error.contains("its schema has version 99, and this meter knows only up to 1"), "{error}");
+    assert!(error.contains("its schema has version 99, and this meter knows only up to 2"), "{error}");
     subject.execute(undo);
     Model::of(&[batch]).check_rollups(&*subject.open());
 }

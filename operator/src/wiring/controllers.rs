@@ -10,7 +10,7 @@ use super::SERVICES;
 use crate::context::Context;
 use crate::services::hiring::node;
 use crate::services::search::scheduler;
-use crate::services::{captcha, connectors, hiring, lavka, plus, tracker};
+use crate::services::{captcha, connectors, hiring, lavka, plus, sizing, tracker};
 use crate::{cluster, floors, namespace, passports, queue, reports};
 
 /// Namespaces and approvals come by the thousand, as under a new floor. Those that wait for a turn take little memory, and do not
@@ -42,6 +42,7 @@ async fn reconcile(context: Arc<Context>, change: Change) -> queue::Outcome {
             ("tracker", Box::pin(tracker::reconcile(&context, namespace, ticket)).await)
         }
         Change::Ledger(namespace) => ("plus", Box::pin(plus::reconcile(&context, namespace)).await),
+        Change::Sizes(namespace) => ("sizing", Box::pin(sizing::reconcile(&context, namespace)).await),
         Change::Parcel(namespace, name) => ("lavka", Box::pin(lavka::deliver(&context, namespace, name)).await),
         Change::Placed(namespace, name) => ("scheduler", scheduler::announce(&context, namespace, name).await),
         Change::Captcha(lease) => ("captcha", Box::pin(captcha::expire(&context, lease)).await),

@@ -4,10 +4,11 @@ mod controllers;
 pub(crate) mod run;
 
 use crate::duties::Duties;
-use crate::services::{captcha, connectors, hiring, lavka, meter, museum, plus, search, taxi, tracker};
+use crate::services::{budget, captcha, connectors, hiring, lavka, meter, museum, plus, search, taxi, tracker};
 
 /// In the order in which they converge.
 const SERVICES: &[&dyn Duties] = &[
+    &budget::Budget,
     &taxi::duties::Taxi,
     &lavka::duties::Lavka,
     &hiring::duties::Hiring,

@@ -101,6 +101,10 @@ impl Cli {
         if matches!(format, Some(Format::Csv)) && !matches!(self.command, Command::Usage(_) | Command::Journal(_)) {
             return Err(output::no_csv());
         }
+        let is_focus = matches!(format, Some(Format::Focus));
+        if is_focus && !matches!(self.command, Command::Usage(_)) {
+            return Err(crate::Error::input("only `ya usage` prints FOCUS. Use -o json."));
+        }
         match self.command {
             Command::Enable(command) => output::print(&command.run(&cluster.await?).await?, format),
             Command::Disable(command) => output::print(&command.run(&cluster.await?).await?, format),
@@ -151,11 +155,16 @@ impl Cli {
             }
             Command::Captcha(command) => output::print(&command.run(&cluster.await?).await?, format),
             Command::Release(command) => output::print(&command.run(&cluster.await?).await?, format),
-            Command::Usage(command) => output::print(&command.run(&self.connection).await?, format),
+            Command::Usage(command) => output::print(&command.run(&self.connection, is_focus).await?, format),
             Command::Dashboard(command) => command.run(&self.connection).await.map(|()| ExitCode::SUCCESS),
-            Command::Budget(command) => output::print(&command.run(&cluster.await?).await?, format),
+            Command::Budget(command) => {
+                output::print(&command.run(&cluster.await?, enable::Policies::default()).await?, format)
+            }
             Command::Logs(command) => command.run(&self.connection).await.map(|()| ExitCode::SUCCESS),
             Command::Helm(command) => command.run(self.connection.clone(), format).await,
+            Command::Size(command) if command.all_namespaces => {
+                output::print(&command.rank(&self.connection).await?, format)
+            }
             Command::Size(command) => output::print(&command.run(&self.connection).await?, format),
             Command::Sizing(command) => {
                 output::print(&command.run(&cluster.await?, enable::Policies::default()).await?, format)

@@ -79,7 +79,7 @@ impl Forecast {
             (class::PLUS.into(), class(3000)),
         ];
         let view = View { audit: policy.audit, policy: Some(Arc::new(Ok(policy))), ..View::default() };
-        let view = view.with(taxi::Known { priority_classes: Arc::new(classes.into()), would_be_quota: None });
+        let view = view.with(taxi::Known { priority_classes: Arc::new(classes.into()), ..Default::default() });
         Self { namespace: namespace.into(), view }
     }
 

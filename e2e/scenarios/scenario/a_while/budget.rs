@@ -7,6 +7,9 @@ use yanetes_e2e::namespace::{Namespace, User};
 use yanetes_e2e::objects::pod;
 use yanetes_e2e::{FIRST_FIGURES, eventually, eventually_eq, within};
 
+use crate::browser::Browser;
+use crate::scenario::dashboard::visit;
+
 /// Somebody with a right over the whole cluster, which goes when they are dropped.
 struct Official {
     name: String,
@@ -191,6 +194,12 @@ fn a_unit_sees_only_its_own_budget_and_is_told_once_that_it_is_spent() {
     within(FIRST_FIGURES, "the unit has figures", || used().ok_or_else(String::new));
     eventually_eq(true, || used() >= Some(0.001));
     assert!(standing(&shop, &shop.namespace)["spent"].is_number());
+    let browser = Browser::start();
+    let _dashboard = visit(&browser, &shop, "&view=budgets");
+    browser.shows("tr", &format!("{}<0.010.00", shop.namespace));
+    browser.shows("tr", &format!("{}<0.01a launchby {}Pending", bank.namespace, lead.name));
+    browser.shows("th", "USD so far");
+    drop(browser);
     // `viewer` may see both namespaces.
     let seen = shop.account("reader", "view").ya("budget -o json").ok();
     assert!(seen.contains(&ours) && !seen.contains(&bank.namespace), "{seen}");

@@ -9,7 +9,7 @@ use yanetes_e2e::namespace::Namespace;
 use yanetes_e2e::objects::{burner, pod};
 use yanetes_e2e::{eventually, operator};
 
-const ROUTES: [&str; 6] = ["usage", "anomalies", "forecast", "budgets", "profiles", "sources"];
+const ROUTES: [&str; 8] = ["usage", "anomalies", "forecast", "budgets", "profiles", "sources", "prices", "charges"];
 
 fn names(usage: &Value, dimension: &str) -> Vec<String> {
     usage["lines"].as_array().unwrap().iter().map(|line| line["place"][dimension].as_str().unwrap().into()).collect()
@@ -79,7 +79,11 @@ fn every_question_needs_the_right_to_list_pods() {
     for route in ROUTES {
         // nobody, viewer, editor, owner, another namespace's owner, somebody with no rights
         let (body, expected) = match route {
-            "budgets" | "sources" => (json!({}), [401, 200, 200, 200, 200, 403]),
+            "budgets" | "sources" | "prices" => (json!({}), [401, 200, 200, 200, 200, 403]),
+            "charges" => (
+                json!({"month": Timestamp::now(), "filter": {"namespace": shop.namespace}}),
+                [401, 200, 200, 200, 403, 403],
+            ),
             _ => (json!({"filter": {"namespace": shop.namespace}}), [401, 200, 200, 200, 403, 403]),
         };
         let answers: Vec<_> = callers.iter().map(|caller| ask(caller, route, &body.to_string())).collect();

@@ -55,12 +55,27 @@ fn its_figures_outlive_it_and_its_troubles_are_named() {
     assert!(Serving::start(shop.viewer.ya_command("dashboard --no-open")).line.contains("#view=changes&"));
 
     let changed = "meter.kubelets.insecureSkipVerify=true,meter.store.retention.minuteDays=3";
-    install::helm(&format!("--set meter.volume.enabled=true,{changed}")).ok();
+    let list = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&list, "resource,price,per,currency\ncpu,cheap,hour,USD").unwrap();
+    let prices = format!("--set-file meter.prices={}", list.path().display());
+    install::helm(&format!("--set meter.volume.enabled=true,{changed} {prices}")).ok();
+    // A bad price list stops no collection.
     eventually_eq("Up", || usage("sources")["sources"][0]["state"].take());
+    run("ya usage prices").refused(&["line 2: the price \"cheap\" is not a number"]);
+    run("ya usage").says(&["There are no costs, because the price list is refused: line 2"]);
     run("ya usage sources").says(&["/meter confirm-retention"]);
     run("kubectl get clusterrole yanetes:meter-proxy").refused(&["NotFound"]);
     system("exec deployment/yanetes-meter -- /meter confirm-retention").refused(&["nothing was deleted"]);
     system("exec deployment/yanetes-meter -- /meter confirm-retention --yes").says(&["is in force"]);
     let [from, to] = ["from", "to"].map(|end| before[end].as_str().unwrap());
-    assert_eq!(usage(&format!("--by namespace --from {from} --to {to}"))["lines"], before["lines"]);
+    let figures = |usage: &serde_json::Value| {
+        Vec::from_iter(
+            usage["lines"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|line| json!([line["place"], line["used"], line["requested"]])),
+        )
+    };
+    assert_eq!(figures(&usage(&format!("--by namespace --from {from} --to {to}"))), figures(&before));
 }

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Place, Question};
+use super::{Place, Question, Volume};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -29,15 +29,23 @@ pub struct Anomalies {
     /// How many workloads were looked at, and how many more have too little history to say.
     pub examined: usize,
     pub too_new: usize,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub currency: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Anomaly {
     pub kind: AnomalyKind,
     pub place: Place,
     pub since: Option<Timestamp>,
     /// What is at stake.
     pub rv: f64,
+    #[serde(default)]
+    pub stake: Volume,
+    /// The same for a month, at the workload's present prices.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub monthly_cost: Option<f64>,
     /// A sentence with the figures.
     pub evidence: String,
 }
@@ -72,6 +80,26 @@ pub struct Forecast {
     pub units: Vec<UnitForecast>,
     /// Whether the caller sees only some namespaces or one cluster.
     pub partial: bool,
+    /// Only for whole clusters, and for a caller who may see totals.
+    #[serde(default)]
+    pub clusters: Vec<Capacity>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub currency: Option<String>,
+}
+
+/// How long a cluster's nodes will hold what its pods request.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Capacity {
+    pub cluster: String,
+    /// The mean of its last day.
+    pub allocatable: Volume,
+    /// The mean of the next quarter. Absent where there is not enough history.
+    pub requested: Option<Volume>,
+    /// The day on which CPU or memory does, if that is within a year.
+    pub runs_out: Option<Timestamp>,
+    /// `cpu` or `memory`, or both, where the next quarter's mean is more than is allocatable.
+    pub overcommitted: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -82,6 +110,16 @@ pub struct UnitForecast {
     /// Both are absent where there is not enough history.
     pub requested: Option<Estimate>,
     pub used: Option<Estimate>,
+    /// The whole quarter's, at the prices of its first day.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cost: Option<CostEstimate>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct CostEstimate {
+    pub total: f64,
+    pub low: f64,
+    pub high: f64,
 }
 
 /// A quarter's mean RV.

@@ -27,6 +27,8 @@ pub struct Budgets {
     pub units: Vec<UnitBudget>,
     /// Why there are none to show, where the caller sees no whole unit that has one or the meter has no cluster.
     pub withheld: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub currency: Option<String>,
 }
 
 /// In RV.
@@ -46,6 +48,15 @@ pub struct UnitBudget {
     /// When that is, or was, if it is within the quarter.
     #[serde(default, rename = "runsOut")]
     pub runs_out: Option<Timestamp>,
+    /// The part of the quarter so far, from 0 to 1, in which its least measured cluster was measured.
+    #[serde(default)]
+    pub measured: Option<f64>,
+    /// What the unit has cost in the time that the meter covers.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cost: Option<f64>,
+    /// What the approved RV comes to over the quarter, at what the unit has paid for its own so far.
+    #[serde(default, rename = "approvedCost", skip_serializing_if = "Option::is_none")]
+    pub approved_cost: Option<f64>,
     /// The oldest first.
     #[serde(default)]
     pub requests: Vec<BudgetRequest>,

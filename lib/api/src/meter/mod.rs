@@ -2,12 +2,14 @@
 
 mod analysis;
 mod budgets;
+mod money;
 mod profiles;
 mod quarter;
 mod usage;
 
 pub use analysis::*;
 pub use budgets::*;
+pub use money::*;
 pub use profiles::*;
 pub use quarter::*;
 pub use usage::*;

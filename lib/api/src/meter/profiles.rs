@@ -36,13 +36,17 @@ pub struct Profile {
     /// The 75th percentiles of those rows, by nearest rank.
     pub cores: f64,
     pub memory_bytes: f64,
+    /// In its busiest minute.
+    #[serde(default)]
+    pub peak_cores: f64,
     pub peak_memory_bytes: f64,
     /// The highest limit at which it was killed for memory.
     pub killed_at_bytes: Option<f64>,
 }
 
 impl From<&Profile> for sizing::Sample {
-    fn from(&Profile { minutes, cores, memory_bytes, peak_memory_bytes, killed_at_bytes, .. }: &Profile) -> Self {
-        Self { minutes, cores, memory_bytes, peak_memory_bytes, killed_at_bytes }
+    fn from(profile: &Profile) -> Self {
+        let Profile { minutes, cores, memory_bytes, peak_cores, peak_memory_bytes, killed_at_bytes, .. } = *profile;
+        Self { minutes, cores, memory_bytes, peak_cores, peak_memory_bytes, killed_at_bytes }
     }
 }

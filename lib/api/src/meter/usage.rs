@@ -1,9 +1,11 @@
 //! Who used what.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Dimension, Place, Question, rv};
+use super::{Bill, Cost, Dimension, Place, Question, rv};
 
 pub const DEFAULT_LINES: usize = 1000;
 pub const MAX_LINES: usize = 10_000;
@@ -28,6 +30,9 @@ pub struct AskUsage {
     /// Go by this instead.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub order: Option<Order>,
+    /// Spread each cluster's idle capacity and shared namespaces over its other lines, in proportion to their cost.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub spread: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -37,6 +42,9 @@ pub enum Order {
     Used,
     /// What is requested, less what is used.
     Idle,
+    Cost,
+    /// In money, or with no price list in RV.
+    Wasted,
 }
 
 impl Question for AskUsage {
@@ -85,6 +93,15 @@ pub struct Usage {
     pub partial: bool,
     /// The latest thousand.
     pub gaps: Vec<Gap>,
+    /// That of the price list, if there is one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub currency: Option<String>,
+    /// Only for whole clusters, and for a caller who may see totals.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bill: Option<Bill>,
+    /// Sentences on what the costs leave out, or only estimate.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unpriced: Vec<String>,
 }
 
 /// Time-weighted means over the period. What was not measured is absent, and never zero.
@@ -102,6 +119,17 @@ pub struct Line {
     /// Sums, over the time that was measured. A pod's bytes stand at one of its containers.
     pub sent_bytes: f64,
     pub received_bytes: f64,
+    /// What was requested and not used, container by container and minute by minute.
+    #[serde(default)]
+    pub wasted: Option<Volume>,
+    /// Extended resources, GiB of storage and load balancers.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub held: BTreeMap<String, f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cost: Option<Cost>,
+    /// The part of the period, from 0 to 1, in which its least measured cluster was measured.
+    #[serde(default)]
+    pub measured: f64,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub points: Vec<Point>,
 }
@@ -112,6 +140,9 @@ pub struct Point {
     pub time: Timestamp,
     pub used: Option<Volume>,
     pub requested: Option<Volume>,
+    /// A sum over the step, of the clusters that were measured in it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cost: Option<f64>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -13,7 +13,7 @@ pub(crate) use self::sizing::{Figures, LimitRange};
 pub(crate) use builtin::{Lease, Namespace, PriorityClass, Quota};
 pub(crate) use neighbours::{Autoscaler, OtherQuota, StoredNeighbours, Workload};
 pub(crate) use ours::{Approval, Career, Ledger, Passport, Policy};
-pub(crate) use platform::{Connector, Floor};
+pub(crate) use platform::{Budget, Connector, Floor};
 pub(crate) use services::{Captcha, Shelf};
 
 use std::collections::HashSet;

@@ -1,8 +1,9 @@
-//! The platform team's kinds: floors and connectors.
+//! The platform team's kinds: floors, connectors and budgets.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use crds::budget::{BudgetSpec, Verdict};
 use crds::{ConnectorSpec, FloorSpec};
 use kube::api::ApiResource;
 use rules::policy::Invalid;
@@ -20,6 +21,9 @@ pub(crate) struct Floor(Loose);
 
 #[derive(Clone, Debug, Deserialize)]
 pub(crate) struct Connector(Loose);
+
+#[derive(Clone, Debug, Deserialize)]
+pub(crate) struct Budget(Loose);
 
 fn unreadable(error: serde_json::Error) -> Invalid {
     Invalid { field: String::new(), cause: error.to_string(), fix: None }
@@ -96,5 +100,36 @@ impl Projection for Connector {
 
     fn keys(state: &State) -> HashSet<Key> {
         plain_keys(state.connectors.keys())
+    }
+}
+
+impl Projection for Budget {
+    const KIND: Kind = Kind::Budgets;
+
+    fn resource() -> ApiResource {
+        ApiResource::erase::<crds::Budget>(&())
+    }
+
+    fn identity(&self) -> (&str, &str, &str) {
+        self.0.metadata.identity()
+    }
+
+    fn store(index: &Index, (_, name): &Key, object: Option<Self>) {
+        let spec = object.and_then(|object| BudgetSpec::deserialize(&object.0.spec).ok());
+        let mut state = index.state.write();
+        state.budgets.remove(name);
+        state
+            .budgets
+            .extend(spec.filter(|spec| spec.verdict() == Some(Verdict::Approved)).map(|spec| (name.clone(), spec)));
+        let is_bound = |one: &crate::state::Namespace| one.policy.as_ref().is_some_and(|it| it.status.budget.is_some());
+        state
+            .namespaces
+            .iter()
+            .filter(|(_, one)| is_bound(one))
+            .for_each(|(name, one)| index.announce_namespace(name, one));
+    }
+
+    fn keys(state: &State) -> HashSet<Key> {
+        plain_keys(state.budgets.keys())
     }
 }

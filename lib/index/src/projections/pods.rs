@@ -45,6 +45,9 @@ impl Projection for Pod {
         let has_policies = index.is_fresh();
         let mut state = index.state.write();
         super::neighbours::store_pod(&mut state, name, pod_name, pod, has_policies);
+        if pod.is_some_and(super::neighbours::is_short_of_memory) {
+            index.announce(|| Change::Sizes(name.clone()));
+        }
         store_listing(index, (name, pod_name), &mut state, listing);
         let leaves = state.edit(name, |namespace| {
             store_earner(index, (name, pod_name), namespace, pod);

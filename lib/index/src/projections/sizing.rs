@@ -13,7 +13,7 @@ use serde::Deserialize;
 use super::Metadata;
 use crate::state::State;
 use crate::watch::{Key, Projection};
-use crate::{Index, Kind};
+use crate::{Change, Index, Kind};
 
 /// A ConfigMap in our own namespace.
 #[derive(Clone, Debug, Deserialize)]
@@ -45,6 +45,7 @@ impl Projection for Figures {
             Ok(figures) => drop(index.state.write().figures.insert(namespace.into(), Arc::new(figures))),
             Err(error) => tracing::warn!(namespace, %error, "the meter's figures cannot be read; the last ones stay"),
         }
+        index.announce(|| Change::Sizes(namespace.into()));
     }
 
     fn keys(state: &State) -> HashSet<Key> {

@@ -1,5 +1,6 @@
 //! A service may use the core and another service's public items, but never another's settings.
 
+pub mod budget;
 pub mod captcha;
 pub mod connectors;
 pub mod hiring;

@@ -18,7 +18,9 @@ use crate::floor::{self, Terms};
 use crate::installation::Installation;
 use crate::policy::{Invalid, Policy};
 use crate::selector::Selector;
-use crate::services::{captcha, connectors, hiring, lavka, museum, plus, releases, search, sizing, taxi, tracker};
+use crate::services::{
+    budget, captcha, connectors, hiring, lavka, museum, plus, releases, search, sizing, taxi, tracker,
+};
 
 /// In the order of their steps. Taxi gives a request only to what sizing has left without one, a museum's refusal says
 /// more than Tracker's, and captcha counts only a write that everybody else admits.
@@ -32,6 +34,7 @@ pub fn services() -> &'static [Declaration] {
             Declaration::of::<plus::Settings>(),
             Declaration::of::<lavka::Settings>(),
             Declaration::of::<museum::Settings>(),
+            Declaration::of::<budget::Settings>(),
             Declaration::of::<tracker::Settings>(),
             Declaration::of::<captcha::Settings>(),
         ]

@@ -55,7 +55,7 @@ pub(super) fn find(hours: &Hours) -> Option<Finding> {
             Memory.show(now)
         );
         let since = Some(memory.len().saturating_sub(climb.hours));
-        Some(Finding { since, rv: Memory.rv((pace * climb.hours as f64).min(now) * pods), evidence })
+        Some(Finding { since, stake: Memory.amount((pace * climb.hours as f64).min(now) * pods), evidence })
     });
     unbroken.or_else(|| sawtooth(&memory, pods))
 }
@@ -123,7 +123,7 @@ fn sawtooth(memory: &[Option<f64>], pods: f64) -> Option<Finding> {
         Memory.show(bytes),
         duration(hours)
     );
-    Some(Finding { since: Some(resets[0]), rv: Memory.rv(bytes * pods), evidence })
+    Some(Finding { since: Some(resets[0]), stake: Memory.amount(bytes * pods), evidence })
 }
 
 /// The rises from its first third to its second and on to its last, if it rose in both.

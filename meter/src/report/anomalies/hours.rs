@@ -1,6 +1,6 @@
 //! One workload in one cluster, hour by hour.
 
-use api::meter::{Place, Volume};
+use api::meter::Place;
 use jiff::Timestamp;
 
 use crate::report::calendar::Calendar;
@@ -30,8 +30,12 @@ impl Resource {
         if self == Self::Cpu { amount.cores } else { amount.bytes }
     }
 
+    pub(super) fn amount(self, value: f64) -> Amount {
+        if self == Self::Cpu { Amount { cores: value, bytes: 0.0 } } else { Amount { cores: 0.0, bytes: value } }
+    }
+
     pub(super) fn rv(self, value: f64) -> f64 {
-        if self == Self::Cpu { value } else { Volume::new(0.0, value).rv }
+        self.amount(value).volume().rv
     }
 
     pub(super) fn show(self, value: f64) -> String {

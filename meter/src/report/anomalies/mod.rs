@@ -7,10 +7,13 @@ mod overrequest;
 mod step;
 
 use api::meter::{Anomalies, Anomaly, AnomalyKind, AskAnomalies, Dimension, Place, Step};
+use jiff::Timestamp;
 
 use self::hours::{Hours, Resource};
 use super::View;
+use super::cost::Rates;
 use super::series::together;
+use crate::row::Amount;
 use crate::store::{Error, Query, Result};
 use crate::time::{DAY, HOUR, Period};
 
@@ -23,7 +26,7 @@ const LEAST_RV: f64 = 0.1;
 struct Finding {
     /// An index into the workload's hours.
     since: Option<usize>,
-    rv: f64,
+    stake: Amount,
     evidence: String,
 }
 
@@ -31,7 +34,12 @@ impl Finding {
     /// One finding for CPU and memory.
     fn and(self, other: Self) -> Self {
         let evidence = format!("{} {}", self.evidence, other.evidence);
-        Self { since: self.since.min(other.since), rv: self.rv + other.rv, evidence }
+        Self { since: self.since.min(other.since), stake: self.stake.zip(other.stake, |a, b| a + b), evidence }
+    }
+
+    fn about(self, kind: AnomalyKind, place: &Place, since: Option<Timestamp>) -> Anomaly {
+        let (stake, place) = (self.stake.volume(), place.clone());
+        Anomaly { kind, place, since, rv: stake.rv, stake, monthly_cost: None, evidence: self.evidence }
     }
 }
 
@@ -41,10 +49,11 @@ pub fn answer(view: View, ask: &AskAnomalies) -> Result<Anomalies> {
     if filter != ask.filter && filter.workload.is_none() {
         return Err(Error::Refused("anomalies are found by workload, so name the workload too".into()));
     }
-    let mut report = Anomalies { anomalies: Vec::new(), omitted: 0, examined: 0, too_new: 0 };
+    let mut report =
+        Anomalies { anomalies: Vec::new(), omitted: 0, examined: 0, too_new: 0, currency: view.pricing.currency() };
     let period = Period::ending(view.now.floor(Step::Hour) + HOUR, HISTORY);
     let by = vec![Dimension::Namespace, Dimension::Workload, Dimension::Cluster, Dimension::Unit];
-    let query = Query { selection: view.select(period, &filter), by, step: Some(Step::Hour) };
+    let query = Query::new(view.select(period, &filter), by, Some(Step::Hour));
     let calendar = view.calendar(period, &filter)?;
     together(view.store, &query, 3, &mut |groups| match Hours::read(&calendar, period, groups) {
         Some(hours) if hours.is_too_new() => report.too_new += 1,
@@ -56,6 +65,8 @@ pub fn answer(view: View, ask: &AskAnomalies) -> Result<Anomalies> {
     })?;
     outlier::visit(view, &filter, &mut |anomaly| add(&mut report, anomaly))?;
     keep_largest(&mut report);
+    let rates = Rates::read(view, &filter)?;
+    report.anomalies.iter_mut().for_each(|one| one.monthly_cost = rates.monthly(&one.place, one.stake));
     Ok(report)
 }
 
@@ -68,8 +79,8 @@ fn examine(hours: &Hours) -> impl Iterator<Item = Anomaly> {
         Resource::BOTH.into_iter().filter_map(|resource| overrequest::find(hours, resource)).reduce(Finding::and);
     let findings = [(AnomalyKind::MemoryGrowth, growth), (AnomalyKind::Step, step), (AnomalyKind::Overrequested, idle)];
     findings.into_iter().filter_map(move |(kind, finding)| {
-        let Finding { since, rv, evidence } = finding?;
-        Some(Anomaly { kind, place: hours.place.clone(), since: since.map(|hour| hours.time(hour)), rv, evidence })
+        let since = finding.as_ref()?.since.map(|hour| hours.time(hour));
+        Some(finding?.about(kind, &hours.place, since))
     })
 }
 

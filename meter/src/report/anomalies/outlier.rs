@@ -6,7 +6,7 @@ use super::hours::Resource;
 use super::{Finding, LEAST_RV};
 use crate::report::View;
 use crate::report::series::{median, together};
-use crate::store::{Group, Query, Result};
+use crate::store::{Group, Result};
 use crate::time::{HOUR, Period};
 
 const WINDOW: i64 = 3 * HOUR;
@@ -22,9 +22,8 @@ const DISTANCES: f64 = 6.0;
 
 pub(super) fn visit(view: View, filter: &Place, visit: &mut dyn FnMut(Anomaly)) -> Result<()> {
     use Dimension::{Cluster, Container, Namespace, Pod, Unit, Workload};
-    let by = vec![Namespace, Workload, Cluster, Container, Pod, Unit];
-    let mut query = Query { selection: view.select(Period::ending(view.now, WINDOW), filter), by, step: None };
-    query.selection.period = view.store.answerable(&query)?;
+    let by = [Namespace, Workload, Cluster, Container, Pod, Unit];
+    let query = view.query(Period::ending(view.now, WINDOW), filter, &by, None)?;
     let calendar = view.calendar(query.selection.period, filter)?;
     together(view.store, &query, 4, &mut |groups| {
         let minutes = calendar.measured(groups[0].place.cluster.as_deref().unwrap_or_default(), calendar.period);
@@ -36,8 +35,8 @@ pub(super) fn visit(view: View, filter: &Place, visit: &mut dyn FnMut(Anomaly)) 
         let crowds = Resource::BOTH.map(|resource| Crowd::of(&pods, resource));
         for pod in &pods {
             let findings = crowds.iter().flatten().filter_map(|crowd| crowd.judge(pod));
-            if let Some(Finding { rv, evidence, .. }) = findings.reduce(Finding::and) {
-                visit(Anomaly { kind: AnomalyKind::Outlier, place: pod.place.clone(), since: None, rv, evidence });
+            if let Some(finding) = findings.reduce(Finding::and) {
+                visit(finding.about(AnomalyKind::Outlier, &pod.place, None));
             }
         }
     })
@@ -64,13 +63,13 @@ impl Crowd {
     fn judge(&self, pod: &Group) -> Option<Finding> {
         let Self { resource, pods, middle, distance } = *self;
         let used = used(pod, resource);
-        let rv = resource.rv((used - middle).abs());
+        let stake = resource.amount((used - middle).abs());
         let is_far = used >= HIGH * middle || (resource == Resource::Cpu && used <= LOW_CPU * middle);
-        (is_far && (used - middle).abs() >= DISTANCES * distance && rv >= LEAST_RV).then(|| {
+        (is_far && (used - middle).abs() >= DISTANCES * distance && stake.volume().rv >= LEAST_RV).then(|| {
             let (name, used, middle) = (resource.name(), resource.show(used), resource.show(middle));
             Finding {
                 since: None,
-                rv,
+                stake,
                 evidence: format!("Its use of {name} is {used}, where the median of {pods} pods is {middle}."),
             }
         })

@@ -19,8 +19,8 @@ pub(super) fn find(hours: &Hours, resource: Resource) -> Option<Finding> {
     // Counted in days that have a measurement, so that a gap is no history and a nightly job has some.
     let days = used[first..].rchunks(DAY).filter(|day| known(day).next().is_some()).count();
     let factor = if days * DAY > AT_FIRST { FACTOR } else { FACTOR_AT_FIRST };
-    let rv = resource.rv((requested - peak) * hours.pods);
-    (requested >= factor * peak && rv >= LEAST_RV).then(|| {
+    let stake = resource.amount((requested - peak) * hours.pods);
+    (requested >= factor * peak && stake.volume().rv >= LEAST_RV).then(|| {
         let evidence = format!(
             "Each pod's {} request is {}, and its busiest hour in {} used {}.",
             resource.name(),
@@ -28,6 +28,6 @@ pub(super) fn find(hours: &Hours, resource: Resource) -> Option<Finding> {
             duration(used.len() - first),
             resource.show(peak)
         );
-        Finding { since: None, rv, evidence }
+        Finding { since: None, stake, evidence }
     })
 }

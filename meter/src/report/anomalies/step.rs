@@ -81,8 +81,8 @@ impl Way {
             resource.show(now),
             resource.show(usual)
         );
-        Some(Finding { since: Some(first + at), rv: resource.rv((now - usual).abs()), evidence })
-            .filter(|step| step.rv >= LEAST_RV)
+        Some(Finding { since: Some(first + at), stake: resource.amount((now - usual).abs()), evidence })
+            .filter(|step| step.stake.volume().rv >= LEAST_RV)
     }
 
     /// The logarithm of how many times further this way the use is than usual, scaled so that `FACTOR` is a step.

@@ -1,12 +1,14 @@
-//! Each unit's RV, day by day.
+//! Each unit's RV and cost, day by day.
+
+use std::collections::BTreeMap;
 
 use api::meter::{Dimension, Place, Step};
 
 use crate::report::View;
 use crate::report::calendar::{Calendar, Means};
+use crate::report::cost::Till;
 use crate::report::series::together;
-use crate::row::Amount;
-use crate::store::{Group, Query, Result};
+use crate::store::{Query, Result, Totals};
 use crate::time::{DAY, HOUR, Minute, Period};
 
 const DAYS: i64 = 52 * 7;
@@ -19,6 +21,8 @@ const LEAST_HOURS: f64 = 12.0;
 pub(crate) struct History {
     pub(crate) requested: Vec<Option<f64>>,
     pub(crate) used: Vec<Option<f64>>,
+    /// Empty where nothing of it has a price.
+    pub(crate) hourly_cost: Vec<Option<f64>>,
     pub(crate) end: Minute,
 }
 
@@ -36,34 +40,84 @@ impl Day {
     }
 }
 
-/// Holds one unit at a time.
-pub(crate) fn visit(view: View, filter: &Place, visit: &mut dyn FnMut(&str, History)) -> Result<()> {
+/// One cluster's sums and their cost, by the day.
+type Days = BTreeMap<Minute, (Totals, Option<f64>)>;
+
+/// What the clusters requested, all units together.
+pub(crate) struct Clusters {
+    calendar: Calendar,
+    sums: BTreeMap<String, Days>,
+    pub(crate) end: Minute,
+}
+
+impl Clusters {
+    /// Each one's name, and its cores and bytes day by day.
+    pub(crate) fn requested(&self) -> impl Iterator<Item = (&str, [Vec<Option<f64>>; 2])> {
+        self.sums.iter().map(|(cluster, sums)| {
+            let days = days(sums.keys().next().copied().unwrap_or(self.end), self.end);
+            let series =
+                |pick: Pick| days.iter().map(|day| read(&self.calendar, cluster, sums, *day, pick).rv()).collect();
+            (&**cluster, [series(|day, _| Some(day.requested?.cores)), series(|day, _| Some(day.requested?.bytes))])
+        })
+    }
+}
+
+fn days(first: Minute, end: Minute) -> Vec<Period> {
+    (0..(end.0 - first.0) / DAY).map(|day| Period::starting(first + day * DAY, DAY)).collect()
+}
+
+/// Holds one unit at a time. All of the past is priced as at `priced_at`, so that a change of prices is no trend.
+pub(crate) fn visit(
+    view: View,
+    filter: &Place,
+    priced_at: Minute,
+    visit: &mut dyn FnMut(&str, History),
+) -> Result<Clusters> {
     let today = view.now.floor(Step::Day);
     let period = Period { from: today - DAYS * DAY, to: today + DAY };
     let by = vec![Dimension::Unit, Dimension::Cluster];
-    let query = Query { selection: view.select(period, filter), by, step: Some(Step::Day) };
-    let calendar = view.calendar(period, filter)?;
+    let query = view.itemised(Query::new(view.select(period, filter), by, Some(Step::Day)));
+    let (calendar, mut all) = (view.calendar(period, filter)?, BTreeMap::<String, Days>::new());
+    let mut till = Till::new(view.pricing, Period::starting(priced_at, 1));
     together(view.store, &query, 1, &mut |groups| {
-        let times = || groups.iter().filter_map(|group| group.time);
+        let mut clusters = BTreeMap::<&str, Days>::new();
+        for group in groups.iter().filter(|group| group.item.offer().is_none()) {
+            let (cluster, day) = (group.place.cluster.as_deref().unwrap_or_default(), group.time.unwrap_or_default());
+            let (totals, cost) = clusters.entry(cluster).or_default().entry(day).or_default();
+            till.parts(group).filter_map(|part| part.cost()).for_each(|more| *cost.get_or_insert(0.0) += more);
+            if group.item.resource.is_empty() {
+                *totals += group.totals;
+                all.entry(cluster.into()).or_default().entry(day).or_default().0 += group.totals;
+            }
+        }
+        let times = || clusters.values().flat_map(|sums| sums.keys().copied());
         let (Some(first), Some(last)) = (times().min(), times().max()) else { return };
         if last + GONE_AFTER < calendar.period.to {
             return;
         }
-        let days: Vec<Period> =
-            (0..(today.0 - first.0) / DAY).map(|day| Period::starting(first + day * DAY, DAY)).collect();
-        let series = |pick: fn(Means) -> Option<Amount>| {
-            let clusters = groups.chunk_by(|a, b| a.place.cluster == b.place.cluster);
-            let clusters = clusters.map(|groups| days.iter().map(|day| read(&calendar, groups, *day, pick)).collect());
-            add_up(&calendar, &days, &clusters.collect::<Vec<_>>())
+        let days = days(first, today);
+        let series = |pick: Pick| {
+            let of = |(cluster, sums): (&&str, _)| {
+                days.iter().map(|day| read(&calendar, cluster, sums, *day, pick)).collect()
+            };
+            add_up(&calendar, &days, &clusters.iter().map(of).collect::<Vec<_>>())
         };
-        let history = History { requested: series(|day| day.requested), used: series(|day| day.used), end: today };
+        let is_priced = clusters.values().flat_map(Days::values).any(|(_, cost)| cost.is_some());
+        let history = History {
+            requested: series(|day, _| Some(day.requested?.volume().rv)),
+            used: series(|day, _| Some(day.used?.volume().rv)),
+            hourly_cost: if is_priced { series(|_, cost| cost) } else { Vec::new() },
+            end: today,
+        };
         visit(groups[0].place.unit.as_deref().unwrap_or_default(), history);
-    })
+    })?;
+    Ok(Clusters { calendar, sums: all, end: today })
 }
 
-/// The groups are those of one unit in one cluster.
-fn read(calendar: &Calendar, groups: &[Group], day: Period, pick: fn(Means) -> Option<Amount>) -> Day {
-    let cluster = groups[0].place.cluster.as_deref().unwrap_or_default();
+/// A figure, from a day's means and what an hour of it cost.
+type Pick = fn(Means, Option<f64>) -> Option<f64>;
+
+fn read(calendar: &Calendar, cluster: &str, sums: &Days, day: Period, pick: Pick) -> Day {
     let existed = calendar.existed(cluster, day);
     if existed == 0.0 {
         return Day::Outside;
@@ -72,11 +126,9 @@ fn read(calendar: &Calendar, groups: &[Group], day: Period, pick: fn(Means) -> O
     if (hours.count() as f64) < LEAST_HOURS * existed {
         return Day::Gap;
     }
-    match groups.binary_search_by_key(&Some(day.from), |group| group.time) {
-        Ok(at) => pick(calendar.means(cluster, day, &groups[at].totals))
-            .map_or(Day::Gap, |mean| Day::Measured(mean.volume().rv)),
-        Err(_) => Day::Measured(0.0),
-    }
+    let Some((totals, cost)) = sums.get(&day.from) else { return Day::Measured(0.0) };
+    let hourly = cost.map(|cost| cost * HOUR as f64 / calendar.measured(cluster, day) as f64);
+    pick(calendar.means(cluster, day, totals), hourly).map_or(Day::Gap, Day::Measured)
 }
 
 /// While one of a unit's clusters has a gap and another has not, its nearest earlier day stands in.

@@ -42,6 +42,13 @@ pub(crate) fn estimate(days: &[Option<f64>], end: Minute, period: Period) -> Opt
     Some(Estimate { rv, low: (rv - margin).max(0.0), high: rv + margin, backtest_error })
 }
 
+/// The day on which the line reaches a level, if that is within a year.
+pub(crate) fn reaches(days: &[Option<f64>], end: Minute, level: f64) -> Option<Minute> {
+    let trend = Trend::fit(&weeks(days))?;
+    let is_there = |day: &i64| trend.mean(*day as f64 / 7.0, *day as f64 / 7.0) >= level;
+    (0..=365).find(is_there).map(|day| end + day * DAY)
+}
+
 /// A missing day counts as the same day a week before, and a week that misses most of its days is a gap.
 fn weeks(days: &[Option<f64>]) -> Vec<Option<f64>> {
     let mut latest = [None; 7];

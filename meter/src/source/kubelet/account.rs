@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use super::objects::{Pod, Run};
 use super::summary::{PodStats, Sample};
-use crate::row::{Amount, Row, Series, Traffic};
+use crate::row::{Amount, Item, Row, Series, Traffic};
+use crate::source::holdings;
 use crate::time::{Minute, Period};
 
 /// A pod that takes the name of another on the same node goes on in its account.
@@ -23,6 +24,7 @@ struct Container {
     /// Rows share it. Its names are brought up to date when a minute is closed.
     series: Arc<Series>,
     requested: Amount,
+    extended: Vec<(String, f64)>,
     memory_limit: f64,
     runs: Vec<Run>,
     usage: Counter,
@@ -92,6 +94,7 @@ impl Account {
             let mut runs = Vec::new();
             if let Some(declared) = declared.iter_mut().find(|one| one.name == container.series.container) {
                 (container.requested, container.memory_limit) = (declared.requested, declared.memory_limit);
+                container.extended = std::mem::take(&mut declared.extended);
                 runs = std::mem::take(&mut declared.runs);
             }
             // A run that the status no longer shows has ended, at the latest when the next began.
@@ -139,10 +142,10 @@ impl Account {
         }
     }
 
-    /// Adds the minute's rows. `whose` has the unit, the namespace, the pod and the node.
-    pub(super) fn close(&mut self, minute: Minute, whose: [&str; 4], rows: &mut Vec<Row>) {
+    /// Adds the minute's rows. `whose` has the unit, the namespace, the pod, the node and its class.
+    pub(super) fn close(&mut self, minute: Minute, whose: [&str; 5], rows: &mut Vec<Row>) {
         let (from, to, first) = (minute.0 * 60, minute.0 * 60 + 60, rows.len());
-        let [unit, namespace, pod, node] = whose;
+        let [unit, namespace, pod, node, class] = whose;
         for container in &mut self.containers {
             let used = container.usage.close(minute);
             let overlap = |run: &Run| (run.end.unwrap_or(to).min(to) - run.start.max(from)).max(0);
@@ -153,12 +156,16 @@ impl Account {
             if seconds == 0 {
                 continue;
             }
-            if container.series.unit != unit || container.series.workload != self.workload {
+            if container.series.unit != unit
+                || container.series.workload != self.workload
+                || container.series.item.class != class
+            {
                 let names = [unit, namespace, &self.workload, pod, &container.series.container, node];
                 let [unit, namespace, workload, pod, name, node] = names.map(str::to_owned);
-                container.series = Arc::new(Series { unit, namespace, workload, pod, container: name, node });
+                let item = Item { resource: String::new(), class: class.into() };
+                container.series = Arc::new(Series { unit, namespace, workload, item, pod, container: name, node });
             }
-            rows.push(Row {
+            let row = Row {
                 minute,
                 series: container.series.clone(),
                 seconds,
@@ -166,7 +173,12 @@ impl Account {
                 requested: Some(container.requested),
                 pod: None,
                 killed_at: killed.then_some(container.memory_limit),
-            });
+            };
+            let extended =
+                container.extended.iter().map(|(resource, quantity)| holdings::beside(&row, resource, *quantity));
+            let extended: Vec<Row> = extended.collect();
+            // The container's own row comes first, so that it is the one to carry the pod.
+            rows.extend([row].into_iter().chain(extended));
         }
         let [sent, received] = self.traffic.close(minute).map_or([0.0; 2], |(_, bytes)| bytes);
         if let Some(longest) = rows[first..].iter_mut().rev().max_by_key(|row| row.seconds) {

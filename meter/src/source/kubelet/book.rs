@@ -9,10 +9,11 @@ use kube::ResourceExt;
 use kube::runtime::watcher::Event;
 
 use super::account::Account;
-use super::objects::{Namespace, Node, Pod};
+use super::objects::{Namespace, Node, Pod, Service, Volume};
 use super::summary::Summary;
 use crate::row::{Amount, Measured, Row};
-use crate::source::Units;
+use crate::source::holdings::{Holding, Stock};
+use crate::source::{Classes, Units};
 use crate::time::{Minute, Period};
 
 /// A minute is a gap if the API server was out of sight for longer than this in it.
@@ -25,11 +26,15 @@ pub(super) enum Kind {
     Pods,
     Nodes,
     Namespaces,
+    Volumes,
+    Services,
 }
 
 struct Machine {
     listing: u64,
+    class: String,
     allocatable: Amount,
+    extended: Vec<(String, f64)>,
     kubelet: Option<SocketAddr>,
     lost_since: Option<i64>,
     /// When its kubelet last answered us.
@@ -45,6 +50,7 @@ impl Machine {
 
 pub(super) struct Book {
     units: Units,
+    pub(super) classes: Classes,
     /// The first minute that is not closed.
     open: Minute,
     /// By node, namespace and name. A static pod has another UID in the kubelet than in the API server.
@@ -52,8 +58,12 @@ pub(super) struct Book {
     nodes: BTreeMap<String, Machine>,
     /// Each namespace's unit label, and the listing in which it was last seen while it exists.
     labels: HashMap<String, (String, Option<u64>)>,
+    /// The classes of nodes that have gone, until their last pods are charged.
+    departed: HashMap<String, String>,
+    /// By kind, namespace and name, with the listing in which each was last seen.
+    holdings: HashMap<(usize, Option<String>, String), (Holding, u64)>,
     /// For each kind: how many listings have begun, and whether its watch is current.
-    listings: [(u64, bool); 3],
+    listings: [(u64, bool); 5],
     blind: Vec<(i64, Option<i64>)>,
     /// The minutes in which some kubelet answered.
     heard: BTreeSet<Minute>,
@@ -63,10 +73,13 @@ impl Book {
     pub(super) fn new(units: Units, now: i64) -> Self {
         Self {
             units,
+            classes: Classes::default(),
             open: Minute(now / 60),
             accounts: HashMap::new(),
             nodes: BTreeMap::new(),
             labels: HashMap::new(),
+            departed: HashMap::new(),
+            holdings: HashMap::new(),
             listings: Default::default(),
             blind: vec![(0, None)],
             heard: BTreeSet::new(),
@@ -137,11 +150,35 @@ impl Book {
             Event::InitApply(node) | Event::Apply(node) => {
                 let answered = self.nodes.get(&node.name_any()).map_or(0, |known| known.answered);
                 let (allocatable, kubelet, lost_since) = (node.allocatable(), node.kubelet(), node.lost_since());
-                let machine = Machine { listing, allocatable, kubelet, lost_since, answered };
+                let (class, extended) = (self.classes.class(|key| node.labels().get(key)), node.extended());
+                let machine = Machine { listing, class, allocatable, extended, kubelet, lost_since, answered };
                 self.nodes.insert(node.name_any(), machine);
             }
-            Event::Delete(node) => drop(self.nodes.remove(&node.name_any())),
+            Event::Delete(node) => {
+                self.departed.extend(self.nodes.remove_entry(&node.name_any()).map(|(name, gone)| (name, gone.class)))
+            }
         }
+    }
+
+    pub(super) fn volumes(&mut self, event: Event<Volume>, now: i64) {
+        self.hold(Kind::Volumes, event, Volume::holding, now);
+    }
+
+    pub(super) fn services(&mut self, event: Event<Service>, now: i64) {
+        self.hold(Kind::Services, event, Service::holding, now);
+    }
+
+    fn hold<K: ResourceExt>(&mut self, kind: Kind, event: Event<K>, read: fn(&K) -> Option<Holding>, now: i64) {
+        let (listing, kind) = (self.listing(kind, &event, now), kind as usize);
+        let (holding, object) = match event {
+            Event::Init => return,
+            Event::InitDone => return self.holdings.retain(|(of, ..), (_, seen)| *of != kind || *seen == listing),
+            Event::InitApply(object) | Event::Apply(object) => (read(&object), object),
+            Event::Delete(object) => (None, object),
+        };
+        let key = (kind, object.namespace(), object.name_any());
+        self.holdings.remove(&key);
+        self.holdings.extend(holding.map(|holding| (key, (holding, listing))));
     }
 
     /// A deleted namespace keeps its label here until its last pods are charged.
@@ -185,9 +222,13 @@ impl Book {
         }
         self.open = minute + 1;
         let mut rows = Vec::new();
+        let unit =
+            |namespace: &str| self.units.of(namespace, self.labels.get(namespace).map(|(unit, _)| unit.as_str()));
+        let mut stock = Stock::default();
+        self.holdings.values().for_each(|(holding, _)| stock.hold(holding, unit(&holding.namespace), 1.0));
         self.accounts.retain(|[node, namespace, pod], account| {
-            let unit = self.units.of(namespace, self.labels.get(&**namespace).map(|(unit, _)| unit.as_str()));
-            account.close(minute, [unit, namespace, pod, node], &mut rows);
+            let class = self.nodes.get(&**node).map(|machine| &machine.class).or(self.departed.get(&**node));
+            account.close(minute, [unit(namespace), namespace, pod, node, class.map_or("", String::as_str)], &mut rows);
             account.listing.is_some() || !account.is_settled()
         });
         rows.retain(|row| !self.nodes.get(&row.series.node).is_some_and(|node| node.is_dead_at(from)));
@@ -199,7 +240,12 @@ impl Book {
             self.blind.iter().map(|(start, end)| (end.unwrap_or(to).min(to) - from.max(*start)).max(0)).sum();
         self.blind.retain(|(_, end)| end.is_none_or(|end| end > to));
         let mut allocatable = Amount::default();
-        self.nodes.values().filter(|node| !node.is_dead_at(from)).for_each(|node| allocatable += node.allocatable);
+        for node in self.nodes.values().filter(|node| !node.is_dead_at(from)) {
+            allocatable += node.allocatable;
+            stock.offer(&node.class, node.allocatable, node.extended.iter().cloned());
+        }
+        rows.extend(stock.rows(minute));
+        self.departed.retain(|name, _| self.accounts.keys().any(|[node, ..]| **node == **name));
         let is_measured = self.heard.remove(&minute) && blind <= MAX_BLIND_SECONDS;
         Some(is_measured.then_some((Measured { minute, allocatable: Some(allocatable) }, rows)))
     }

@@ -1,7 +1,7 @@
 //! The cluster's own kubelets. They keep no history, so what is missed stays a gap.
 //!
 //! ```text
-//! pods, nodes, namespaces -> watch ─┐
+//! the cluster's objects -> watch ───┐
 //! each kubelet, twice a minute ─────┴> Book -> a closed minute -> Store
 //! ```
 
@@ -30,8 +30,8 @@ use tokio::task::block_in_place;
 
 use self::book::Book;
 use self::reader::{Reader, TIMEOUT as KUBELET_TIMEOUT};
-use super::Units;
 use super::health::Health;
+use super::{Classes, Units};
 use crate::endpoint::{self, Access};
 use crate::row::Batch;
 use crate::store::Store;
@@ -92,6 +92,11 @@ impl Kubelets {
             closed: Notify::new(),
             store_failure: Mutex::default(),
         })
+    }
+
+    pub fn with_classes(mut self, classes: Classes) -> Self {
+        self.book.get_mut().classes = classes;
+        self
     }
 
     /// It never returns. Each part has a task of its own, so that a slow store delays no round.

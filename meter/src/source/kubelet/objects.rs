@@ -1,4 +1,4 @@
-//! The parts of pods, nodes and namespaces that the meter reads.
+//! The parts of pods, nodes, namespaces, volumes and Services that the meter reads.
 
 use std::collections::BTreeMap;
 use std::net::{IpAddr, SocketAddr};
@@ -11,7 +11,8 @@ use listing::slim;
 use rules::quantity::Millicores;
 use serde::Deserialize;
 
-use crate::row::Amount;
+use crate::row::{Amount, is_figure};
+use crate::source::holdings::Holding;
 
 #[derive(Clone, Debug, Deserialize, Resource)]
 #[resource(inherit = core::Pod)]
@@ -53,16 +54,21 @@ struct Resources {
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-struct Quantities {
-    cpu: String,
-    memory: String,
-}
+struct Quantities(BTreeMap<String, String>);
 
 impl Quantities {
+    fn number(&self, resource: &str) -> f64 {
+        let thousandths = self.0.get(resource).and_then(|text| text.parse::<Millicores>().ok());
+        thousandths.map_or(0.0, |thousandths| thousandths.0 as f64 / 1000.0)
+    }
+
     fn amount(&self) -> Amount {
-        let number = |text: &str| text.parse::<Millicores>().map_or(0.0, |thousandths| thousandths.0 as f64 / 1000.0);
-        Amount { cores: number(&self.cpu), bytes: number(&self.memory) }
+        Amount { cores: self.number("cpu"), bytes: self.number("memory") }
+    }
+
+    fn extended(&self) -> Vec<(String, f64)> {
+        let all = self.0.keys().filter(|name| name.contains('/')).map(|name| (name.clone(), self.number(name)));
+        all.filter(|(_, quantity)| *quantity > 0.0 && is_figure(*quantity)).collect()
     }
 }
 
@@ -112,6 +118,7 @@ pub(super) struct Run {
 pub(super) struct Declared<'a> {
     pub(super) name: &'a str,
     pub(super) requested: Amount,
+    pub(super) extended: Vec<(String, f64)>,
     pub(super) memory_limit: f64,
     /// The earlier one first.
     pub(super) runs: Vec<Run>,
@@ -146,7 +153,8 @@ impl Pod {
             let wanted = spec.containers.iter().chain(&spec.init_containers).find(|one| one.name == status.name);
             let resources = status.resources.as_ref().or(wanted.map(|one| &one.resources)).unwrap_or(&none);
             let (requested, memory_limit) = (resources.requests.amount(), resources.limits.amount().bytes);
-            Declared { name: &status.name, requested, memory_limit, runs: status.runs() }
+            let extended = wanted.map(|one| one.resources.requests.extended()).unwrap_or_default();
+            Declared { name: &status.name, requested, extended, memory_limit, runs: status.runs() }
         };
         let mut containers: Vec<_> = statuses.into_iter().flatten().map(declare).collect();
 
@@ -202,6 +210,10 @@ impl Node {
         self.status.allocatable.amount()
     }
 
+    pub(super) fn extended(&self) -> Vec<(String, f64)> {
+        self.status.allocatable.extended()
+    }
+
     /// Since when the control plane has not heard from it.
     pub(super) fn lost_since(&self) -> Option<i64> {
         let lost = self.status.conditions.iter().find(|it| it["type"] == "Ready" && it["status"] == "Unknown")?;
@@ -227,4 +239,51 @@ impl Node {
 pub(super) struct Namespace {
     #[serde(deserialize_with = "slim")]
     metadata: ObjectMeta,
+}
+
+#[derive(Clone, Debug, Deserialize, Resource)]
+#[resource(inherit = core::PersistentVolume)]
+pub(super) struct Volume {
+    #[serde(deserialize_with = "slim")]
+    metadata: ObjectMeta,
+    #[serde(default)]
+    spec: VolumeSpec,
+    #[serde(default)]
+    status: serde_json::Value,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct VolumeSpec {
+    capacity: Quantities,
+    storage_class_name: String,
+    claim_ref: BTreeMap<String, String>,
+}
+
+impl Volume {
+    pub(super) fn holding(&self) -> Option<Holding> {
+        let VolumeSpec { capacity, storage_class_name, claim_ref } = &self.spec;
+        // A released volume still names its claim, whose namespace may by now be somebody else's.
+        let claim = claim_ref.get("namespace").zip(claim_ref.get("name")).filter(|_| self.status["phase"] == "Bound");
+        let claim = claim.map(|(namespace, name)| [&**namespace, &**name]);
+        Some(Holding::volume(&self.name_any(), claim, storage_class_name, capacity.number("storage")))
+    }
+}
+
+#[derive(Clone, Debug, Deserialize, Resource)]
+#[resource(inherit = core::Service)]
+pub(super) struct Service {
+    #[serde(deserialize_with = "slim")]
+    metadata: ObjectMeta,
+    #[serde(default)]
+    status: serde_json::Value,
+}
+
+impl Service {
+    /// Only once a load balancer has been made for it.
+    pub(super) fn holding(&self) -> Option<Holding> {
+        let namespace =
+            self.metadata.namespace.as_deref().filter(|_| self.status["loadBalancer"]["ingress"][0].is_object())?;
+        Some(Holding::load_balancer(namespace, &self.name_any()))
+    }
 }

@@ -17,6 +17,8 @@ pub(super) async fn all(client: &Client, book: &Mutex<Book>) {
         follow(client, book, Kind::Pods, Book::pods),
         follow(client, book, Kind::Nodes, Book::nodes),
         follow(client, book, Kind::Namespaces, Book::namespaces),
+        follow(client, book, Kind::Volumes, Book::volumes),
+        follow(client, book, Kind::Services, Book::services),
     );
 }
 

@@ -42,13 +42,18 @@ pub struct Labels {
     pub owner_is_controller: String,
     pub replicaset: String,
     pub job_name: String,
+    pub persistentvolume: String,
+    pub storageclass: String,
+    pub claim_namespace: String,
+    pub name: String,
     #[serde(rename = "label_yanetes_io_unit")]
     pub unit: String,
-    // Without `honor_labels`, the scraper puts the exporter's own names in the first four, and moves the series' here.
+    // Without `honor_labels`, the scraper puts the exporter's own names in their places, and moves the series' here.
     pub exported_namespace: String,
     exported_pod: String,
     exported_container: String,
     exported_node: String,
+    exported_service: String,
 }
 
 impl Labels {
@@ -69,6 +74,7 @@ impl Labels {
             (&mut self.pod, &mut self.exported_pod),
             (&mut self.container, &mut self.exported_container),
             (&mut self.node, &mut self.exported_node),
+            (&mut self.service, &mut self.exported_service),
         ] {
             if !exported.is_empty() {
                 *name = std::mem::take(exported);

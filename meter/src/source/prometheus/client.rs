@@ -90,7 +90,8 @@ impl Client {
     pub(super) fn series<L: DeserializeOwned>(&self, selector: Selector, visit: &mut Visit<L>) -> Result<(), Error> {
         match self.query(selector, "", visit) {
             Err(Error::Limit(cause))
-                if is_for_namespaces(selector, &cause) && !selector.metric.starts_with(OF_NODES) =>
+                if is_for_namespaces(selector, &cause)
+                    && !OF_CLUSTER.iter().any(|start| selector.metric.starts_with(start)) =>
             {
                 match self.namespaces(selector)? {
                     namespaces if namespaces.len() > 1 => self.halves(selector, &namespaces, visit),
@@ -198,7 +199,7 @@ impl Client {
 /// The scraper writes it for each target, with that target's labels.
 pub(super) const UP: &str = "up";
 /// The metrics that have no namespace.
-const OF_NODES: &str = "kube_node_";
+const OF_CLUSTER: [&str; 2] = ["kube_node_", "kube_persistentvolume_"];
 
 /// Time is split first, where that can help.
 fn is_for_namespaces(selector: Selector, cause: &str) -> bool {

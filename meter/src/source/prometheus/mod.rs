@@ -11,6 +11,7 @@ pub mod answer;
 mod client;
 mod clusters;
 mod config;
+mod estate;
 mod facts;
 mod objects;
 mod rows;
@@ -26,7 +27,7 @@ use api::meter::Step;
 use jiff::Timestamp;
 
 use crate::row::Batch;
-use crate::source::Units;
+use crate::source::{Classes, Units};
 use crate::time::{HOUR, Minute, Period};
 use client::Client;
 use survey::{MAX_CONTAINER_MINUTES, Survey};
@@ -35,6 +36,7 @@ use track::Window;
 pub struct Prometheus {
     config: Config,
     units: Units,
+    classes: Classes,
     client: Client,
     sources: i64,
 }
@@ -48,7 +50,11 @@ pub struct Reading {
 impl Prometheus {
     pub fn new(config: Config, units: Units) -> Result<Self, Error> {
         config.check().map_err(Error::Config)?;
-        Ok(Self { client: Client::new(&config)?, config, units, sources: 1 })
+        Ok(Self { client: Client::new(&config)?, config, units, classes: Classes::default(), sources: 1 })
+    }
+
+    pub fn with_classes(self, classes: Classes) -> Self {
+        Self { classes, ..self }
     }
 
     /// So many sources share the memory of one, and so need not wait for each other.
@@ -80,12 +86,13 @@ impl Iterator for Readings<'_> {
     type Item = Result<Reading, Error>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let Prometheus { config, units, client, sources } = self.source;
+        let Prometheus { config, units, classes, client, sources } = self.source;
         while !self.left.is_empty() {
             // A store recomputes each hour that a batch touches.
             let hour = Period::starting(self.left.from.floor(Step::Hour), HOUR);
             let period = Period::starting(self.left.from, self.minutes).within(hour).within(self.left);
-            match Survey::take(client, config, Window { period, reach: config.max_sample_gap_seconds.into() }) {
+            match Survey::take(client, config, classes, Window { period, reach: config.max_sample_gap_seconds.into() })
+            {
                 Ok(survey) => {
                     let affordable = MAX_CONTAINER_MINUTES / (survey.containers * sources).max(1);
                     (self.left.from, self.minutes) =

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::answer::Labels;
 use super::facts::Facts;
-use super::track::{Sample, Track, Window, make_room};
+use super::track::{Sample, Span, Track, Window, make_room};
 use super::workload::Owner;
 
 #[derive(Default)]
@@ -28,6 +28,11 @@ pub(super) struct Pod {
     pub received: Vec<(Box<str>, Track)>,
     pub completions: Vec<f64>,
     pub overhead: Option<Box<Resources>>,
+    /// What the scheduler has set aside for it.
+    pub whole: Option<Box<Resources>>,
+    /// When the kubelet took it up, and when its init containers were done.
+    pub starts: Vec<f64>,
+    pub initialisations: Vec<f64>,
 }
 
 #[derive(Default)]
@@ -37,6 +42,9 @@ pub(super) struct Container {
     pub listed: Track,
     pub used: Resources,
     pub requested: Resources,
+    pub extended: Vec<(Box<str>, Track)>,
+    /// For an init container: the pod's initialisations in which no sample has it running.
+    pub unseen: Vec<Span>,
     /// As cAdvisor's series have it.
     pub node: Facts<Box<str>>,
     pub kills: Option<Box<Kills>>,

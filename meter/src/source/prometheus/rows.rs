@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use super::estate::Estate;
 use super::facts::Pulse;
 use super::objects::{Container, Kills, Namespace, Pod, Resources};
 use super::survey::{Survey, UNIT_MEMORY};
 use super::track::{Seconds, Track, WHOLE_MINUTE, Window};
 use super::{Config, Reading, workload};
-use crate::row::{Amount, Batch, Measured, Row, Series, Traffic};
-use crate::source::Units;
+use crate::row::{Amount, Batch, Item, Measured, Row, Series, Traffic};
+use crate::source::{Units, holdings};
 use crate::time::Minute;
 
 /// A minute that was measured.
@@ -27,12 +28,13 @@ struct Tally<'a> {
     slots: Vec<Slot>,
     kube_state: Pulse,
     lost: BTreeMap<Box<str>, Track>,
+    estate: &'a Estate,
     units: &'a Units,
     rows: Vec<Row>,
 }
 
 pub(super) fn reading(survey: Survey, config: &Config, units: &Units) -> Reading {
-    let Survey { window, namespaces, allocatable: nodes, lost, cadvisor, kube_state, requests, .. } = survey;
+    let Survey { window, mut namespaces, estate, lost, cadvisor, kube_state, requests, .. } = survey;
     // Of the exporter that is further behind.
     let newest = [&cadvisor, &kube_state].into_iter().filter_map(|pulse| pulse.times().last()).min();
     let slot = |number: u8| {
@@ -42,21 +44,29 @@ pub(super) fn reading(survey: Survey, config: &Config, units: &Units) -> Reading
     };
     let is_measured = cadvisor.minutes().into_iter().zip(kube_state.minutes()).map(|(one, other)| one || other);
     let slots = (0..=u8::MAX).zip(is_measured).filter(|(_, is_measured)| *is_measured).map(|(number, _)| slot(number));
-    let mut tally = Tally { window, slots: slots.collect(), kube_state, lost, units, rows: Vec::new() };
+    let mut tally =
+        Tally { window, slots: slots.collect(), kube_state, lost, estate: &estate, units, rows: Vec::new() };
     // Each pod is freed as its rows are made.
-    for (name, mut namespace) in namespaces {
+    for (name, namespace) in &mut namespaces {
         for (pod_name, pod) in std::mem::take(&mut namespace.pods) {
-            tally.pod((&name, &namespace), (&pod_name, &pod));
+            tally.pod((name, namespace), (&pod_name, &pod));
         }
     }
     let on_lost_nodes = tally.rows.iter().filter(|row| tally.lost.contains_key(&*row.series.node));
     let at_work: BTreeSet<_> = on_lost_nodes.map(|row| (&*row.series.node, row.minute)).collect();
+    let unit = |name: &str, time: f64| {
+        let label = namespaces.get(name).and_then(|namespace| namespace.unit.near(time, UNIT_MEMORY, window.reach));
+        units.of(name, label.map(|label| label.0.as_str()))
+    };
+    let mut held = Vec::new();
     let measured = |slot: &Slot| {
         let is_lost = |node: &str| tally.lost.get(node).is_some_and(|lost| lost.seconds(slot.number) == WHOLE_MINUTE);
         let is_alive = |node: &str| !is_lost(node) || at_work.contains(&(node, slot.minute));
-        Measured { minute: slot.minute, allocatable: allocatable(&nodes, is_alive, slot.number) }
+        held.extend(estate.stock(window, slot.number, is_alive, unit).rows(slot.minute));
+        Measured { minute: slot.minute, allocatable: allocatable(&estate, is_alive, slot.number) }
     };
     let measured = tally.slots.iter().map(measured).collect();
+    tally.rows.append(&mut held);
     Reading {
         batch: Batch {
             environment: config.environment.clone(),
@@ -74,10 +84,20 @@ fn sound(figure: f64) -> Option<f64> {
     Some(figure).filter(|figure| crate::row::is_figure(*figure))
 }
 
-fn allocatable(nodes: &BTreeMap<Box<str>, Resources>, is_alive: impl Fn(&str) -> bool, minute: u8) -> Option<Amount> {
-    let alive = nodes.iter().filter(|(name, _)| is_alive(name));
+/// What a pod holds beyond its running containers: its overhead, and the rest of its own requests if it has any.
+fn spare(pod: &Pod, track: fn(&Resources) -> &Track, minute: u8, ran: &[(Seconds, Option<f64>)]) -> f64 {
+    let mean = |resources: &Resources| track(resources).mean(minute, WHOLE_MINUTE).and_then(sound).unwrap_or_default();
+    let [whole, overhead] = [&pod.whole, &pod.overhead].map(|resources| resources.as_deref().map_or(0.0, mean));
+    let requests = pod.containers.iter().map(|(_, container)| mean(&container.requested));
+    let running: f64 = requests.clone().zip(ran).filter(|(_, (seconds, _))| *seconds != 0).map(|(one, _)| one).sum();
+    if whole > (requests.sum::<f64>() + overhead) * 1.001 { whole - running } else { overhead }
+}
+
+fn allocatable(estate: &Estate, is_alive: impl Fn(&str) -> bool, minute: u8) -> Option<Amount> {
+    let nodes = estate.nodes.iter().map(|(name, node)| (name, &node.allocatable));
+    let alive = nodes.clone().filter(|(name, _)| is_alive(name));
     let mean = |track: fn(&Resources) -> &Track| {
-        let seconds = nodes.values().fold(0, |all, node| all | track(node).seconds(minute));
+        let seconds = nodes.clone().fold(0, |all, (_, node)| all | track(node).seconds(minute));
         let sum = || alive.clone().map(|(_, node)| track(node).integral(minute)).sum::<f64>();
         (seconds == WHOLE_MINUTE).then(|| sound(sum() / 60.0))?
     };
@@ -125,6 +145,7 @@ impl Tally<'_> {
             };
             let [sent, received] = [&pod.sent, &pod.received].map(|way| sound(bytes(way)).unwrap_or_default());
             let mut traffic = Some(Traffic { sent, received });
+            let spare = [spare(pod, |of| &of.cores, slot.number, &ran), spare(pod, |of| &of.bytes, slot.number, &ran)];
 
             for (((container_name, container), (seconds, killed_at)), latest) in
                 pod.containers.iter().zip(ran).zip(&mut latest)
@@ -134,22 +155,24 @@ impl Tally<'_> {
                 }
                 let node = place.map(|(node, _)| node).or_else(|| container.node.near(time, reach, reach));
                 let node = node.map_or("", |node| node);
-                latest.take_if(|series| series.unit != unit || series.workload != workload || series.node != node);
+                let class = self.estate.class(node, self.window, time);
+                latest.take_if(|series| {
+                    [&series.unit, &series.workload, &series.node, &series.item.class] != [unit, workload, node, class]
+                });
                 let series = latest.get_or_insert_with(|| {
                     let names = [unit, namespace_name, workload, name, container_name, node];
                     let [unit, namespace, workload, pod, container, node] = names.map(str::to_owned);
-                    Arc::new(Series { unit, namespace, workload, pod, container, node })
+                    let item = Item { resource: String::new(), class: class.into() };
+                    Arc::new(Series { unit, namespace, workload, item, pod, container, node })
                 });
                 let mean = |track: &Track| track.mean(slot.number, seconds).and_then(sound);
                 let (used, requested) =
                     (&container.used, [&container.requested.cores, &container.requested.bytes].map(mean));
                 let is_known = requested != [None; 2] || (slot.has_requests && mean(&container.listed).is_some());
                 let of_pod = traffic.take_if(|_| Some(seconds.count_ones()) == longest);
-                let overhead = pod.overhead.as_deref().filter(|_| of_pod.is_some());
-                let overhead = overhead.map_or([None; 2], |overhead| [&overhead.cores, &overhead.bytes].map(mean));
-                let [cores, bytes] =
-                    [0, 1].map(|at| requested[at].unwrap_or_default() + overhead[at].unwrap_or_default());
-                self.rows.push(Row {
+                let spare = if of_pod.is_some() { spare } else { [0.0; 2] };
+                let [cores, bytes] = [0, 1].map(|at| requested[at].unwrap_or_default() + spare[at]);
+                let row = Row {
                     minute: slot.minute,
                     series: series.clone(),
                     seconds: seconds.count_ones() as u8,
@@ -157,7 +180,10 @@ impl Tally<'_> {
                     requested: is_known.then_some(Amount { cores, bytes }),
                     pod: of_pod,
                     killed_at,
-                });
+                };
+                let extended = container.extended.iter().filter_map(|(name, track)| Some((name, mean(track)?)));
+                self.rows.extend(extended.map(|(resource, quantity)| holdings::beside(&row, resource, quantity)));
+                self.rows.push(row);
             }
         }
     }

@@ -6,12 +6,14 @@ use super::answer::Labels;
 use super::client::{Client, Selector};
 use super::clusters::{self, Sightings};
 use super::config::Exporter;
+use super::estate::Estate;
 use super::facts::Pulse;
 use super::objects::{Container, Namespace, Pod, Resources, entry};
 use super::senders::Senders;
 use super::track::{Sample, Span, Track, Window};
 use super::workload::Owner;
 use super::{Config, Error};
+use crate::source::Classes;
 
 /// What bounds our memory. A window of one minute may hold more.
 pub(super) const MAX_CONTAINER_MINUTES: i64 = 150_000;
@@ -22,13 +24,14 @@ pub(super) const UNIT_MEMORY: i64 = 3600;
 const CONTAINERS: &str = r#"container!="",container!="POD",pod!="""#;
 pub(super) const CPU_USE: (&str, &str) =
     ("container_cpu_usage_seconds_total", r#"container!="",container!="POD",pod!="",cpu=~"total|""#);
-const CPU_AND_MEMORY: &str = r#"resource=~"cpu|memory""#;
+pub(super) const CPU_AND_MEMORY: &str = r#"resource=~"cpu|memory""#;
+pub(super) const EXTENDED: &str = r#"unit="integer",resource!="pods""#;
 
 pub(super) struct Survey {
     pub window: Window,
     pub namespaces: BTreeMap<Box<str>, Namespace>,
     pub containers: i64,
-    pub allocatable: BTreeMap<Box<str>, Resources>,
+    pub estate: Estate,
     /// When the control plane did not hear from each node.
     pub lost: BTreeMap<Box<str>, Track>,
     pub cadvisor: Pulse,
@@ -46,13 +49,13 @@ fn add_times(times: &mut Vec<f64>, window: Window, samples: &[Sample]) {
 }
 
 /// Gives only the series whose senders are believed.
-struct Believed<'a> {
-    client: &'a Client,
-    senders: Senders<'a>,
+pub(super) struct Believed<'a> {
+    pub client: &'a Client,
+    pub senders: Senders<'a>,
 }
 
 impl Survey {
-    pub(super) fn take(client: &Client, config: &Config, window: Window) -> Result<Self, Error> {
+    pub(super) fn take(client: &Client, config: &Config, classes: &Classes, window: Window) -> Result<Self, Error> {
         let senders = Senders::find(client, config, window)?;
         clusters::check_ages(client, &senders, window)?;
         let client = &Believed { client, senders };
@@ -60,7 +63,7 @@ impl Survey {
             window,
             namespaces: BTreeMap::new(),
             containers: 0,
-            allocatable: BTreeMap::new(),
+            estate: Estate::default(),
             lost: BTreeMap::new(),
             cadvisor: Pulse::new(window),
             kube_state: Pulse::new(window),
@@ -68,6 +71,7 @@ impl Survey {
         };
         survey.running(client)?;
         if survey.containers > 0 {
+            survey.estate(client, classes)?;
             survey.names(client)?;
             survey.amounts(client)?;
             survey.kills(client, "kube_pod_container")?;
@@ -80,7 +84,7 @@ impl Survey {
         self.window.period.minutes() > 1 && self.containers * self.window.period.minutes() > MAX_CONTAINER_MINUTES
     }
 
-    fn ask(
+    pub(super) fn ask(
         &mut self,
         Believed { client, senders }: &Believed,
         wanted: (&str, &str),
@@ -103,14 +107,18 @@ impl Survey {
         self.pod(labels)?.containers.iter_mut().find(|(name, _)| **name == *labels.container).map(|(_, found)| found)
     }
 
+    fn meet_pod(&mut self, labels: &Labels) -> Option<&mut Pod> {
+        let namespace = self.namespaces.entry(labels.namespace.as_str().into()).or_default();
+        (!labels.pod.is_empty()).then(|| namespace.pods.entry(labels.pod.as_str().into()).or_default())
+    }
+
     /// Makes the container if it is new. Its pod's completions come with it.
     fn meet(&mut self, labels: &Labels) -> Option<(&mut Container, &[f64])> {
         if [&labels.namespace, &labels.pod, &labels.container].iter().any(|name| name.is_empty()) {
             return None;
         }
         self.containers += i64::from(self.container(labels).is_none());
-        let namespace = self.namespaces.entry(labels.namespace.as_str().into()).or_default();
-        let pod = namespace.pods.entry(labels.pod.as_str().into()).or_default();
+        let pod = self.meet_pod(labels)?;
         Some((entry(&mut pod.containers, &labels.container), &pod.completions))
     }
 
@@ -123,15 +131,29 @@ impl Survey {
         self.ask(client, ("kube_pod_completion_time", ""), |survey, labels, samples| {
             survey.pod(labels).map(|pod| add_times(&mut pod.completions, window, samples))
         })?;
-        for metric in ["kube_pod_container_status_running", "kube_pod_init_container_status_running"] {
+        self.ask(client, ("kube_pod_start_time", ""), |survey, labels, samples| {
+            survey.meet_pod(labels).map(|pod| add_times(&mut pod.starts, window, samples))
+        })?;
+        self.ask(client, ("kube_pod_status_initialized_time", ""), |survey, labels, samples| {
+            survey.pod(labels).map(|pod| add_times(&mut pod.initialisations, window, samples))
+        })?;
+        for (metric, is_init) in
+            [("kube_pod_container_status_running", false), ("kube_pod_init_container_status_running", true)]
+        {
             self.ask(client, (metric, ""), |survey, labels, samples| {
                 survey.kube_state.add(samples);
+                let unseen = survey.pod(labels).filter(|_| is_init).map(|pod| unseen(window, pod, samples));
                 let (container, completions) = survey.meet(labels)?;
+                container.unseen.extend(unseen.into_iter().flatten());
                 container.listed.add_gauge(window, samples);
                 container.running.add(window, running(window, samples, &container.starts, completions));
                 Some(())
             })?;
         }
+        self.namespaces
+            .values_mut()
+            .flat_map(|one| one.pods.values_mut())
+            .for_each(|pod| share_initialisation(window, pod));
         let mut clusters = Sightings::default();
         self.ask(client, CPU_USE, |survey, labels, samples| {
             clusters.add(&labels.cluster, samples);
@@ -185,7 +207,15 @@ impl Survey {
                 survey.requests.add(samples);
                 survey.container(labels).map(|container| container.requested.add(window, labels, samples))
             })?;
+            self.ask(client, (metric, EXTENDED), |survey, labels, samples| {
+                survey
+                    .container(labels)
+                    .map(|one| entry(&mut one.extended, &labels.resource).add_gauge(window, samples))
+            })?;
         }
+        self.ask(client, ("kube_pod_resource_request", CPU_AND_MEMORY), |survey, labels, samples| {
+            survey.pod(labels).map(|pod| pod.whole.get_or_insert_default().add(window, labels, samples))
+        })?;
         for (metric, is_sent) in
             [("container_network_transmit_bytes_total", true), ("container_network_receive_bytes_total", false)]
         {
@@ -213,11 +243,7 @@ impl Survey {
                 }
                 Some(())
             },
-        )?;
-        self.ask(client, ("kube_node_status_allocatable", CPU_AND_MEMORY), |survey, labels, samples| {
-            survey.allocatable.entry(labels.node.as_str().into()).or_default().add(window, labels, samples);
-            Some(())
-        })
+        )
     }
 
     /// `family` starts the names of the metrics of ordinary containers, or of init containers and sidecars.
@@ -259,4 +285,28 @@ fn running(window: Window, samples: &[Sample], starts: &[f64], completions: &[f6
     };
     let pairs = window.runs(samples).flat_map(|run| [None].into_iter().chain(run.iter().map(Some)).zip(run));
     pairs.filter_map(|(before, sample)| span(before, sample)).collect()
+}
+
+/// The pod's short initialisations in which these samples of an init container do not have it running.
+fn unseen(window: Window, pod: &Pod, samples: &[Sample]) -> Vec<Span> {
+    let spans = pod
+        .initialisations
+        .iter()
+        .filter_map(|&to| Some(Span { from: window.latest(&pod.starts, to)?, to, value: 1.0 }));
+    spans
+        .filter(|span| !samples.iter().any(|one| one.value > 0.0 && (span.from..=span.to).contains(&one.time)))
+        .collect()
+}
+
+/// Nothing tells when each of those ran, so they share the time evenly.
+fn share_initialisation(window: Window, pod: &mut Pod) {
+    let mut sharers: Vec<&mut Container> =
+        pod.containers.iter_mut().map(|(_, one)| one).filter(|one| !one.unseen.is_empty()).collect();
+    let count = sharers.len() as f64;
+    for (turn, container) in sharers.iter_mut().enumerate() {
+        for Span { from, to, value } in std::mem::take(&mut container.unseen) {
+            let at = |turn: usize| from + (to - from) * turn as f64 / count;
+            container.running.add(window, [Span { from: at(turn), to: at(turn + 1), value }]);
+        }
+    }
 }

@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 use super::records::{self, MinuteRecord, during};
 use super::{Client, Parameters};
+use crate::row::Item;
 use crate::store::coverage::{Day, Gathering};
 use crate::store::plan::{ALL_TIME, Table};
 use crate::store::sums::{self, Sums, columns};
@@ -32,17 +33,22 @@ pub(super) fn totals(
         return Ok(());
     }
     let (matching, parameters) = matching(&query.selection);
-    let names: Vec<&str> = query.by.iter().map(|dimension| dimension.name()).collect();
+    let mut key = query.key("step");
+    let names: Vec<&str> = key.iter().copied().filter(|name| *name != "step").collect();
+    let items = if query.is_itemised { "" } else { " AND resource = ''" };
     let wanted = [names.as_slice(), &["time", &columns("$")]].concat().join(", ");
     let parts = tables.into_iter().map(|(table, periods)| {
         let during = during(periods);
         let ids = if table.step() == Step::Minute { records::minute_ids(&during) } else { records::day_ids() };
-        format!("SELECT {wanted} FROM {} WHERE {during} AND id IN {ids}{matching}", table.name())
+        format!("SELECT {wanted} FROM {} WHERE {during} AND id IN {ids}{matching}{items}", table.name())
     });
     let step = query.step.map(Step::minutes).map(|step| format!("intDiv(toUInt32(time), {}) * {step}", step * 60));
+    let cuts: String = query.cuts.iter().map(|cut| format!(", {}", cut.0)).collect();
+    let step = step.or((!cuts.is_empty()).then(|| format!("roundDown(intDiv(toUInt32(time), 60), [0{cuts}])")));
     // With no filter nearly every row that is read counts, and planning a PREWHERE is a tenth of a report's time.
     let settings = if matching.is_empty() { " SETTINGS optimize_move_to_prewhere = 0" } else { "" };
-    let key = [names.as_slice(), if step.is_some() { &["step"] } else { &[] }].concat().join(", ");
+    key.retain(|name| step.is_some() || *name != "step");
+    let key = key.join(", ");
     let select = format!(
         "SELECT [{}] AS names, {} AS step, [{}] AS sums FROM ({}) {}{settings}",
         names.join(", "),
@@ -52,9 +58,10 @@ pub(super) fn totals(
         if key.is_empty() { "HAVING count() > 0".into() } else { format!("GROUP BY {key} ORDER BY {key}") },
     );
     client.select(&select, &parameters, |Line { names, step, sums }| {
-        let mut place = Place::default();
-        query.by.iter().zip(names).for_each(|(dimension, name)| place.set(*dimension, Some(name)));
-        visit(Group { place, time: step.map(Minute), totals: sums::totals(sums) });
+        let (mut place, mut names) = (Place::default(), names.into_iter());
+        query.by.iter().for_each(|dimension| place.set(*dimension, names.next()));
+        let item = Item { resource: names.next().unwrap_or_default(), class: names.next().unwrap_or_default() };
+        visit(Group { place, time: step.map(Minute), item, totals: sums::totals(sums) });
         Ok(())
     })
 }
@@ -104,7 +111,7 @@ pub(super) fn profiles(
     struct Line {
         names: [Option<String>; 5],
         measured: u32,
-        figures: [f64; 3],
+        figures: [f64; 4],
         killed: Option<f64>,
     }
 
@@ -114,8 +121,8 @@ pub(super) fn profiles(
     let select = format!(
         "SELECT [argMax(environment, time), cluster, namespace, workload, container] AS names,
                 uniqExactIf(time, isNotNull(used_cores)) AS measured,
-                [{}, {}, ifNull(max(used_bytes), 0)] AS figures, max(killed_at) AS killed
-         FROM minutes WHERE {during} AND id IN {}{matching}
+                [{}, {}, ifNull(max(used_cores), 0), ifNull(max(used_bytes), 0)] AS figures, max(killed_at) AS killed
+         FROM minutes WHERE {during} AND id IN {}{matching} AND resource = ''
          GROUP BY namespace, workload, container, cluster HAVING measured > 0 OR isNotNull(killed)
          ORDER BY namespace, workload, container, cluster",
         quartile("used_cores"),
@@ -125,8 +132,16 @@ pub(super) fn profiles(
     client.select(&select, &parameters, |Line { names, measured, figures, killed }| {
         let [environment, cluster, namespace, workload, container] = names;
         let place = Place { environment, cluster, namespace, workload, container, ..Place::default() };
-        let [cores, memory_bytes, peak_memory_bytes] = figures;
-        visit(Profile { place, minutes: measured, cores, memory_bytes, peak_memory_bytes, killed_at_bytes: killed });
+        let [cores, memory_bytes, peak_cores, peak_memory_bytes] = figures;
+        visit(Profile {
+            place,
+            minutes: measured,
+            cores,
+            memory_bytes,
+            peak_cores,
+            peak_memory_bytes,
+            killed_at_bytes: killed,
+        });
         Ok(())
     })
 }

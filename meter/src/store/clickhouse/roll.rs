@@ -63,7 +63,7 @@ pub(super) fn replace(
     let parameters = parameters.with("minutes", &contents.minutes);
     let in_day = format!("cluster = {{cluster:String}} AND {}", during([Period::starting(day, DAY)]));
     for table in Table::LASTING {
-        let service = "environment, cluster, unit, namespace, workload";
+        let service = "environment, cluster, unit, namespace, workload, resource, class";
         let (names, source) = match table.has_pods() {
             true => (format!("{service}, pod, container, node"), Table::Minutes),
             false => (service.to_owned(), Table::ServiceMinutes),
@@ -73,9 +73,11 @@ pub(super) fn replace(
             format!("SELECT time, {names}, {sums} FROM {table} WHERE {in_day} AND id IN {{{ids}:Array(UInt64)}}")
         };
         let insert = format!(
-            "INSERT INTO {} SELECT toStartOfInterval(time, INTERVAL {} MINUTE) AS bucket, toUInt64({id}), {names}, {}
+            "INSERT INTO {} (time, id, {names}, {})
+             SELECT toStartOfInterval(time, INTERVAL {} MINUTE) AS bucket, toUInt64({id}), {names}, {}
              FROM ({} UNION ALL {}) GROUP BY bucket, {names}",
             table.name(),
+            columns("$"),
             table.step().minutes(),
             columns("sum($)"),
             part(source, "minutes"),

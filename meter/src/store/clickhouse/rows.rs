@@ -1,4 +1,4 @@
-//! The rows that are inserted, with the columns of `1.sql`.
+//! The rows that are inserted, with the columns of the schema.
 
 use clickhouse::Row;
 use serde::Serialize;
@@ -14,6 +14,8 @@ pub(super) struct ContainerRow<'a> {
     pub(super) unit: &'a str,
     pub(super) namespace: &'a str,
     pub(super) workload: &'a str,
+    pub(super) resource: &'a str,
+    pub(super) class: &'a str,
     pub(super) pod: &'a str,
     pub(super) container: &'a str,
     pub(super) node: &'a str,
@@ -36,6 +38,8 @@ pub(super) struct ServiceRow<'a> {
     pub(super) unit: &'a str,
     pub(super) namespace: &'a str,
     pub(super) workload: &'a str,
+    pub(super) resource: &'a str,
+    pub(super) class: &'a str,
     pub(super) seconds: f64,
     pub(super) pod_seconds: f64,
     pub(super) used_seconds: f64,
@@ -46,6 +50,8 @@ pub(super) struct ServiceRow<'a> {
     pub(super) requested_byte_seconds: f64,
     pub(super) sent_bytes: f64,
     pub(super) received_bytes: f64,
+    pub(super) excess_core_seconds: f64,
+    pub(super) excess_byte_seconds: f64,
 }
 
 #[derive(Row, Serialize)]

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use super::{Client, Config, Parameters};
 use crate::store::{Error, Result};
 
-const MIGRATIONS: &[&str] = &[include_str!("1.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("1.sql"), include_str!("2.sql")];
 const VERSIONS: &str =
     "CREATE TABLE IF NOT EXISTS schema_versions $on_cluster (version UInt32) ENGINE = $MergeTree ORDER BY version";
 /// It is in no version, because a meter that does not know it can still use the database after a rollback.

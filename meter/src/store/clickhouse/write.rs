@@ -77,7 +77,7 @@ fn stage<'a>(
     let (environment, cluster) = (batch.environment.as_str(), batch.cluster.as_str());
     let containers = staged.iter().flat_map(|&(time, id, rows)| {
         rows.iter().map(move |(_, row)| {
-            let ([unit, namespace, workload], Series { pod, container, node, .. }) =
+            let ([unit, namespace, workload, resource, class], Series { pod, container, node, .. }) =
                 (service(&row.series), &*row.series);
             let ([used_cores, used_bytes, requested_cores, requested_bytes, sent, received, killed_at], seconds) =
                 (sums::figures(row), row.seconds);
@@ -89,6 +89,8 @@ fn stage<'a>(
                 unit,
                 namespace,
                 workload,
+                resource,
+                class,
                 pod,
                 container,
                 node,
@@ -106,7 +108,8 @@ fn stage<'a>(
     client.insert::<ContainerRow>(Table::Minutes.name(), containers)?;
     let services = staged.iter().flat_map(|&(time, id, rows)| {
         rows.chunk_by(|a, b| service(&a.1.series) == service(&b.1.series)).map(move |siblings| {
-            let ([unit, namespace, workload], mut total) = (service(&siblings[0].1.series), Sums::default());
+            let ([unit, namespace, workload, resource, class], mut total) =
+                (service(&siblings[0].1.series), Sums::default());
             siblings.iter().for_each(|(_, row)| sums::add(&mut total, &sums::of(row)));
             let [
                 seconds,
@@ -119,6 +122,8 @@ fn stage<'a>(
                 requested_byte_seconds,
                 sent_bytes,
                 received_bytes,
+                excess_core_seconds,
+                excess_byte_seconds,
             ] = total;
             ServiceRow {
                 time,
@@ -128,6 +133,8 @@ fn stage<'a>(
                 unit,
                 namespace,
                 workload,
+                resource,
+                class,
                 seconds,
                 pod_seconds,
                 used_seconds,
@@ -138,6 +145,8 @@ fn stage<'a>(
                 requested_byte_seconds,
                 sent_bytes,
                 received_bytes,
+                excess_core_seconds,
+                excess_byte_seconds,
             }
         })
     });

@@ -27,7 +27,7 @@ pub(super) fn visit(
     period: Period,
     visit: &mut dyn FnMut(Profile),
 ) -> Result<()> {
-    choose_services(connection, selection)?;
+    choose_services(connection, selection, false)?;
     let mut workloads = connection.prepare(
         "SELECT DISTINCT namespace, workload FROM services WHERE +id IN chosen ORDER BY namespace, workload",
     )?;
@@ -77,6 +77,7 @@ pub(super) fn visit(
                     minutes,
                     cores: upper_quartile(&mut cores),
                     memory_bytes: upper_quartile(&mut bytes),
+                    peak_cores: cores.into_iter().fold(0.0, f64::max),
                     peak_memory_bytes: bytes.into_iter().fold(0.0, f64::max),
                     killed_at_bytes: killed_at,
                 });

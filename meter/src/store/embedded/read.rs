@@ -1,13 +1,15 @@
 //! Totals, in bounded memory.
 //!
-//! Rows are read in the order of time and summed by id, one step at a time, into a temporary table. SQLite then
-//! gives those sums their names and sorts them, on disk if they are many.
+//! Rows are read in the order of time and summed, one step at a time, into a temporary table: each series under its own
+//! id, or each group's services under the first of theirs. SQLite then gives those sums their names and sorts them, on
+//! disk if they are many.
 
 use std::collections::HashMap;
 
 use api::meter::Place;
 use rusqlite::{Connection, Row, params_from_iter};
 
+use crate::row::Item;
 use crate::store::plan::{Table, is_about_pods};
 use crate::store::sums::{self, Sums, columns};
 use crate::store::{Group, Query, Result, Selection};
@@ -23,7 +25,8 @@ pub(super) fn totals(
     visit: &mut dyn FnMut(Group),
 ) -> Result<()> {
     let pods = is_about_pods(query);
-    let is_narrow = choose_services(connection, &query.selection)?;
+    let is_narrow = choose_services(connection, &query.selection, query.is_itemised)?;
+    let firsts = if pods { Vec::new() } else { firsts(connection, query)? };
     connection.execute(&format!("CREATE TEMP TABLE sums (member, time, {})", columns("$")), [])?;
     let mut insert = connection.prepare(&format!("INSERT INTO sums VALUES (?, ?, {})", columns("?")))?;
     let mut put_away = |held: &mut HashMap<i64, Sums>, time: Option<Minute>| -> Result<()> {
@@ -65,11 +68,13 @@ pub(super) fn totals(
             if !late.is_empty() && late.get(&row.get(1)?).is_some_and(|since| time < *since) {
                 continue;
             }
-            let time = query.step.map(|step| time.floor(step));
+            let time = query.bucket(time);
             if time != step || held.len() == MAX_HELD {
                 put_away(&mut held, std::mem::replace(&mut step, time))?;
             }
-            sums::add(held.entry(row.get(2)?).or_default(), &sums_at(row, 3)?);
+            let id: i64 = row.get(2)?;
+            let member = firsts.get(id as usize).copied().unwrap_or(id);
+            sums::add(held.entry(member).or_default(), &sums_at(row, 3)?);
         }
     }
     put_away(&mut held, step)?;
@@ -77,8 +82,21 @@ pub(super) fn totals(
     name(connection, query, visit)
 }
 
+/// At each chosen service's id, that of the first in its group.
+fn firsts(connection: &Connection, query: &Query) -> Result<Vec<i64>> {
+    let key = query.key("NULL").join(", ");
+    let select = format!("SELECT id, min(id) OVER (PARTITION BY {key}) FROM services WHERE id IN chosen ORDER BY id");
+    let mut firsts = Vec::new();
+    for pair in connection.prepare(&select)?.query_map([], |row| <(i64, i64)>::try_from(row))? {
+        let (id, first) = pair?;
+        firsts.resize(id as usize + 1, first);
+    }
+    Ok(firsts)
+}
+
 fn name(connection: &Connection, query: &Query, visit: &mut dyn FnMut(Group)) -> Result<()> {
-    let key: Vec<&str> = query.by.iter().map(|dimension| dimension.name()).chain(["time"]).collect();
+    let (key, named) = (query.key("time"), query.by.len());
+    let first_sum = key.len();
     let names = match is_about_pods(query) {
         true => "series ON series.id = member CROSS JOIN services ON services.id = service",
         false => "services ON services.id = member",
@@ -94,14 +112,18 @@ fn name(connection: &Connection, query: &Query, visit: &mut dyn FnMut(Group)) ->
         for (index, dimension) in query.by.iter().enumerate() {
             place.set(*dimension, row.get(index)?);
         }
-        let time = row.get::<_, Option<i64>>(query.by.len())?.map(Minute);
-        visit(Group { place, time, totals: sums::totals(sums_at(row, query.by.len() + 1)?) });
+        let time = row.get::<_, Option<i64>>(named)?.map(Minute);
+        let item = match query.is_itemised {
+            true => Item { resource: row.get(named + 1)?, class: row.get(named + 2)? },
+            false => Item::default(),
+        };
+        visit(Group { place, time, item, totals: sums::totals(sums_at(row, first_sum)?) });
     }
     Ok(())
 }
 
 /// Fills the temporary table `chosen` with the selection's services. Returns whether they are few among all.
-pub(super) fn choose_services(connection: &Connection, selection: &Selection) -> Result<bool> {
+pub(super) fn choose_services(connection: &Connection, selection: &Selection, is_itemised: bool) -> Result<bool> {
     let filter = Place { pod: None, container: None, ..selection.filter.clone() };
     let (mut condition, values) = matching(&filter);
     connection.execute_batch("CREATE TEMP TABLE chosen (id INTEGER PRIMARY KEY); CREATE TEMP TABLE visible (name)")?;
@@ -109,6 +131,9 @@ pub(super) fn choose_services(connection: &Connection, selection: &Selection) ->
         let mut insert = connection.prepare("INSERT INTO visible VALUES (?)")?;
         namespaces.keys().try_for_each(|namespace| insert.execute([namespace]).map(drop))?;
         condition += " AND namespace IN visible";
+    }
+    if !is_itemised {
+        condition += " AND resource = ''";
     }
     let choose = format!("INSERT INTO chosen SELECT id FROM services WHERE {condition}");
     let chosen = connection.execute(&choose, params_from_iter(values))?;

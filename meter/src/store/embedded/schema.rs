@@ -4,7 +4,7 @@ use rusqlite::{Connection, TransactionBehavior};
 
 use crate::store::{Error, Result};
 
-pub(super) const MIGRATIONS: &[&str] = &[include_str!("1.sql")];
+pub(super) const MIGRATIONS: &[&str] = &[include_str!("1.sql"), include_str!("2.sql")];
 
 /// It is in no version, because a meter that does not know it can still use the file after a rollback.
 pub(super) const RETENTION: &str =

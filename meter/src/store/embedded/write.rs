@@ -57,17 +57,18 @@ pub(super) fn batch(connection: &Connection, batch: &Batch, checked: &Checked) -
 /// Gives each series its ids, and keeps it from expiring before the day does.
 fn register(connection: &Connection, batch: &Batch, series: &[&Series], Minute(day): Minute) -> Result<Vec<Ids>> {
     let mut find_service = connection.prepare_cached(
-        "SELECT id FROM services WHERE (environment, cluster, unit, namespace, workload) = (?, ?, ?, ?, ?)",
+        "SELECT id FROM services
+         WHERE (environment, cluster, unit, namespace, workload, resource, class) = (?, ?, ?, ?, ?, ?, ?)",
     )?;
-    let mut add_service = connection.prepare_cached("INSERT INTO services VALUES (NULL, ?, ?, ?, ?, ?)")?;
+    let mut add_service = connection.prepare_cached("INSERT INTO services VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)")?;
     let mut find = connection
         .prepare_cached("SELECT id, last_day FROM series WHERE (service, pod, container, node) = (?, ?, ?, ?)")?;
     let mut add = connection.prepare_cached("INSERT INTO series VALUES (NULL, ?, ?, ?, ?, ?)")?;
     let mut renew = connection.prepare_cached("UPDATE series SET last_day = ? WHERE id = ?")?;
     let mut ids = Vec::with_capacity(series.len());
     for siblings in series.chunk_by(|a, b| service(a) == service(b)) {
-        let [unit, namespace, workload] = service(siblings[0]);
-        let names = [&batch.environment, &batch.cluster, unit, namespace, workload];
+        let [unit, namespace, workload, resource, class] = service(siblings[0]);
+        let names = [&batch.environment, &batch.cluster, unit, namespace, workload, resource, class];
         let found = find_service.query_row(names, |row| row.get(0)).optional()?;
         let service: i64 = found.map_or_else(|| add_service.insert(names), Ok)?;
         for Series { pod, container, node, .. } in siblings {
@@ -103,7 +104,7 @@ fn insert(connection: &Connection, Minute(time): Minute, rows: &[(Ids, &Row)], s
         run(&mut insert, &[time, service, series, row.seconds.into()], &sums::figures(row))?;
     }
     let mut insert =
-        connection.prepare_cached("INSERT INTO service_minutes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
+        connection.prepare_cached(&format!("INSERT INTO service_minutes VALUES (?, ?, {})", columns("?")))?;
     by_service(sums).try_for_each(|(service, sums)| run(&mut insert, &[time, service], &sums))
 }
 

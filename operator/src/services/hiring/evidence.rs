@@ -71,8 +71,15 @@ impl<'a> Hires<'a> {
         let workload = Some(self.pods.first()?.post.workload.to_string());
         let filter = Place { namespace: Some(self.namespace.into()), workload, ..Place::default() };
         let (by, step) = (Some(Dimension::Pod), Some(Step::Minute));
-        let question =
-            AskUsage { by, from: Some(from), to: Some(to), filter, step, limit: Some(MOST_PODS), order: None };
+        let question = AskUsage {
+            by,
+            from: Some(from),
+            to: Some(to),
+            filter,
+            step,
+            limit: Some(MOST_PODS),
+            ..AskUsage::default()
+        };
         let lines = meter::consult(self.context, question).await?.lines;
         let pair = |volume: Volume| [volume.cores, volume.memory_gib];
         let meal = |point: &Point| Some(Meal { used: pair(point.used?), requested: pair(point.requested?) });

@@ -1,4 +1,4 @@
-use api::meter::{AskAnomalies, AskBudgets, AskForecast, AskProfiles, AskSources, AskUsage};
+use api::meter::{AskAnomalies, AskBudgets, AskCharges, AskForecast, AskPrices, AskProfiles, AskSources, AskUsage};
 
 use super::{Window, ask};
 use crate::duties::{Duties, Setup};
@@ -19,6 +19,8 @@ impl Duties for Meter {
             .question(ask::<AskForecast>)
             .question(ask::<AskBudgets>)
             .question(ask::<AskProfiles>)
+            .question(ask::<AskPrices>)
+            .question(ask::<AskCharges>)
             .question(ask::<AskSources>)
     }
 }

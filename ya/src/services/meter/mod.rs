@@ -1,6 +1,8 @@
 //! Asks the meter: through `superapp` with the user's own rights, or one that runs alone at its address.
 
 pub mod budget;
+pub mod quote;
+pub mod savings;
 pub mod usage;
 
 use std::error::Error as _;

@@ -83,7 +83,7 @@ impl Request {
             }
             created => created?,
         };
-        Ok(Requested::of(serde_json::from_value(stored).map_err(Error::input)?, None, None))
+        Ok(Requested::of(serde_json::from_value(stored).map_err(Error::input)?, None, None).priced(cluster).await)
     }
 }
 

@@ -15,6 +15,7 @@ use super::approvals::{self, ApprovedTicket, Conditions};
 use super::diff;
 use crate::cluster::Cluster;
 use crate::output::{Report, table};
+use crate::services::meter::quote::{self, Quote};
 use crate::{Error, Result};
 
 /// How much of a request's UID names it. The API server picks that, so an author cannot make a second that matches.
@@ -62,6 +63,9 @@ pub struct Requested {
     pub objects: Vec<ObjectChange>,
     /// The same, in lines for a person.
     pub diff: Vec<String>,
+    /// Only for one request, and where the meter has prices.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cost: Option<Quote>,
 }
 
 #[derive(Serialize)]
@@ -87,7 +91,7 @@ impl Review {
                     cluster.get::<Approval, _>(&name),
                     approvals::settings(cluster)
                 )?;
-                Ok(Reviewed::One(Requested::of(request, approval, settings.as_ref()).into()))
+                Ok(Reviewed::One(Requested::of(request, approval, settings.as_ref()).priced(cluster).await.into()))
             }
             (None, _) => list(cluster).await.map(|items| Reviewed::All { items }),
         }
@@ -155,7 +159,12 @@ impl Requested {
             author: request.spec.author.account,
             reason: request.spec.reason,
             objects: request.spec.objects,
+            cost: None,
         }
+    }
+
+    pub(crate) async fn priced(self, cluster: &Cluster) -> Self {
+        Self { cost: quote::of(cluster, &self.objects).await, ..self }
     }
 }
 
@@ -165,6 +174,7 @@ impl Report for Requested {
         let reason = Some(&self.reason).filter(|reason| !reason.is_empty()).map(|reason| format!(": {reason}"));
         let heading = line(&format!("{ticket}, asked by {}{}", self.author, reason.unwrap_or_default()), 2000);
         let mut lines = [vec![heading, String::new()], self.diff.clone(), vec![String::new()]].concat();
+        lines.extend(self.cost.iter().map(Quote::to_string));
         lines.extend(self.approval.iter().map(|approval| line(&approval.text(), 4000)));
         if self.state == Standing::Waiting {
             lines.push(format!(

@@ -30,6 +30,8 @@ pub(super) enum Question {
     Context {},
     Requests {
         namespace: Namespace,
+        /// The one that is open, whose cost is wanted.
+        ticket: Option<String>,
     },
     Decide {
         namespace: Namespace,
@@ -107,8 +109,13 @@ async fn answer(cluster: &Cluster, question: Question) -> Result<Value> {
             let account = &review["status"]["userInfo"]["username"];
             Ok(json!({"account": account, "server": cluster.server, "namespace": cluster.namespace}))
         }
-        Question::Requests { namespace } => {
-            Ok(json!({"items": review::list(&within(namespace)).await?.iter().map(with_verdict).collect::<Value>()}))
+        Question::Requests { namespace, ticket } => {
+            let (cluster, mut items) = (within(namespace), Vec::new());
+            for request in review::list(&cluster).await? {
+                let is_open = ticket.as_ref().is_some_and(|ticket| ticket.eq_ignore_ascii_case(&request.ticket));
+                items.push(with_verdict(&if is_open { request.priced(&cluster).await } else { request }));
+            }
+            Ok(json!({"items": items}))
         }
         Question::Decide { namespace, ticket, revision, approves, reason } => {
             let terms = Conditions { reason, ..Conditions::default() };
@@ -140,6 +147,7 @@ async fn answer(cluster: &Cluster, question: Question) -> Result<Value> {
 fn with_verdict(request: &Requested) -> Value {
     let mut shown = json!(request);
     shown["verdict"] = request.approval.as_ref().map(Report::text).into();
+    shown["cost"] = request.cost.as_ref().map(ToString::to_string).into();
     shown
 }
 

@@ -56,6 +56,12 @@ impl Settings {
     }
 }
 
+/// For services whose own changes of a namespace can wait.
+pub fn is_frozen(policy: &crate::policy::Policy, now: Timestamp) -> bool {
+    !policy.audits(crds::policy::Service::Museum)
+        && policy.of::<Settings>().is_some_and(|own| own.freeze(now).is_some())
+}
+
 impl Freeze<'_> {
     /// The next moment that no window covers, if it ends by itself at all.
     pub fn end(&self) -> Option<Zoned> {

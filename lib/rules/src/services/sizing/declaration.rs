@@ -38,6 +38,13 @@ impl Declare for Settings {
             resources: &["horizontalpodautoscalers"],
             why: "An autoscaler keeps its request",
         },
+        Right { verbs: &["patch"], group: "", resources: &["pods/resize"], why: "Running pods get their sizes" },
+        Right {
+            verbs: &["list"],
+            group: "policy",
+            resources: &["poddisruptionbudgets"],
+            why: "A pod that cannot be spared is not resized",
+        },
     ];
 
     fn parse(_: &NamespacePolicySpec, _: &Installation) -> Result<Self, Invalid> {
@@ -58,7 +65,7 @@ impl Declare for Settings {
         }
         format!(
             "Sizing: a new pod with the label yanetes.io/language or yanetes.io/size gets the requests and limits that its \
-             author left out. `ya -n {namespace} size` shows them."
+             author left out, and its requests then follow its use. `ya -n {namespace} size` shows them."
         )
     }
 }

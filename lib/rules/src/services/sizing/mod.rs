@@ -1,25 +1,29 @@
-//! Reads pods, workloads, LimitRanges, quotas and autoscalers for the `sizing` crate, and writes its results into new pods.
+//! Reads pods, workloads, LimitRanges, quotas and autoscalers for the `sizing` crate, and writes its results into pods.
 
 mod admission;
 mod autoscaler;
 mod blueprint;
 mod declaration;
+mod footprint;
 mod limit_range;
 mod neighbours;
 mod newcomer;
 mod origins;
 mod quota;
+mod resize;
 mod room;
 mod shape;
 mod stand_in;
 
 pub use autoscaler::Autoscaler;
 pub use blueprint::{Blueprint, Controller};
+pub use footprint::Footprint;
 pub use limit_range::{LimitRange, Limits};
 pub use neighbours::{Neighbours, Seat};
 pub use newcomer::Newcomer;
 pub use origins::manual_values;
 pub use quota::Quota;
+pub use resize::{Resize, resize};
 pub use room::newly_refused;
 pub use stand_in::stand_ins;
 

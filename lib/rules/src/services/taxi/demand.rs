@@ -14,6 +14,8 @@ pub struct Demand {
     pub total: u32,
     /// What the namespace's pods requested when none last waited, or what those with a node do now, if that is more.
     pub established: Millicores,
+    /// What takes the place of the base, where a budget binds.
+    pub funded: Option<Millicores>,
 }
 
 impl Demand {
@@ -105,6 +107,6 @@ impl Queue {
         let pending = self.waiting.range(..=latest).map(|(_, count)| count).sum();
         let next = self.waiting.range(latest + 1..).next();
         let change = next.and_then(|(since, _)| Timestamp::from_second(*since).ok()?.checked_add(patience).ok());
-        (Demand { pending, total: self.total, established: self.established() }, change)
+        (Demand { pending, total: self.total, established: self.established(), funded: None }, change)
     }
 }

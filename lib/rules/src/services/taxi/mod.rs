@@ -17,7 +17,7 @@ use crds::policy::{DemandScope, TaxiStatus};
 use crate::admission::{View, fact};
 use crate::duration::{self, HOUR};
 use crate::installation::Installation;
-use crate::policy::{InField, Invalid};
+use crate::policy::{InField, Invalid, Policy};
 use crate::quantity::Millicores;
 
 #[derive(Clone, Debug, Default)]
@@ -25,6 +25,8 @@ pub struct Known {
     pub priority_classes: Arc<PriorityClasses>,
     /// In audit mode, where there is no quota: how the namespace stands against the one that it would have.
     pub would_be_quota: Option<Usage>,
+    /// As in `Demand`.
+    pub funded: Option<Millicores>,
 }
 
 fact!(Known);
@@ -71,7 +73,7 @@ impl Settings {
     /// The CPU that the namespace may request at the given demand.
     pub fn quota(&self, bonus: Millicores, demand: Demand) -> Millicores {
         let (numerator, denominator) = self.surge(demand);
-        let calm = self.base + bonus;
+        let calm = demand.funded.unwrap_or(self.base) + bonus;
         // A surge must not deepen an outage, so it leaves room to replace what ran before it.
         let floor = self.floor.max(with_headroom(demand.established).min(calm));
         Millicores((u128::from(calm.0) * denominator / numerator) as u64).max(floor)
@@ -80,7 +82,7 @@ impl Settings {
     pub fn status(&self, bonus: Millicores, demand: Demand) -> TaxiStatus {
         let (numerator, denominator) = self.surge(demand);
         let mut status = TaxiStatus::default();
-        status.base = self.base.to_string();
+        status.base = demand.funded.unwrap_or(self.base).to_string();
         status.bonus = (bonus.0 > 0).then(|| bonus.to_string());
         status.quota = self.quota(bonus, demand).to_string();
         status.surge = format!("{:.2}", numerator as f64 / denominator as f64);
@@ -104,8 +106,13 @@ pub(crate) struct Terms {
 
 pub(crate) fn terms(view: &View) -> Option<Terms> {
     let settings = view.valid_policy()?.of::<Settings>()?;
-    let least_quota = settings.quota(Millicores(0), Demand { pending: 1, total: 1, ..Demand::default() });
+    let funded = view.fact::<Known>().funded;
+    let least_quota = settings.quota(Millicores(0), Demand { pending: 1, total: 1, funded, ..Demand::default() });
     Some(Terms { default_request: settings.default_request, least_quota })
+}
+
+pub(crate) fn own_base(policy: &Policy) -> Option<Millicores> {
+    policy.of::<Settings>().map(|settings| settings.base)
 }
 
 /// The base within the chart's cap, whether or not Taxi is on.

@@ -13,7 +13,9 @@ fn at(seconds: i64) -> String {
 
 fn book() -> Book {
     let mut book = Book::new(Units::default(), T);
-    [Kind::Pods, Kind::Nodes, Kind::Namespaces].into_iter().for_each(|kind| book.set_current(kind, true, T));
+    [Kind::Pods, Kind::Nodes, Kind::Namespaces, Kind::Volumes, Kind::Services]
+        .into_iter()
+        .for_each(|kind| book.set_current(kind, true, T));
     book
 }
 
@@ -187,7 +189,7 @@ fn a_dead_node_is_not_charged_for_and_one_that_only_we_can_reach_is() {
     let minutes = [(0, "other"), (60, "other"), (120, "n")].map(|(now, node)| {
         book.observe(node, &Summary::default(), T + now);
         let (measured, rows) = book.close(T + 3600).unwrap().unwrap();
-        (rows.len(), measured.allocatable.unwrap().cores)
+        (rows.iter().filter(|row| row.pod.is_some()).count(), measured.allocatable.unwrap().cores)
     });
     assert_eq!(minutes, [(1, 8.0), (0, 0.0), (1, 8.0)]);
 }
@@ -238,4 +240,54 @@ fn a_workload_is_the_top_controller() {
         let metadata = json!({"name": pod, "creationTimestamp": "2026-12-25T12:00:00Z", "labels": {"pod-template-hash": "5d4f"}, "ownerReferences": [owner]});
         assert_eq!(from_value::<Pod>(json!({"metadata": metadata})).unwrap().workload(), workload);
     }
+}
+
+#[test]
+fn gpus_volumes_and_load_balancers_are_held_and_nodes_are_told_apart_by_priced_labels() {
+    let mut book = book();
+    book.classes = Classes(["pool".into(), "zone".into()].into());
+    let allocatable = json!({"cpu": "8", "memory": "16Gi", "pods": "110", "nvidia.com/gpu": "4"});
+    let node = json!({"metadata": {"name": "n", "labels": {"pool": "gpu", "os": "linux"}}, "status": {"allocatable": allocatable}});
+    book.nodes(Event::Apply(from_value(node).unwrap()), T);
+    let mut pod = manifest(running(30));
+    pod["spec"]["containers"][0]["resources"]["requests"]["nvidia.com/gpu"] = "2".into();
+    apply(&mut book, pod, 30);
+    for (name, phase) in [("one", "Bound"), ("two", "Released")] {
+        let spec = json!({"capacity": {"storage": "10Gi"}, "storageClassName": "ssd", "claimRef": {"namespace": "shop", "name": "data"}});
+        book.volumes(
+            Event::Apply(
+                from_value(json!({"metadata": {"name": name}, "spec": spec, "status": {"phase": phase}})).unwrap(),
+            ),
+            T,
+        );
+    }
+    for (name, ingress) in [("door", json!([{"ip": "192.0.2.1"}])), ("pending", json!([]))] {
+        let service =
+            json!({"metadata": {"name": name, "namespace": "shop"}, "status": {"loadBalancer": {"ingress": ingress}}});
+        book.services(Event::Apply(from_value(service).unwrap()), T);
+    }
+    poll(&mut book, 30, &[40]);
+    let line = |row: &Row| {
+        let (of, quantity) = (&row.series, row.requested.unwrap().cores);
+        format!(
+            "{} {} {} {} {quantity} {}s {}",
+            of.namespace,
+            of.workload,
+            of.item.resource,
+            of.item.class,
+            row.seconds,
+            row.pod.is_some()
+        )
+    };
+    let expected = [
+        "shop web  pool=gpu,zone= 0.5 30s true",
+        "shop web nvidia.com/gpu pool=gpu,zone= 2 30s false",
+        "  nodes:cpu pool=gpu,zone= 8 60s false",
+        "  nodes:memory pool=gpu,zone= 16 60s false",
+        "  nodes:nvidia.com/gpu pool=gpu,zone= 4 60s false",
+        " volume/two storage storage class=ssd 10 60s false",
+        "shop claim/data storage storage class=ssd 10 60s false",
+        "shop service/door loadbalancer  1 60s false",
+    ];
+    assert_eq!(rows(&mut book).iter().map(line).collect::<Vec<_>>(), expected);
 }

@@ -6,6 +6,7 @@ mod standing;
 use api::meter::{BudgetRequest, Quarter};
 use clap::{Args, Subcommand};
 use crds::budget::Verdict;
+use crds::policy::Service;
 use serde::Serialize;
 
 use self::request::{Decide, Request};
@@ -13,6 +14,7 @@ use self::standing::Standing;
 use crate::Result;
 use crate::cluster::Cluster;
 use crate::output::Report;
+use crate::switch::{Caution, Edit, Editor, PolicyChange, Switch};
 
 /// Show each unit's quarterly budget beside what it uses, or request, approve or reject one.
 #[derive(Args)]
@@ -41,6 +43,14 @@ enum Action {
     /// Reject a request, for good. It takes the verb approve on budgets.
     #[command(after_help = "Example:\n  ya budget reject 2027q1-400rv-payments-x7k2p --comment postponed")]
     Reject(Decide),
+    /// Have the namespace's unit's budget refuse growth past it, and set Taxi's quota. Or end that.
+    #[command(after_help = "Examples:\n  ya -n shop budget bind on\n  ya -n shop budget bind off")]
+    Bind {
+        /// Whether the budget binds.
+        switch: Switch,
+        #[command(flatten)]
+        caution: Caution,
+    },
 }
 
 #[derive(Serialize)]
@@ -48,10 +58,11 @@ enum Action {
 pub enum Outcome {
     Standing(Standing),
     Request(BudgetRequest),
+    Bound(PolicyChange),
 }
 
 impl Budget {
-    pub async fn run(self, cluster: &Cluster) -> Result<Outcome> {
+    pub(crate) async fn run(self, cluster: &Cluster, editor: impl Editor) -> Result<Outcome> {
         match self.action {
             None => Standing::read(cluster, self.quarter, self.unit.as_deref()).await.map(Outcome::Standing),
             Some(_) if self.quarter.is_some() || self.unit.is_some() => {
@@ -60,6 +71,9 @@ impl Budget {
             Some(Action::Request(request)) => request.run(cluster).await.map(Outcome::Request),
             Some(Action::Approve(decide)) => decide.run(cluster, Verdict::Approved).await.map(Outcome::Request),
             Some(Action::Reject(decide)) => decide.run(cluster, Verdict::Rejected).await.map(Outcome::Request),
+            Some(Action::Bind { switch, caution }) => {
+                editor.edit(cluster, Edit::Service(Service::Budget), switch, &caution).await.map(Outcome::Bound)
+            }
         }
     }
 }
@@ -68,6 +82,7 @@ impl Report for Outcome {
     fn text(&self) -> String {
         match self {
             Self::Standing(standing) => standing.text(),
+            Self::Bound(change) => change.text(),
             Self::Request(BudgetRequest { name, spec }) => {
                 let terms = format!("{} RV for {} in {}", spec.rv, spec.unit, spec.quarter);
                 match spec.verdict() {
@@ -79,6 +94,14 @@ impl Report for Outcome {
     }
 
     fn warnings(&self) -> Vec<String> {
-        if let Self::Standing(standing) = self { standing.warnings() } else { Vec::new() }
+        match self {
+            Self::Standing(standing) => standing.warnings(),
+            Self::Bound(change) => change.warnings(),
+            Self::Request(_) => Vec::new(),
+        }
+    }
+
+    fn failure(&self) -> Option<String> {
+        if let Self::Bound(change) = self { change.failure() } else { None }
     }
 }

@@ -10,8 +10,9 @@ use rules::text::line;
 use serde::Serialize;
 
 use crate::cluster::Cluster;
-use crate::output::{Report, table};
+use crate::output::{Report, columns, table};
 use crate::services::meter::Meter;
+use crate::services::meter::usage::cells::figure;
 use crate::{Error, Result};
 
 #[derive(Default, Serialize)]
@@ -24,6 +25,8 @@ pub struct Standing {
 #[derive(Serialize)]
 pub struct UnitQuarter {
     pub quarter: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub currency: Option<String>,
     #[serde(flatten)]
     pub budget: UnitBudget,
 }
@@ -62,8 +65,12 @@ impl Standing {
 
     fn of_answers(answers: Vec<Budgets>) -> Self {
         let withheld = answers.iter().find_map(|answer| answer.withheld.clone());
-        let lines = |Budgets { quarter, units, .. }| {
-            units.into_iter().map(move |budget| UnitQuarter { quarter: quarter.clone(), budget })
+        let lines = |Budgets { quarter, units, currency, .. }| {
+            units.into_iter().map(move |budget| UnitQuarter {
+                quarter: quarter.clone(),
+                currency: currency.clone(),
+                budget,
+            })
         };
         let items: Vec<UnitQuarter> = answers.into_iter().flat_map(lines).collect();
         Self { warnings: withheld.into_iter().filter(|_| items.is_empty()).collect(), items }
@@ -79,15 +86,14 @@ impl Standing {
         };
         let mut items = Vec::new();
         for quarter in quarters {
-            for mut budget in UnitBudget::tally(budgets, *quarter) {
+            for budget in UnitBudget::tally(budgets, *quarter) {
                 let quarter = quarter.to_string();
-                if let Some(same) =
-                    measured.items.iter().find(|item| item.quarter == quarter && item.budget.unit == budget.unit)
-                {
-                    (budget.used, budget.forecast) = (same.budget.used, same.budget.forecast);
-                    (budget.spent, budget.runs_out) = (same.budget.spent, same.budget.runs_out);
-                }
-                items.push(UnitQuarter { quarter, budget });
+                let same =
+                    measured.items.iter().find(|item| item.quarter == quarter && item.budget.unit == budget.unit);
+                let UnitBudget { unit, approved, pending, requests, .. } = budget;
+                let figures = same.map(|same| same.budget.clone()).unwrap_or_default();
+                let budget = UnitBudget { unit, approved, pending, requests, ..figures };
+                items.push(UnitQuarter { quarter, currency: same.and_then(|same| same.currency.clone()), budget });
             }
         }
         let warnings = measured.warnings.iter().map(|cause| format!("use and forecast are not shown: {cause}"));
@@ -135,13 +141,31 @@ impl Report for Standing {
             return "There are no budgets to show. A unit files one with `ya budget request`.".into();
         }
         let sums = ["QUARTER", "UNIT", "APPROVED RV", "PENDING RV", "USED RV", "FORECAST RV"];
-        let sums = table(Some(sums), self.items.iter().map(UnitQuarter::cells));
+        let currency = self.items.iter().find_map(|item| item.currency.as_ref());
+        let money = currency.into_iter().flat_map(|code| [format!("APPROVED {code}"), format!("{code} SO FAR")]);
+        let row = |item: &UnitQuarter| {
+            let costs = currency.into_iter().flat_map(|_| [item.budget.approved_cost, item.budget.cost].map(figure));
+            item.cells().into_iter().chain(costs).collect::<Vec<_>>()
+        };
+        let sums = columns(
+            [sums.map(String::from).into_iter().chain(money).collect()].into_iter().chain(self.items.iter().map(row)),
+        );
         let requests = self.items.iter().flat_map(|item| &item.budget.requests).map(request_cells);
         let requests = table(Some(["REQUEST", "UNIT", "RV", "REQUESTED BY", "STATE", "REASON"]), requests);
         format!("{sums}\n\n{requests}")
     }
 
     fn warnings(&self) -> Vec<String> {
-        self.warnings.clone()
+        let thin =
+            self.items.iter().filter_map(|item| Some((item, item.budget.measured.filter(|share| *share < 0.95)?)));
+        let covers = |(item, share): (&UnitQuarter, f64)| {
+            format!(
+                "The figures of {} rest on {:.0}% of {} so far.",
+                line(&item.budget.unit, 64),
+                share * 100.0,
+                item.quarter
+            )
+        };
+        self.warnings.iter().cloned().chain(thin.map(covers)).collect()
     }
 }

@@ -1,20 +1,23 @@
 //! Names and figures for a terminal and for a spreadsheet. What was not measured is never written as a zero.
 
+use std::collections::BTreeMap;
+
+use api::meter::Gap;
 use jiff::Timestamp;
 use rules::text::line;
 
 pub(super) use crate::spreadsheet::{Cell, csv};
 
 const ABSENT: &str = "-";
-pub(super) const PARTIAL: &str = "This is only the namespaces of this cluster whose pods you may list. \
+pub(crate) const PARTIAL: &str = "This is only the namespaces of this cluster whose pods you may list. \
     The role yanetes:meter-viewer shows other clusters and totals.";
 
 /// On one line, so that it cannot pass for another row.
-pub(super) fn name(text: &str) -> String {
+pub(crate) fn name(text: &str) -> String {
     line(text, usize::MAX)
 }
 
-pub(super) fn figure(value: Option<f64>) -> String {
+pub(crate) fn figure(value: Option<f64>) -> String {
     match value {
         None => ABSENT.into(),
         Some(value) if value > 0.0 && value < 0.005 => "<0.01".into(),
@@ -22,17 +25,36 @@ pub(super) fn figure(value: Option<f64>) -> String {
     }
 }
 
-pub(super) fn percent(share: Option<f64>) -> String {
+pub(crate) fn percent(share: Option<f64>) -> String {
     share.filter(|share| share.is_finite()).map_or(ABSENT.into(), |share| format!("{:.0}%", share * 100.0))
 }
 
 /// As `--from` reads it.
-pub(super) fn time(time: Timestamp) -> String {
+pub(crate) fn time(time: Timestamp) -> String {
     time.strftime("%Y-%m-%dT%H:%MZ").to_string()
 }
 
-pub(super) fn time_if_any(when: Option<Timestamp>) -> String {
+pub(crate) fn time_if_any(when: Option<Timestamp>) -> String {
     when.map_or(ABSENT.into(), time)
+}
+
+/// A warning for each cluster that has any.
+pub(crate) fn gaps(gaps: &[Gap]) -> Vec<String> {
+    let mut clusters = BTreeMap::<&str, Vec<&Gap>>::new();
+    gaps.iter().for_each(|gap| clusters.entry(&gap.cluster).or_default().push(gap));
+    let warning = |(cluster, gaps): (&str, Vec<&Gap>)| {
+        let length = gaps.iter().map(|gap| gap.to.duration_since(gap.from).unsigned_abs()).sum();
+        let latest = gaps.iter().max_by_key(|gap| gap.from)?;
+        let several = if gaps.len() > 1 { format!(" in {} gaps, the latest", gaps.len()) } else { String::new() };
+        Some(format!(
+            "The cluster {} was not measured for {}{several} from {} to {}. Its means are of the rest of the time.",
+            name(cluster),
+            rules::duration::format(length),
+            time(latest.from),
+            time(latest.to),
+        ))
+    };
+    clusters.into_iter().filter_map(warning).collect()
 }
 
 #[cfg(test)]

@@ -1,12 +1,14 @@
 //! `ya usage`.
 
 mod analysis;
-mod cells;
+pub(crate) mod cells;
+mod focus;
+mod price_list;
 mod statement;
 
 use api::meter::{
-    Anomalies, AskAnomalies, AskForecast, AskSources, AskUsage, DEFAULT_LINES, Dimension, Forecast, MAX_LINES, Place,
-    Sources, Step,
+    Anomalies, AskAnomalies, AskCharges, AskForecast, AskPrices, AskSources, AskUsage, Charges, DEFAULT_LINES,
+    Dimension, Forecast, MAX_LINES, Order, Place, Prices, Sources, Step,
 };
 use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
 use clap::{Args, Subcommand};
@@ -24,7 +26,7 @@ use crate::{Error, Result};
 /// Show who used and requested what, in RV: cores + memory in GiB / 3. With no -n, it is all that you may see.
 #[derive(Args)]
 #[command(after_help = "Examples:\n  ya usage\n  ya usage --by cluster --from 2026Q4 --to 2027Q1\n  \
-    ya usage --by workload --unit taxi --from 30d -o csv\n  ya -n shop usage anomalies")]
+    ya usage --by workload --unit taxi --from 30d -o csv\n  ya usage --from 2026-11 -o focus\n  ya -n shop usage anomalies")]
 pub struct Usage {
     #[command(subcommand)]
     analysis: Option<Analysis>,
@@ -47,6 +49,13 @@ enum Analysis {
     /// Show how each cluster's source is doing.
     #[command(after_help = "Example:\n  ya usage sources")]
     Sources,
+    /// Show the price list in force, or check a file before it is given to the chart.
+    #[command(after_help = "Examples:\n  ya usage prices\n  ya usage prices -f prices.csv")]
+    Prices {
+        /// A price list in CSV. No cluster is asked.
+        #[arg(short = 'f', long = "filename", value_name = "FILE")]
+        file: Option<std::path::PathBuf>,
+    },
 }
 
 #[derive(Args, Default, PartialEq)]
@@ -71,6 +80,12 @@ struct Shape {
         help = format!("List only the largest lines. The default is {DEFAULT_LINES}, and the most is {MAX_LINES}")
     )]
     limit: Option<usize>,
+    /// Put the largest in this first.
+    #[arg(long, value_parser = one_of::<Order>(&["requested", "used", "idle", "cost", "wasted"]))]
+    sort: Option<Order>,
+    /// Spread the cost of each cluster's idle capacity and shared namespaces over the other lines, in proportion to theirs.
+    #[arg(long)]
+    spread: bool,
 }
 
 #[derive(Args)]
@@ -111,19 +126,37 @@ pub enum Reading {
     Anomalies(Anomalies),
     Forecast(Forecast),
     Sources(Sources),
+    Prices(Prices),
+    Charges(Charges),
 }
 
 impl Usage {
-    pub async fn run(self, connection: &Connection) -> Result<Reading> {
+    pub async fn run(self, connection: &Connection, is_focus: bool) -> Result<Reading> {
         let Filter { environment, cluster, unit, workload, pod, container } = self.filter;
         let namespace = connection.namespace.clone();
         let filter = Place { environment, cluster, unit, namespace, workload, pod, container };
         if self.analysis.is_some() && self.shape != Shape::default() {
-            return Err(Error::input("--by, --from, --to, --step and --limit are for `ya usage` alone"));
+            return Err(Error::input(
+                "--by, --from, --to, --step, --limit, --sort and --spread are for `ya usage` alone",
+            ));
         }
         let question = self.shape.question(filter.clone(), Timestamp::now())?;
+        if is_focus
+            && (self.analysis.is_some() || self.shape != Shape { from: self.shape.from.clone(), ..Shape::default() })
+        {
+            return Err(Error::input(
+                "-o focus gives one calendar month, and takes only filters and --from, such as 2026-11",
+            ));
+        }
+        if let Some(Analysis::Prices { file: Some(file) }) = &self.analysis {
+            return price_list::check(file).map(Reading::Prices);
+        }
         let meter = Meter::find(&self.address, connection).await?;
         Ok(match self.analysis {
+            None if is_focus => {
+                let month = question.from.unwrap_or_else(Timestamp::now);
+                Reading::Charges(meter.ask(&AskCharges { month, filter }).await?)
+            }
             None => {
                 let (usage, Sources { sources, notice }) =
                     tokio::try_join!(meter.ask(&question), sources(&meter, &filter))?;
@@ -132,6 +165,7 @@ impl Usage {
             Some(Analysis::Anomalies) => Reading::Anomalies(meter.ask(&AskAnomalies { filter }).await?),
             Some(Analysis::Forecast) => Reading::Forecast(meter.ask(&AskForecast { filter }).await?),
             Some(Analysis::Sources) => Reading::Sources(sources(&meter, &filter).await?),
+            Some(Analysis::Prices { .. }) => Reading::Prices(meter.ask(&AskPrices {}).await?),
         })
     }
 }
@@ -150,7 +184,16 @@ impl Shape {
                 "the period from {start} to {end} is empty. A date or a quarter stands for its start."
             )));
         }
-        Ok(AskUsage { by: self.by, from, to, filter, step: self.step, limit: self.limit, order: None })
+        Ok(AskUsage {
+            by: self.by,
+            from,
+            to,
+            filter,
+            step: self.step,
+            limit: self.limit,
+            order: self.sort,
+            spread: self.spread,
+        })
     }
 }
 
@@ -171,6 +214,8 @@ macro_rules! whichever {
             Reading::Anomalies(report) => report.$method(),
             Reading::Forecast(report) => report.$method(),
             Reading::Sources(report) => report.$method(),
+            Reading::Prices(report) => report.$method(),
+            Reading::Charges(report) => report.$method(),
         }
     };
 }
@@ -186,5 +231,9 @@ impl Report for Reading {
 
     fn warnings(&self) -> Vec<String> {
         whichever!(self, warnings)
+    }
+
+    fn failure(&self) -> Option<String> {
+        whichever!(self, failure)
     }
 }

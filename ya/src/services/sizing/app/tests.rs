@@ -122,7 +122,15 @@ fn each_cluster_goes_by_its_own_use_which_outlasts_the_meter() {
         let name = || Some("importer".to_owned());
         let place = Place { cluster: Some(cluster.into()), workload: name(), container: name(), ..Place::default() };
         let bytes = 100.0 * MIB as f64;
-        Profile { place, minutes: 4320, cores, memory_bytes: bytes, peak_memory_bytes: bytes, killed_at_bytes: None }
+        Profile {
+            place,
+            minutes: 4320,
+            cores,
+            memory_bytes: bytes,
+            peak_cores: cores,
+            peak_memory_bytes: bytes,
+            killed_at_bytes: None,
+        }
     };
     let site = |profiles| (Site { profiles: Some(profiles), ..Site::default() }, Vec::new());
     let first = plan(SAMPLE, [site(vec![profile("east", 0.4)]), site(vec![profile("west", 0.6)]), Found::default()]);

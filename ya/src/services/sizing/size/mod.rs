@@ -14,13 +14,16 @@ use crate::Result;
 use crate::cluster::Cluster;
 use crate::connection::Connection;
 use crate::services::meter::Address;
+use crate::services::meter::savings::{self, Savings};
 use crate::services::sizing::app::plan::Plan;
 use crate::switch::{Caution, Edit, Editor, PolicyChange, Switch};
 
 /// Show requests and limits after each step of sizing, and the RV saved: for an app.toml, or for what runs in a namespace.
 #[derive(Args)]
-#[command(after_help = "Examples:\n  ya -n shop size\n  ya -n shop size -f app.toml --env prod -o json\n  \
-                        ya size -f app.toml --env prod --offline")]
+#[command(
+    after_help = "Examples:\n  ya -n shop size\n  ya size -A\n  ya -n shop size -f app.toml --env prod -o json\n  \
+                        ya size -f app.toml --env prod --offline"
+)]
 pub struct Size {
     /// The app.toml, or - for standard input.
     #[arg(short = 'f', long = "filename", value_name = "FILE", requires = "env")]
@@ -31,6 +34,9 @@ pub struct Size {
     /// Ask no cluster and no meter: check the file, and size it with the built-in presets.
     #[arg(long, requires = "file")]
     offline: bool,
+    /// Rank the workloads of all namespaces that you may see by what they waste.
+    #[arg(short = 'A', long, conflicts_with = "file")]
+    pub(crate) all_namespaces: bool,
     #[command(flatten)]
     meter: Address,
 }
@@ -46,6 +52,10 @@ pub struct SwitchSizing {
 }
 
 impl Size {
+    pub async fn rank(self, connection: &Connection) -> Result<Savings> {
+        savings::rank(&self.meter, connection).await
+    }
+
     pub async fn run(self, connection: &Connection) -> Result<Sizing> {
         let (Some(file), Some(environment)) = (&self.file, &self.env) else {
             return live::survey(&self.meter, connection).await;
