@@ -31,6 +31,9 @@ enum Part {
     Burn {
         millicores: u32,
         mebibytes: usize,
+        /// Seconds to idle first.
+        #[arg(long, default_value_t = 0)]
+        after: u64,
     },
     /// Close every connection to port 10250 at once.
     HangUp,
@@ -59,8 +62,11 @@ async fn main() -> Result<()> {
             shutdown.stopping.cancelled().await;
             println!("goodbye");
         }
-        Part::Burn { millicores, mebibytes } => {
-            std::thread::spawn(move || burn::burn(millicores, mebibytes));
+        Part::Burn { millicores, mebibytes, after } => {
+            std::thread::spawn(move || {
+                std::thread::sleep(std::time::Duration::from_secs(after));
+                burn::burn(millicores, mebibytes)
+            });
             shutdown.stopping.cancelled().await;
         }
         Part::HangUp => {

@@ -40,6 +40,8 @@ pub struct Item {
 
 /// Starts the resource of what a cluster's nodes offer. Such a row is in no namespace.
 const OFFERED: &str = "nodes:";
+/// One is offered in each minute in which the nodes, the volumes and the load balancers are known.
+pub const STOCK_TAKEN: &str = "stock taken";
 
 impl Item {
     pub fn offered(resource: &str, class: &str) -> Self {

@@ -50,9 +50,12 @@ pub async fn serve(config: Config, namespace: Option<String>, options: Options) 
         Err(cause) => (None, Some(cause)),
     };
     fault.iter().for_each(|cause| tracing::error!(cause, "there will be no costs"));
-    let classes = Classes::of(list.as_ref());
     let listener = TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
     let store = block_in_place(|| config.store.open()).context("cannot open the store")?;
+    let classes = match fault {
+        Some(_) => block_in_place(|| Classes::recorded(&*store)).context("cannot read the store")?,
+        None => Classes::of(list.as_ref()),
+    };
     let collected = config.sources().map(|[_, cluster]| cluster.to_owned()).collect();
     let pricing = Pricing { list, fault, shared: config.shared_namespaces };
     let meter = Arc::new(Meter { store: store.clone(), home: config.cluster.clone(), collected, pricing });

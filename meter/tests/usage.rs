@@ -128,10 +128,21 @@ mod usage {
     }
 
     #[test]
+    fn a_cluster_under_a_new_name_is_not_counted_twice() {
+        let company = Company::new(&["east"]);
+        company.run("old", 0..60, &[("shop", 4)]);
+        company.run("east", 60..120, &[("shop", 4)]);
+        let usage = company.ask(Scope::Everything, AskUsage { step: Some(Step::Hour), ..by(Dimension::Cluster) });
+        assert_eq!((cores(&usage.total), points(&usage.total), usage.total.measured), (4.0, vec![4.0; 2], 1.0));
+        assert_eq!(usage.total.allocatable.unwrap().cores, 60.0);
+    }
+
+    #[test]
     fn a_source_that_has_never_answered_is_one_long_gap() {
         let company = Company::new(&["east", "west"]);
         company.run("east", 0..9, &[("shop", 4)]);
-        let gaps = company.ask(Scope::Everything, AskUsage::default()).gaps;
+        let Usage { gaps, total, .. } = company.ask(Scope::Everything, AskUsage::default());
+        assert_eq!(total.measured, 0.0);
         assert!(
             gaps.iter().any(|gap| gap.cluster == "west" && gap.to.duration_since(gap.from).as_mins() == 9),
             "{gaps:?}"

@@ -20,11 +20,13 @@ impl Cell {
         match self {
             Self::Number(number) => number.map(|number| ((number * 1e6).round() / 1e6).to_string()).unwrap_or_default(),
             Self::Exact(number) => number.to_string(),
-            Self::Text(text) => match line(&text, usize::MAX) {
-                // A spreadsheet would run it as a formula, quoted or not.
-                text if text.trim_start().starts_with(['=', '+', '-', '@']) => format!("'{text}"),
-                text => text,
-            },
+            // A spreadsheet would run it as a formula, quoted or not. Where the separator is a semicolon, each starts a cell.
+            Self::Text(text) => {
+                let guard = |part: &str| {
+                    format!("{}{part}", if part.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" })
+                };
+                line(&text, usize::MAX).split(';').map(guard).collect::<Vec<_>>().join(";")
+            }
         }
     }
 }
@@ -33,17 +35,15 @@ pub(crate) fn csv<'a>(
     header: impl IntoIterator<Item = &'a str>,
     rows: impl IntoIterator<Item = impl IntoIterator<Item = Cell>>,
 ) -> Result<String> {
-    // Where the separator is a semicolon, an unquoted name could start a new cell.
     write(csv::QuoteStyle::NonNumeric, header, rows)
 }
 
-/// For databases, which take `""` for an empty text and only a bare field for a null. No cell has a semicolon.
+/// For databases, which take `""` for an empty text and only a bare field for a null.
 pub(crate) fn csv_with_nulls<'a>(
     header: impl IntoIterator<Item = &'a str>,
     rows: impl IntoIterator<Item = impl IntoIterator<Item = Cell>>,
 ) -> Result<String> {
-    let plain = |cell| if let Cell::Text(text) = cell { Cell::Text(text.replace(';', " ")) } else { cell };
-    write(csv::QuoteStyle::Necessary, header, rows.into_iter().map(|row| row.into_iter().map(plain)))
+    write(csv::QuoteStyle::Necessary, header, rows)
 }
 
 fn write<'a>(

@@ -24,12 +24,12 @@ pub struct Allowance {
     /// The unit's approved RV for this quarter, less what its other namespaces request. Unset, nothing is refused.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rv: Option<f64>,
-    /// The millicores that take the place of Taxi's base.
+    /// The millicores that take the place of Taxi's base. They outlast the budget for as long as the workloads need them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub base_millicores: Option<i64>,
-    /// The highest of those in the last week.
+    /// The most millicores that its workloads have needed in the last week, with their rollouts' surges.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub highest_base: Option<Peak>,
+    pub needed: Option<Peak>,
     /// The most RV that each workload has had in the last week, to which it may always return.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub peaks: BTreeMap<String, Peak>,
@@ -42,7 +42,9 @@ pub struct Allowance {
 pub struct Peak {
     /// How much.
     pub amount: f64,
-    /// When it is forgotten. Unset while the amount still stands.
+    /// How much it is now.
+    pub latest: f64,
+    /// When it is forgotten: a week after it last fell. Unset while the amount still stands.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub until: Option<Time>,
 }

@@ -59,6 +59,20 @@ fn it_sets_the_quota_and_refuses_growth_and_never_a_rollback() {
     eventually_eq("2020m", quota);
     shop.editor.kubectl("scale deployment web --replicas 3").ok();
     shop.owner.ya("budget bind off").says(&["does not bind"]);
-    assert_eq!((quota(), allowance()), ("1".into(), Value::Null));
+    eventually_eq("1", quota);
+    assert_eq!(allowance(), Value::Null);
+
+    // Under a floor, whoever may label the namespace still cannot choose a richer unit.
+    let name = &shop.namespace;
+    let spec = json!({"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": name}}, "budget": {"enabled": true}});
+    shop.create(json!({"apiVersion": "yanetes.io/v1", "kind": "Floor", "metadata": {"name": name}, "spec": spec})).ok();
+    eventually_eq("2020m", quota);
+    shop.kubectl("create role labeller --verb get,patch --resource namespaces").ok();
+    let labeller = shop.user("labeller");
+    shop.grant(&labeller, "create rolebinding labeller --role labeller --user labeller");
+    let relabel =
+        || labeller.kubectl(&format!("label --dry-run=server --overwrite namespace {name} yanetes.io/unit=rich"));
+    eventually_eq(true, || relabel().stderr.contains("to the budget of its unit"));
+    shop.kubectl(&format!("delete floor {name}")).ok();
     shop.kubectl(&format!("delete budgets.yanetes.io {small} {large}")).ok();
 }

@@ -596,12 +596,16 @@ spec:
                 nullable: true
                 properties:
                   baseMillicores:
-                    description: The millicores that take the place of Taxi's base.
+                    description: >-
+                      The millicores that take the place of Taxi's base. They outlast the budget for
+                      as long as the workloads need them.
                     format: int64
                     nullable: true
                     type: integer
-                  highestBase:
-                    description: The highest of those in the last week.
+                  needed:
+                    description: >-
+                      The most millicores that its workloads have needed in the last week, with their
+                      rollouts' surges.
                     nullable: true
                     properties:
                       amount:
@@ -609,8 +613,13 @@ spec:
                         description: How much.
                         format: double
                         type: number
+                      latest:
+                        default: 0.0
+                        description: How much it is now.
+                        format: double
+                        type: number
                       until:
-                        description: When it is forgotten. Unset while the amount still stands.
+                        description: "When it is forgotten: a week after it last fell. Unset while the amount still stands."
                         format: date-time
                         nullable: true
                         type: string
@@ -624,8 +633,13 @@ spec:
                           description: How much.
                           format: double
                           type: number
+                        latest:
+                          default: 0.0
+                          description: How much it is now.
+                          format: double
+                          type: number
                         until:
-                          description: When it is forgotten. Unset while the amount still stands.
+                          description: "When it is forgotten: a week after it last fell. Unset while the amount still stands."
                           format: date-time
                           nullable: true
                           type: string

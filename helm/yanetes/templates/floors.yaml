@@ -34,6 +34,15 @@ spec:
       messageExpression: >-
         'Floor: the floor ' + string(dyn(params).metadata.name) + ' selects ' + object.metadata.name + ' by these labels, so only those
         who may change the floor can take it out. The platform team runs `ya -n ' + object.metadata.name + ' except`.'
+    - expression: >-
+        !dyn(params).spec.?budget.?enabled.orValue(false)
+        || variables.before[?'yanetes.io/unit'] == variables.after[?'yanetes.io/unit']
+        || !{{ include "yanetes.floorSelects" "variables.before" | replace "\n" " " }}
+        || authorizer.group('yanetes.io').resource('floors').name(dyn(params).metadata.name).check('update').allowed()
+      reason: Forbidden
+      messageExpression: >-
+        'Floor: the floor ' + string(dyn(params).metadata.name) + ' binds ' + object.metadata.name + ' to the budget of its unit, so only
+        those who may change the floor can change that. The platform team runs `kubectl label --overwrite namespace`.'
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -2,7 +2,7 @@
 {{- $values := .Values.meter }}
 {{- $config := pick $values "cluster" "environment" "units" "prometheus" "publish" "unitMetrics" }}
 {{- $_ := set $config "store" (merge (dict "folder" "/data") $values.store) }}
-{{- $_ := set $config "sharedNamespaces" (append ($values.sharedNamespaces | default list) .Release.Namespace) }}
+{{- $_ := set $config "sharedNamespaces" (append (ternary $values.sharedNamespaces (list "kube-system") (hasKey $values "sharedNamespaces")) .Release.Namespace) }}
 {{- if $values.prices }}
 {{- $_ := set $config "pricesFile" "prices.csv" }}
 {{- end }}

@@ -20,8 +20,8 @@ const textOf = (content) =>
     .replace(/[\s\p{Cc}]+/gu, ' ')
     .trim();
 
-/** A spreadsheet would run a text that starts like a formula, quoted or not. */
-const quoted = (text) => `"${text.replace(/^[=+\-@]/, "'$&").replaceAll('"', '""')}"`;
+/** A spreadsheet would run a text that starts like a formula, quoted or not. In some, a semicolon starts a cell. */
+const quoted = (text) => `"${text.replace(/(?<=^|;)(?=\s*[=+\-@])/g, "'").replaceAll('"', '""')}"`;
 
 function sheet(columns, rows) {
   const field = ({ value, cell }, row) => {

@@ -5,7 +5,7 @@ import { sparkline, timeline } from './chart.js';
 import { card, choices, gauge, html, note, state } from './dom.js';
 import { DAY, HOUR, STEPS, bytes, capital, count, figure, moment, percent, short } from './format.js';
 import { context, history, measure, palette } from './history.js';
-import { bill, unpriced } from './money.js';
+import { bill, rule, unpriced } from './money.js';
 import { PATH, filter, here, level, link, linkTo, period, periods, trail } from './place.js';
 import { partial } from './reports.js';
 import { amount, table } from './table.js';
@@ -164,16 +164,17 @@ export async function usage(ask) {
   const listed = order || (here().all && report.omitted) ? await ask('usage', { ...question, limit, order }) : report;
   const time = timeline(report, STEPS[step]);
   const gaps = report.gaps.length && [
-    ` The least measured cluster has ${percent(report.total.measured)} of that time: see `,
+    ` The least measured cluster has ${percent(Math.floor(report.total.measured * 100) / 100)} of that time: see `,
     html('a', { href: link({ view: 'sources' }) }, count(report.gaps.length, 'gap')),
     '.',
   ];
-  const sums = report.currency && ' Costs are sums.';
+  const sums = report.currency && ' Costs are sums, which are estimated over gaps.';
   return [
     heading,
     notices,
     unpriced(report),
     tiles(report),
+    rule(report),
     history(report, time, step, marks),
     lines(report, listed, time),
     bill(report),

@@ -88,13 +88,16 @@ impl Index {
         let unit_of =
             |name: &str| state.namespaces.get(name)?.object.as_ref()?.other_labels.get(crds::names::label::UNIT);
         let own = state.neighbours.get(name).unwrap_or(&state.no_neighbours).known.clone();
-        let Some(unit) = unit_of(name) else { return Ground { own, ..Ground::default() } };
+        let floors =
+            state.namespaces.get(name).and_then(|one| Some(one.policy.as_ref()?.floors.clone())).unwrap_or_default();
+        let Some(unit) = unit_of(name) else { return Ground { own, floors, ..Ground::default() } };
         let budgets = state.budgets.values().filter(|budget| budget.unit == *unit && budget.quarter == quarter);
         let others = state.neighbours.iter().filter(|(other, _)| *other != name && unit_of(other) == Some(unit));
         Ground {
             unit: Some(unit.clone()),
             approved: budgets.map(|budget| budget.rv).reduce(|sum, rv| sum + rv),
             own,
+            floors,
             elsewhere: others.flat_map(|(_, stored)| stored.known.footprints()).map(|(_, one)| one.rv()).sum(),
         }
     }

@@ -277,12 +277,8 @@ impl StoredPolicy {
         self.policy.as_ref().as_ref().ok()
     }
 
-    /// The base that a budget sets. Under a floor's Taxi it does so only if a floor has the budget on too.
-    pub(crate) fn funded(&self) -> Option<Millicores> {
-        let has = |service| self.floors.iter().any(|floor| floor.spec.services().contains(&service));
-        let may_set = has(Service::Budget) || !has(Service::Taxi);
-        self.valid().filter(|policy| may_set && policy.is_on(Service::Budget) && !policy.audits(Service::Budget))?;
-        self.status.budget.as_ref()?.base_millicores?.try_into().ok().map(Millicores)
+    pub(crate) fn funded(&self) -> Option<taxi::Funding> {
+        taxi::Funding::of(self.status.budget.as_ref()?)
     }
 }
 

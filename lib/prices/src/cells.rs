@@ -73,13 +73,13 @@ pub(crate) fn decimal_mark(text: &str) -> Option<char> {
     }
 }
 
-/// `usual` is the decimal mark of the list's other prices.
-pub(crate) fn price(text: &str, usual: char) -> Result<f64, &'static str> {
+/// `usual` is the decimal mark of the list's other prices, if that is known.
+pub(crate) fn price(text: &str, usual: Option<char>) -> Result<f64, &'static str> {
     const NO_NUMBER: &str = "is not a number from 0 up, such as 0.032";
     let (number, shown) = (digits(text), decimal_mark(text));
-    let mark = shown.unwrap_or(usual);
+    let mark = shown.or(usual).unwrap_or('.');
     let other = if mark == '.' { ',' } else { '.' };
-    if shown.is_none() && number.contains(other) {
+    if shown.is_none() && (number.contains(other) || (usual.is_none() && number.contains(mark))) {
         return Err("can be read in two ways; write it with no separator of thousands, and another digit of decimals");
     }
     let whole = number.split(mark).next().unwrap_or_default();

@@ -52,7 +52,7 @@ pub fn is_on_nodes(resource: &str) -> bool {
 impl Price {
     /// kube-state-metrics writes `nvidia.com/gpu` as `nvidia_com_gpu`.
     fn is_of(&self, resource: &str, time: Timestamp) -> bool {
-        let plain = |byte: u8| if byte.is_ascii_alphanumeric() { byte } else { b'_' };
+        let plain = |byte: u8| if byte.is_ascii_alphanumeric() { byte.to_ascii_lowercase() } else { b'_' };
         self.from <= Some(time) && self.resource.bytes().map(plain).eq(resource.bytes().map(plain))
     }
 }

@@ -44,7 +44,7 @@ fn rows(text: &str, separator: u8) -> Vec<Row> {
         let start = text.len() - text[before..].trim_start_matches('\n').len();
         line += text[std::mem::replace(&mut counted, start)..start].matches('\n').count();
         let cells: Vec<String> = record.iter().map(|cell| cell.trim().into()).collect();
-        if cells.iter().any(|cell| !cell.is_empty()) && !cells[0].starts_with('#') {
+        if cells.iter().any(|cell| !cell.is_empty()) && !cells[0].starts_with("# ") {
             rows.push(Row { line, cells });
         }
     }
@@ -74,10 +74,17 @@ impl Header {
     }
 
     /// With its currency.
-    fn price(&self, row: &Row, mark: char) -> Result<(Price, String), String> {
+    fn price(&self, row: &Row, mark: Option<char>) -> Result<(Price, String), String> {
         let is_stray = |(place, cell): &(usize, &String)| !cell.is_empty() && !self.0.contains(&Some(*place));
         if let Some((_, stray)) = row.cells.iter().enumerate().find(is_stray) {
             return Err(format!("{} is in no column; a cell with a comma in it needs quotes", quoted(stray)));
+        }
+        if row.cells.iter().any(|cell| {
+            cell.lines().skip(1).any(|line| {
+                line.contains(|c: char| c.is_ascii_digit()) && line.matches([',', ';', '\t']).count() >= REQUIRED - 1
+            })
+        }) {
+            return Err("a quote is not closed, so later lines have become a part of this one".into());
         }
         let texts @ [resource, price, per, currency, from, labels, class, _] = self.cells(row);
         let fault = |at: usize| move |cause: &str| format!("the {} {} {cause}", COLUMNS[at], quoted(texts[at]));
@@ -107,17 +114,19 @@ impl PriceList {
         // Only a title or a note can be outside ASCII without being refused.
         let text = encoding_rs::UTF_8.decode(bytes).0.replace("\r\n", "\n").replace('\r', "\n");
         let is_header = |row: &Row| row.cells.iter().filter(|title| column(title).is_some()).count() > 1;
-        let mut tables = b",;\t|".iter().map(|separator| rows(&text, *separator));
-        let table = tables.find_map(|rows| Some((rows.iter().position(is_header)?, rows)));
+        let mut tables = b",;\t|".iter().map(|separator| (*separator, rows(&text, *separator)));
+        let table = tables.find_map(|(separator, rows)| Some((separator, rows.iter().position(is_header)?, rows)));
         let no_header = || format!("no line has the columns {}; save it as CSV", COLUMNS[..REQUIRED].join(", "));
-        let (first, rows) = table.ok_or_else(|| Error::File(no_header()))?;
+        let (separator, first, rows) = table.ok_or_else(|| Error::File(no_header()))?;
         let header = Header::read(&rows[first]).map_err(|cause| Error::Line(rows[first].line, cause))?;
         let rows = &rows[first + 1..];
         if !(1..=MAX_PRICES).contains(&rows.len()) {
             return Err(Error::File(format!("it has {} prices, and must have from 1 to {MAX_PRICES}", rows.len())));
         }
 
-        let mark = rows.iter().find_map(|row| cells::decimal_mark(header.cells(row)[1])).unwrap_or('.');
+        let mark = rows.iter().find_map(|row| cells::decimal_mark(header.cells(row)[1]));
+        // A spreadsheet takes another separator where the comma is its decimal mark.
+        let mark = mark.or((separator == b',').then_some('.'));
         let (mut list, mut seen) = (Self { currency: String::new(), prices: Vec::new() }, BTreeMap::new());
         for row in rows {
             let refuse = |cause: String| Error::Line(row.line, cause);

@@ -25,7 +25,7 @@ fn the_most_particular_price_holds_and_of_those_the_newest() {
         ("memory", "", "2027-02-01", None),
         ("storage", "storage class=fast", "2027-02-01", Some(1.0)),
         ("storage", "storage class=faster", "2027-02-01", None),
-        ("nvidia_com_gpu", "", "2027-02-01", Some(2.0)),
+        ("nvidia_com_GPU", "", "2027-02-01", Some(2.0)),
     ] {
         let time = format!("{day}T00:00:00Z").parse().unwrap();
         assert_eq!(list.hourly(resource, class, time), price, "{resource} {class} {day}");
@@ -77,6 +77,8 @@ fn a_bad_list_is_refused_with_its_line_and_cause() {
         ("cpu,1,hour,USD,,,,x", "is in no column"),
         ("cpu,1,hour,USD\nmemory,1,hour,EUR", "line 3: the currency is EUR"),
         ("cpu,1,hour,USD\nCPU,2,day,USD", "line 3: line 2 already"),
+        ("#REF!,1,hour,USD", "line 2: the resource \"#REF!\""),
+        ("cpu,1,hour,USD,,,\"fast\nmemory,1,hour,USD", "line 2: a quote is not closed"),
         ("", "it has 0 prices"),
         (&" ".repeat(MAX_BYTES), "over 256 KiB"),
     ] {
@@ -85,6 +87,7 @@ fn a_bad_list_is_refused_with_its_line_and_cause() {
     for (text, cause) in [
         ("resource,price,currency", "line 1: the column \"per\" is missing"),
         ("resource,price,per,currency,lable", "the column \"lable\" is none of"),
+        ("resource;price;per;currency\ncpu;1.500;month;EUR", "can be read in two ways"),
         ("PK\u{3}\u{4}", "save it as CSV"),
     ] {
         assert!(PriceList::read(text.as_bytes()).unwrap_err().to_string().contains(cause), "{text}");

@@ -198,6 +198,10 @@ impl ContainerStatus {
         Some((end.finished_at.filter(|_| !end.reason.ends_with("Unknown"))?, end.reason == "OOMKilled"))
     }
 
+    pub fn running_since(&self) -> Option<Timestamp> {
+        self.state.running.as_ref()?.started_at
+    }
+
     /// The earliest start that the status still tells of. A start that failed is given as the epoch.
     pub fn first_start(&self) -> Option<Timestamp> {
         let starts = [&self.last_state.terminated, &self.state.terminated, &self.state.running];

@@ -98,7 +98,7 @@ impl Steps {
             Resource::Memory => whole_mib(amount as f64 * ratio),
         };
         let needed = match resource {
-            Resource::Cpu => times(figures.peak_cpu, BURST_RATIO),
+            Resource::Cpu => 0,
             Resource::Memory => times(figures.peak_memory, settings.peak_ratio)
                 .max(times(figures.killed_at.unwrap_or(0), settings.kill_ratio)),
         };
@@ -116,7 +116,9 @@ impl Steps {
         let mut usage = figures
             .typical
             .map_or(preset, |typical| Pair::from_fn(|side| times(typical[resource], settings.ratios[resource][side])));
-        usage.limit = usage.limit.max(needed).max(proven);
+        // Unlike `needed`, this never takes the request up with it under a LimitRange's ratio.
+        let burst = if resource == Resource::Cpu { times(figures.peak_cpu, BURST_RATIO) } else { 0 };
+        usage.limit = usage.limit.max(needed).max(proven).max(burst);
         let usage = usage.under(Pair { request: kept.request.or(stays.then_some(preset.request)), limit: None });
         let range = Pair::from_fn(|side| {
             let (range, unit) = (settings.ranges[resource][side], resource.unit());

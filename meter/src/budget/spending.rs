@@ -13,13 +13,14 @@ use crate::time::Period;
 
 #[derive(Default)]
 pub(super) struct Spending {
-    /// In RV: the mean of its clusters' measured minutes, and what their lives come to over the whole quarter.
+    /// In RV: the mean so far, and what that comes to over the whole quarter.
     pub(super) mean: Option<f64>,
     pub(super) spent: Option<f64>,
     pub(super) measured: f64,
     pub(super) cost: Option<f64>,
-    /// The part of the cost that is for CPU and memory.
+    /// What CPU and memory cost in the measured minutes, and their RV over the whole quarter.
     rv_cost: Option<f64>,
+    rv: f64,
 }
 
 fn add(sum: &mut Option<f64>, more: f64) {
@@ -27,7 +28,7 @@ fn add(sum: &mut Option<f64>, more: f64) {
 }
 
 impl Spending {
-    /// By unit. Nothing is taken to be spent before a cluster's first minute.
+    /// By unit.
     pub(super) fn read(view: View, quarter: Quarter) -> Result<BTreeMap<String, Self>> {
         let whole = minutes_of(quarter);
         let so_far = whole.within(Period { to: view.now, ..whole });
@@ -43,24 +44,22 @@ impl Spending {
             let [unit, cluster] =
                 [&groups[0].place.unit, &groups[0].place.cluster].map(|name| name.as_deref().unwrap_or_default());
             let own = units.entry(unit.to_owned()).or_insert(Self { measured: 1.0, ..Self::default() });
-            // A source that is away now has a gap like any other.
-            let away =
-                Period { from: calendar.period.to, ..so_far }.minutes() * i64::from(view.collected.contains(cluster));
-            let life = (calendar.life(cluster, so_far).minutes() + away) as f64;
-            let (mut totals, fill) = (Totals::default(), life / calendar.measured(cluster, so_far).max(1) as f64);
+            let (mut totals, fill) = (Totals::default(), calendar.fill(cluster, so_far));
             for group in groups {
                 let costs = till.parts(group).filter_map(|part| part.cost()).reduce(|a, b| a + b);
                 costs.into_iter().for_each(|cost| add(&mut own.cost, cost * fill));
                 if group.item.resource.is_empty() {
-                    costs.into_iter().for_each(|cost| add(&mut own.rv_cost, cost * fill));
+                    costs.into_iter().for_each(|cost| add(&mut own.rv_cost, cost));
                     totals += group.totals;
                 }
             }
-            own.measured = own.measured.min(calendar.measured(cluster, so_far) as f64 / so_far.minutes() as f64);
+            let covered = calendar.period.minutes() as f64 / so_far.minutes() as f64;
+            own.measured = own.measured.min(calendar.share(cluster) * covered);
+            own.rv += totals.charged().volume().rv / 60.0 / whole.minutes() as f64;
             if let Some(requested) = calendar.means(cluster, so_far, &totals).requested {
                 let rv = requested.volume().rv;
                 add(&mut own.mean, rv);
-                add(&mut own.spent, rv * life / whole.minutes() as f64);
+                add(&mut own.spent, rv * so_far.minutes() as f64 / whole.minutes() as f64);
             }
         })?;
         Ok(units)
@@ -68,6 +67,6 @@ impl Spending {
 
     /// What so much RV costs for the quarter, at the unit's prices so far.
     pub(super) fn cost_of(&self, rv: f64) -> Option<f64> {
-        Some(rv * self.rv_cost? / self.spent.filter(|spent| *spent > 0.0)?)
+        self.rv_cost.filter(|_| self.rv > 0.0).map(|cost| rv * cost / self.rv)
     }
 }

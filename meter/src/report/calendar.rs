@@ -1,7 +1,10 @@
 //! Turns sums into means, so that a gap never counts as a zero.
 //!
-//! A cluster's mean is over the minutes that were measured. A sum, such as a cost, is filled up over the gaps within the
-//! cluster's life: from its first minute until now, or until its last if it has no source any more.
+//! A cluster's mean over the minutes that were measured stands for the rest of the period, even before its first minute
+//! and after its last. Only a cluster that it never ran beside, as under its earlier name, takes that time from it.
+//!
+//! A cost is filled up only over the gaps within the cluster's life: from its first minute until now, or until its last
+//! if it has no source any more.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -18,6 +21,8 @@ pub struct Calendar {
     /// The period that was asked for, without the time before any cluster was measured and after all were.
     pub period: Period,
     clusters: BTreeMap<String, Coverage>,
+    /// For each cluster: the time for which its means stand.
+    extents: BTreeMap<String, Period>,
     /// For each cluster: the part of what was asked for that should have been measured by now.
     due: Vec<(String, Period)>,
 }
@@ -36,22 +41,26 @@ impl Calendar {
     pub fn new(asked: Period, mut clusters: Vec<Coverage>, collected: &BTreeSet<String>, now: Minute) -> Self {
         let from = clusters.iter().map(|one| one.life.from).min().unwrap_or(asked.from);
         let to = clusters.iter().map(|one| one.life.to).max().unwrap_or(asked.from);
-        let seen = clusters.iter().filter(|one| !one.life.within(asked).is_empty()).map(|one| &one.cluster);
-        let due = |cluster: &String| {
-            let last = clusters.iter().find(|one| one.cluster == *cluster).map(|one| one.life.to);
-            let to = match last.filter(|_| collected.contains(cluster)) {
-                Some(last) if last < now - USUAL_DELAY_MINUTES => now,
-                Some(last) => last,
-                None => to,
-            };
-            (cluster.clone(), Period { from, to }.within(asked))
-        };
-        let due = seen.chain(collected).collect::<BTreeSet<_>>().into_iter().map(due).collect();
+        let lasts: BTreeMap<String, Minute> = clusters.iter().map(|one| (one.cluster.clone(), one.life.to)).collect();
         for one in clusters.iter_mut().filter(|one| collected.contains(&one.cluster)) {
             one.life.to = to;
         }
+        let extent = |Coverage { cluster, life, .. }: &Coverage| {
+            let before = clusters.iter().map(|other| other.life.to).filter(|end| *end <= life.from).max();
+            let after = clusters.iter().map(|other| other.life.from).filter(|start| *start >= life.to).min();
+            (cluster.clone(), Period { from: before.unwrap_or(from), to: after.unwrap_or(to) })
+        };
+        let extents: BTreeMap<_, _> = clusters.iter().map(extent).collect();
+        let due = |cluster: &String| {
+            let extent = extents.get(cluster).copied().unwrap_or(Period { from, to });
+            let last = lasts.get(cluster).filter(|_| collected.contains(cluster));
+            let to = last.map_or(extent.to, |last| if *last < now - USUAL_DELAY_MINUTES { now } else { *last });
+            (cluster.clone(), Period { to, ..extent }.within(asked))
+        };
+        let seen = clusters.iter().filter(|one| !one.life.within(asked).is_empty()).map(|one| &one.cluster);
+        let due = seen.chain(collected).collect::<BTreeSet<_>>().into_iter().map(due).collect();
         let clusters = clusters.into_iter().map(|one| (one.cluster.clone(), one)).collect();
-        Self { period: asked.within(Period { from, to }), clusters, due }
+        Self { period: asked.within(Period { from, to }), clusters, extents, due }
     }
 
     pub fn clusters(&self) -> impl Iterator<Item = &Coverage> {
@@ -70,9 +79,23 @@ impl Calendar {
         self.life(cluster, window).minutes() as f64 / window.within(self.period).minutes().max(1) as f64
     }
 
-    /// The part of the period, from 0 to 1, in which the cluster was measured.
+    /// The part of the window, from 0 to 1, for which the cluster's means stand.
+    pub fn weight(&self, cluster: &str, window: Period) -> f64 {
+        let window = window.within(self.period);
+        let own = self.extents.get(cluster).map_or(window, |extent| extent.within(window));
+        own.minutes() as f64 / window.minutes().max(1) as f64
+    }
+
+    /// The part of that time, in the whole period, in which it was measured.
     pub fn share(&self, cluster: &str) -> f64 {
-        self.measured(cluster, self.period) as f64 / self.period.minutes().max(1) as f64
+        let minutes = self.period.minutes() as f64 * self.weight(cluster, self.period);
+        (self.measured(cluster, self.period) as f64 / minutes.round().max(1.0)).min(1.0)
+    }
+
+    /// The least of those, among the clusters that should have been measured.
+    pub fn least_share(&self) -> f64 {
+        let due = self.due.iter().filter(|(_, period)| !period.is_empty());
+        due.map(|(cluster, _)| self.share(cluster)).reduce(f64::min).unwrap_or(0.0)
     }
 
     /// The part of the window in which the cluster existed.
@@ -88,7 +111,7 @@ impl Calendar {
 
     /// The means of one cluster's sums over a window, which is the whole period or one step of it.
     pub fn means(&self, cluster: &str, window: Period, totals: &Totals) -> Means {
-        let per_second = 1.0 / (60 * self.measured(cluster, window).max(1)) as f64;
+        let per_second = self.weight(cluster, window) / (60 * self.measured(cluster, window).max(1)) as f64;
         // Containers that ran unmeasured, as on a node whose kubelet was away, count like their siblings.
         let mean = |sum: Amount, known: f64| (known > 0.0).then(|| sum.times(per_second * totals.seconds / known));
         Means {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use prices::{CPU, LOAD_BALANCER, MEMORY, STORAGE, STORAGE_CLASS};
 
-use crate::row::{Amount, GIB, Item, Row, Series, UNASSIGNED};
+use crate::row::{Amount, GIB, Item, Row, STOCK_TAKEN, Series, UNASSIGNED};
 use crate::time::Minute;
 
 /// A volume or a load balancer. Its kind and name stand as its workload, so that it has a line of its own.
@@ -59,15 +59,19 @@ impl Stock {
         }
     }
 
-    pub(super) fn rows(self, minute: Minute) -> impl Iterator<Item = Row> {
+    pub(super) fn rows(mut self, minute: Minute) -> impl Iterator<Item = Row> {
+        if self.0.iter().any(|(series, quantity)| series.item.offer().is_some() && *quantity > 0.0) {
+            self.0.insert(Series { item: Item::offered(STOCK_TAKEN, ""), ..Series::default() }, 1.0);
+        }
         let sound = self.0.into_iter().filter(|(_, quantity)| *quantity > 0.0 && crate::row::is_figure(*quantity));
         sound.map(move |(series, quantity)| Row::holding(minute, series, 60, quantity))
     }
 }
 
-/// The row of an extended resource, beside its container's.
-pub(super) fn beside(container: &Row, resource: &str, quantity: f64) -> Row {
+/// The row of an extended resource, beside its container's. A kubelet runs a pod that asks for what its node does not
+/// offer, so no more is believed than is offered.
+pub(super) fn beside(container: &Row, resource: &str, quantity: f64, offered: f64) -> Row {
     let mut series = Series::clone(&container.series);
     series.item.resource = resource.into();
-    Row::holding(container.minute, series, container.seconds, quantity)
+    Row::holding(container.minute, series, container.seconds, quantity.min(offered))
 }

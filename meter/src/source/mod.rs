@@ -9,9 +9,12 @@ pub mod prometheus;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use api::meter::{Place, Step};
 use prices::PriceList;
 
 use crate::row::UNASSIGNED;
+use crate::store::{self, Query, Selection, Store};
+use crate::time::{DAY, Minute, Period};
 
 /// The configuration's map from a namespace's name, or a prefix that ends in `*`, to its unit.
 #[derive(Clone, Debug, Default, serde::Deserialize)]
@@ -34,6 +37,19 @@ pub struct Classes(pub BTreeSet<String>);
 impl Classes {
     pub fn of(list: Option<&PriceList>) -> Self {
         Self(list.map(PriceList::node_labels).unwrap_or_default())
+    }
+
+    /// Those of the last days, for when the price list cannot be read.
+    pub fn recorded(store: &dyn Store) -> store::Result<Self> {
+        let period = Period::ending(Minute::now().ceil(Step::Day), 3 * DAY);
+        let filter = Place { namespace: Some(String::new()), ..Place::default() };
+        let query = Query::new(Selection { period, filter, namespaces: None }, Vec::new(), None);
+        let mut keys = BTreeSet::new();
+        store.totals(&Query { is_itemised: true, ..query }, &mut |group| {
+            let pairs = group.item.class.split(',').filter(|_| group.item.offer().is_some());
+            keys.extend(pairs.filter_map(|pair| Some(pair.split_once('=')?.0.to_owned())));
+        })?;
+        Ok(Self(keys))
     }
 
     fn class<'a>(&'a self, label: impl Fn(&str) -> Option<&'a String>) -> String {

@@ -50,9 +50,8 @@ fn requests_add_up_and_stand_beside_the_quarters_mean() {
 
     let (past, coming) = (of(Some("2026q1")).units.remove(0), of(Some("2026Q3")).units.remove(0));
     assert_near(past.used.unwrap(), 100.0, 0.001);
-    // The meter has only March of that quarter, and nothing is taken to be spent before.
-    assert_near(past.spent.unwrap(), 100.0 * 31.0 / 90.0, 0.001);
-    assert_near(past.measured.unwrap(), 31.0 / 90.0, 0.001);
+    // The meter has only March of that quarter, and one minute in 120 of that.
+    assert_near(past.measured.unwrap(), 31.0 / 90.0 / 120.0, 0.001);
     assert_eq!((past.forecast, coming.used), (past.spent, None));
     assert_near(coming.forecast.unwrap(), 200.0, 0.001);
 }

@@ -63,6 +63,7 @@ fn company() -> History {
             ("cpu", "pool=spot", 10.0),
             ("memory", "pool=", 60.0),
             ("nvidia.com/gpu", "pool=", 2.0),
+            (meter::row::STOCK_TAKEN, "", 1.0),
         ];
         let others = [
             held("shop", "storage", "storage class=ssd", 100.0),
@@ -226,4 +227,18 @@ fn a_budget_has_its_cost_so_far_and_what_the_approved_amount_comes_to() {
     let line = budgets.unwrap().units.remove(0);
     assert_near(line.cost.unwrap(), 90.0, EXACT);
     assert_near(line.approved_cost.unwrap(), 10.0 * 91.0 * 24.0, EXACT);
+}
+
+#[test]
+fn a_volume_is_no_smaller_for_the_time_before_volumes_were_recorded_and_is_no_pod() {
+    let history = History::since("2026-01-01").priced("cpu,1 memory,0 storage,1");
+    history.measure(HOME, days(0..40), |_| vec![pod("shop", "", [8.0, 0.0], 0.5)]);
+    history.measure(HOME, days(40..80), |_| {
+        vec![held("shop", "storage", "", 100.0), nodes(meter::row::STOCK_TAKEN, "", 1.0)]
+    });
+    let view = history.view(&Scope::Everything, 80 * DAY);
+    let usage = usage::answer(view, &AskUsage { from: Some(history.time(0)), ..AskUsage::default() }).unwrap();
+    assert_near(usage.total.held["storage"], 100.0, EXACT);
+    assert!(usage.unpriced.iter().any(|note| note.contains("not known for 50% of the measured time in east")));
+    assert_eq!(forecast::answer(view, &AskForecast::default()).unwrap().units[0].requested.unwrap().rv, 0.0);
 }

@@ -178,6 +178,7 @@ fn the_other_reports(browser: &Browser) {
     browser.shows("tr", "Requests far above usemuseum / west / exhibits / narod");
     browser.follow("market / west / shop / basket");
     browser.picture("anomaly");
+    assert_eq!(browser.complaints().len(), 1, "the meter refuses the finer step");
     browser.shows("h2", "Used GiB of memory by ");
     browser.shows(".evidence", "Memory growth");
     assert_eq!(browser.texts("path.onset").len(), 1);

@@ -81,7 +81,7 @@ fn a_name_stays_text() {
     };
     let (table, sheet) = (usage("table"), usage("csv"));
     has(&table, "\nexhibits =1+1<img src=x onerror=alert(1)>\"'&unit=go#%;-- [2J TOTAL 1.00 2.00");
-    has(&sheet, "\n\"exhibits\",\"'=1+1<img src=x onerror=alert(1)>\"\"'&unit=go#%;-- [2J TOTAL\",");
+    has(&sheet, "\n\"exhibits\",\"'=1+1<img src=x onerror=alert(1)>\"\"'&unit=go#%;'-- [2J TOTAL\",");
     assert_eq!(serde_json::from_str::<Value>(&usage("json")).unwrap()["lines"][0]["place"]["workload"], HOSTILE);
 }
 
@@ -187,6 +187,8 @@ fn with_prices_there_are_costs_savings_and_a_bill() {
     let rows: Vec<std::collections::HashMap<String, String>> = bill.deserialize().map(Result::unwrap).collect();
     let time = |column: &str| rows[0][column].parse::<jiff::Timestamp>().unwrap();
     let hours = time("BillingPeriodEnd").duration_since(time("BillingPeriodStart")).as_hours() as f64;
+    let [from, to] = ["BillingPeriodStart", "BillingPeriodEnd"].map(|end| meter::time::Minute::containing(time(end)));
+    let hours = hours - COMPANY.blackout.within(meter::time::Period { from, to }).minutes() as f64 / 60.0;
     let billed: f64 = rows.iter().map(|row| row["BilledCost"].parse::<f64>().unwrap()).sum();
     assert!((billed / (102.4 * hours) - 1.0).abs() < 1e-9, "{billed}");
     assert!(rows.iter().any(|row| row["ResourceName"].starts_with("'=1+1")));

@@ -4,7 +4,7 @@ use meter::row::Row;
 use meter::source::Classes;
 
 use crate::history::{ALWAYS, GIB, History, Life};
-use crate::reading::{assert_near, on_both, read, source};
+use crate::reading::{assert_near, on_both, read, source, source_with};
 
 #[test]
 fn gpus_volumes_load_balancers_and_the_nodes_labels_are_read() {
@@ -18,8 +18,8 @@ fn gpus_volumes_load_balancers_and_the_nodes_labels_are_read() {
         ("kube_node_status_allocatable node=n1 resource=pods unit=integer", 110.0),
         ("kube_node_status_allocatable node=n1 resource=nvidia_com_gpu unit=integer", 4.0),
         ("kube_namespace_labels namespace=vault label_yanetes_io_unit=bank", 1.0),
-        ("kube_service_spec_type namespace=shop service=door type=LoadBalancer", 1.0),
-        ("kube_service_spec_type namespace=shop service=web type=ClusterIP", 1.0),
+        ("kube_service_status_load_balancer_ingress namespace=shop service=door ip=192.0.2.1", 1.0),
+        ("kube_service_status_load_balancer_ingress namespace=shop service=door ip=192.0.2.2", 1.0),
     ] {
         history.add(series, ALWAYS, |_| value);
     }
@@ -52,6 +52,7 @@ fn gpus_volumes_load_balancers_and_the_nodes_labels_are_read() {
             "  nodes:cpu type=SPOT 8.000",
             "  nodes:memory type=SPOT 16.000",
             "  nodes:nvidia_com_gpu type=SPOT 4.000",
+            "  nodes:stock taken  1.000",
             "bank claim/data storage storage class=ssd 10.000",
             "mapped service/door loadbalancer  1.000",
             "mapped web nvidia_com_gpu type=SPOT 2.000",
@@ -76,12 +77,15 @@ fn init_containers_that_no_scrape_saw_and_a_pods_own_requests_are_charged() {
         history.add(&format!("kube_pod_init_container_resource_requests {labels} resource=cpu"), 302..=3600, |_| cores);
     }
     history.pod(&whole);
+    history.scraper = ("job=scheduler", 0);
+    history.add("up namespace=kube-system", ALWAYS, |_| 1.0);
     // The scheduler sets aside the most that a pod needs at once.
     for (pod, cores) in [(&web, 4.0), (&whole, 3.0)] {
         history.add(&format!("kube_pod_resource_request {} resource=cpu", pod.pod_labels()), ALWAYS, |_| cores);
     }
     on_both(&history, |server| {
-        let read = read(&source(server), history.minutes(5, 7)).unwrap();
+        let source = source_with(server, serde_json::json!({"kubeStateLabels": {"job": "a"}})).unwrap();
+        let read = read(&source, history.minutes(5, 7)).unwrap();
         assert_near([read.charged("web")[2], read.charged("whole")[2]], [5.0 * 2.0 + 5.0 * 4.0 + 108.0, 360.0]);
     });
 }

@@ -2,7 +2,7 @@
 
 use meter::store::clickhouse::{self, ClickHouse};
 use meter::store::{Config, Retention};
-use meter::time::Period;
+use meter::time::{DAY, Period};
 
 use crate::history::{START, series, steady};
 use crate::model::Model;
@@ -48,4 +48,24 @@ fn names_that_stand_within_statements_are_checked_before_any_call() {
         let error = ClickHouse::open(&config, Retention::default()).err().unwrap().to_string();
         assert!(error.starts_with(key) && error.contains("only letters"), "{error}");
     }
+}
+
+/// `released` does this for the embedded store, with a file of 0f3ba03.
+#[test]
+fn a_clickhouse_database_of_schema_1_opens_whole_and_takes_more() {
+    let subject = Subject::clickhouse();
+    let batch = |day: i64| {
+        steady("east", Period::starting(START + day * DAY - 5, 9), &[series("retail", "shop", "web", "web-1", "app")])
+    };
+    subject.open().write(&batch(0)).unwrap();
+    for table in ["minutes", "service_minutes", "service_hours", "service_days", "pod_days"] {
+        let columns = ["resource", "class", "excess_core_seconds", "excess_byte_seconds"]
+            .map(|name| format!("DROP COLUMN {name}"));
+        subject.execute(&format!("ALTER TABLE {table} {}", columns.join(", ")));
+    }
+    subject.execute("ALTER TABLE schema_versions DELETE WHERE version = 2 SETTINGS mutations_sync = 1");
+    let store = subject.open();
+    Model::of(&[batch(0)]).check_rollups(&*store);
+    store.write(&batch(1)).unwrap();
+    Model::of(&[batch(0), batch(1)]).check_rollups(&*store);
 }

@@ -13,7 +13,7 @@ fn running_pods_follow_their_use_within_disruption_budgets_and_a_limit_that_kill
     let shop = Namespace::patient("resize");
     shop.owner.ya("sizing on").ok();
     // The preset's limit is 256Mi.
-    let workloads = [("web", 2, "idle"), ("db", 1, "idle"), ("hog", 1, "burn 10 300")];
+    let workloads = [("web", 2, "idle"), ("db", 1, "idle"), ("hog", 1, "burn 10 300 --after 30")];
     workloads
         .iter()
         .for_each(|(name, replicas, arguments)| drop(shop.editor.create(go(name, *replicas, arguments)).ok()));
@@ -27,7 +27,11 @@ fn running_pods_follow_their_use_within_disruption_budgets_and_a_limit_that_kill
         eventually("it is killed again", || is_killed().then_some(()).ok_or_else(String::new));
         return assert_eq!(sizes(&of("hog")[0]), "100m 1 64Mi 256Mi");
     }
-    assert_eq!(sizes(&rolled_out(&shop, "hog", 1)[0]).rsplit(' ').next(), Some("512Mi"));
+    let hog = || of("hog")[0]["status"]["containerStatuses"][0].take();
+    within(FIRST_FIGURES, "the limit is raised", || {
+        Some(hog()).filter(|hog| hog["resources"]["limits"]["memory"] == "512Mi").ok_or_else(String::new)
+    });
+    let restarts = hog()["restartCount"].take();
 
     within(FIRST_FIGURES * 2, "the use is measured", || {
         let report = shop.viewer.ya("size -o json").json();
@@ -60,7 +64,7 @@ fn running_pods_follow_their_use_within_disruption_budgets_and_a_limit_that_kill
         let container = |pod: &serde_json::Value| pod["status"]["containerStatuses"][0]["containerID"].clone();
         assert_eq!((sizes(&after), container(&after)), ("10m 1 32Mi 256Mi".into(), container(before)));
     }
-    assert_eq!(sizes(&of("db")[0]), "100m 1 64Mi 256Mi");
+    assert_eq!((sizes(&of("db")[0]), hog()["restartCount"].take()), ("100m 1 64Mi 256Mi".into(), restarts));
     shop.kubectl("get events --field-selector reason=Resized")
         .says(&["requests.cpu of main from 100m to 10m", "since it was killed"]);
 }

@@ -39,11 +39,13 @@ fn keys(state: &State, names: impl Fn(&Neighbours) -> Vec<String>) -> HashSet<Ke
     all.flat_map(|(namespace, stored)| names(&stored.known).into_iter().map(|name| (namespace.clone(), name))).collect()
 }
 
-/// Whether a sized pod has just lost a container for want of memory.
+/// Whether a sized pod has a container that runs again after a kill for memory.
 pub(super) fn is_short_of_memory(pod: &Pod) -> bool {
     let mut statuses = pod.status.container_statuses.iter().chain(&pod.status.init_container_statuses);
     pod.metadata.annotation(crds::names::annotation::SIZING).is_some()
-        && statuses.any(|status| !status.ready && status.last_death().is_some_and(|(_, for_memory)| for_memory))
+        && statuses.any(|status| {
+            status.running_since().is_some() && status.last_death().is_some_and(|(_, for_memory)| for_memory)
+        })
 }
 
 pub(super) fn store_pod(state: &mut State, namespace: &str, name: &str, pod: Option<&Pod>, has_policies: bool) {

@@ -1,10 +1,11 @@
-//! A month's charges, one for each workload, resource and price, for a bill that other tools read.
+//! A month's charges, one for each workload, resource and price, for a bill that other tools read. Unlike a
+//! report, a bill has only what was measured.
 
 use api::meter::{AskCharges, Charge, Charges, Dimension, MAX_CHARGES, Place};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use super::{Books, Till};
+use super::{Books, Stocked, Till};
 use crate::report::View;
 use crate::store::{Error, Result};
 use crate::time::{Minute, Period};
@@ -26,7 +27,7 @@ pub fn answer(view: View<'_>, ask: &AskCharges) -> Result<Charges> {
     let stretches = till.stretches.clone();
     let mut charge = |place: Place, resource: &str, stretch: usize, hours: f64, hourly: f64| {
         let cluster = place.cluster.as_deref().unwrap_or_default();
-        let (hours, life) = (hours * calendar.fill(cluster, period), calendar.life(cluster, stretches[stretch]));
+        let life = calendar.life(cluster, stretches[stretch]);
         if hours.abs() > 1e-9 && charges.len() <= MAX_CHARGES {
             charges.push(Charge {
                 place,
@@ -48,6 +49,7 @@ pub fn answer(view: View<'_>, ask: &AskCharges) -> Result<Charges> {
                     .for_each(|hourly| charge(group.place.clone(), part.resource, stretch, part.hours, hourly));
             }
         })?;
+        unpriced.extend(Stocked::read(view, period)?.notes(&calendar));
         if view.has_whole_clusters(&ask.filter) {
             let books = Books::read(view, period, &ask.filter)?;
             unpriced.extend(books.notes());

@@ -3,10 +3,12 @@
 mod books;
 pub mod charges;
 mod rates;
+mod stocked;
 mod till;
 
 pub(crate) use books::Books;
 pub(crate) use rates::Rates;
+pub(crate) use stocked::Stocked;
 pub(crate) use till::Till;
 
 use std::collections::BTreeSet;

@@ -128,7 +128,10 @@ fn read(calendar: &Calendar, cluster: &str, sums: &Days, day: Period, pick: Pick
     }
     let Some((totals, cost)) = sums.get(&day.from) else { return Day::Measured(0.0) };
     let hourly = cost.map(|cost| cost * HOUR as f64 / calendar.measured(cluster, day) as f64);
-    pick(calendar.means(cluster, day, totals), hourly).map_or(Day::Gap, Day::Measured)
+    // A day with only a volume has no pods, which is no gap.
+    let none = Means { used: Some(Default::default()), requested: Some(Default::default()), ..Means::default() };
+    pick(if totals.seconds > 0.0 { calendar.means(cluster, day, totals) } else { none }, hourly)
+        .map_or(Day::Gap, Day::Measured)
 }
 
 /// While one of a unit's clusters has a gap and another has not, its nearest earlier day stands in.

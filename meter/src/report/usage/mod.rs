@@ -2,12 +2,14 @@
 
 mod sums;
 
-use api::meter::{AskUsage, DEFAULT_LINES, Dimension, MAX_LINES, MAX_POINTS, MAX_STEPS, Order, Place, Step, Usage};
+use api::meter::{
+    AskUsage, DEFAULT_LINES, Dimension, Line, MAX_LINES, MAX_POINTS, MAX_STEPS, Order, Place, Step, Usage,
+};
 
 use self::sums::{Basis, Sums};
 use super::View;
 use super::calendar::{Calendar, Means};
-use super::cost::{Books, Till};
+use super::cost::{Books, Stocked, Till};
 use crate::store::{Error, Result};
 use crate::time::{DAY, Minute, Period};
 
@@ -100,7 +102,9 @@ pub fn answer(view: View<'_>, ask: &AskUsage) -> Result<Usage> {
     let books = books.transpose()?;
     let surcharges = books.as_ref().filter(|_| ask.spread).map(Books::surcharges).unwrap_or_default();
     let with_allocatable = by == Dimension::Cluster && !view.is_partial();
-    let basis = Basis { calendar: &calendar, windows: &windows, surcharges: &surcharges, with_allocatable };
+    let stocked = if calendar.period.is_empty() { Stocked::default() } else { Stocked::read(view, period)? };
+    let basis =
+        Basis { calendar: &calendar, windows: &windows, surcharges: &surcharges, stocked: &stocked, with_allocatable };
 
     let (limit, order) = (limit.min(MAX_POINTS / windows.len().max(1)), ask.order);
     let mut largest =
@@ -131,11 +135,16 @@ pub fn answer(view: View<'_>, ask: &AskUsage) -> Result<Usage> {
         to: calendar.period.to.start(),
         lines: largest.kept.iter().map(|(_, means, sums)| sums.line(*means, &basis)).collect(),
         omitted: largest.count - largest.kept.len(),
-        total: all.line(largest.total, &basis),
+        total: Line { measured: calendar.least_share(), ..all.line(largest.total, &basis) },
         partial: view.is_partial(),
         gaps: calendar.gaps().into_iter().take(MAX_GAPS).collect(),
         currency: view.pricing.currency(),
         bill: books.as_ref().filter(|_| has_bill).map(|books| books.bill(&calendar)),
-        unpriced: till.notes().into_iter().chain(books.iter().flat_map(Books::notes)).collect(),
+        unpriced: till
+            .notes()
+            .into_iter()
+            .chain(books.iter().flat_map(Books::notes))
+            .chain(stocked.notes(&calendar).filter(|_| is_priced))
+            .collect(),
     })
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use api::meter::{Cost, Line, Place, Point};
 
 use crate::report::calendar::{Calendar, Means};
-use crate::report::cost::Till;
+use crate::report::cost::{Stocked, Till};
 use crate::row::Amount;
 use crate::store::{Group, Totals};
 use crate::time::{Minute, Period};
@@ -17,6 +17,7 @@ pub(super) struct Basis<'a> {
     pub(super) windows: &'a [Period],
     /// By cluster, where idle capacity and shared namespaces are spread.
     pub(super) surcharges: &'a BTreeMap<String, f64>,
+    pub(super) stocked: &'a Stocked,
     pub(super) with_allocatable: bool,
 }
 
@@ -103,7 +104,9 @@ impl Sums {
                 Some((totals, _)) => calendar.means(cluster, window, totals),
                 None => {
                     let usual = calendar.means(cluster, calendar.period, &account.whole);
-                    let scaled = |amount: Option<Amount>| Some(amount?.times(f64::from(!measured)));
+                    let weights = [window, calendar.period].map(|window| calendar.weight(cluster, window));
+                    let share = if measured { 0.0 } else { weights[0] / weights[1].max(f64::MIN_POSITIVE) };
+                    let scaled = |amount: Option<Amount>| Some(amount?.times(share));
                     Means { used: scaled(usual.used), requested: scaled(usual.requested), ..Means::default() }
                 }
             };
@@ -118,9 +121,12 @@ impl Sums {
     pub(super) fn line(&self, means: Means, basis: &Basis<'_>) -> Line {
         let (calendar, mut allocatable, mut held) = (basis.calendar, None::<Amount>, BTreeMap::new());
         let own = calendar.clusters().filter(|one| basis.with_allocatable && self.clusters.contains_key(&one.cluster));
-        own.filter_map(|one| one.allocatable).for_each(|amount| *allocatable.get_or_insert_default() += amount);
+        own.filter_map(|one| Some(one.allocatable?.times(calendar.weight(&one.cluster, calendar.period))))
+            .for_each(|amount| *allocatable.get_or_insert_default() += amount);
         for (cluster, account) in &self.clusters {
-            let measured = calendar.measured(cluster, calendar.period).max(1) as f64 / 60.0;
+            let minutes =
+                basis.stocked.minutes(cluster).unwrap_or_else(|| calendar.measured(cluster, calendar.period) as f64);
+            let measured = minutes.max(1.0) / 60.0 / calendar.weight(cluster, calendar.period).max(f64::MIN_POSITIVE);
             let others =
                 account.resources.iter().filter(|(name, _)| ![prices::CPU, prices::MEMORY].contains(&name.as_str()));
             others.for_each(|(name, (hours, _))| *held.entry(name.clone()).or_insert(0.0) += hours / measured);

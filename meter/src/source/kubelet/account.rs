@@ -143,7 +143,7 @@ impl Account {
     }
 
     /// Adds the minute's rows. `whose` has the unit, the namespace, the pod, the node and its class.
-    pub(super) fn close(&mut self, minute: Minute, whose: [&str; 5], rows: &mut Vec<Row>) {
+    pub(super) fn close(&mut self, minute: Minute, whose: [&str; 5], offered: &[(String, f64)], rows: &mut Vec<Row>) {
         let (from, to, first) = (minute.0 * 60, minute.0 * 60 + 60, rows.len());
         let [unit, namespace, pod, node, class] = whose;
         for container in &mut self.containers {
@@ -174,8 +174,10 @@ impl Account {
                 pod: None,
                 killed_at: killed.then_some(container.memory_limit),
             };
-            let extended =
-                container.extended.iter().map(|(resource, quantity)| holdings::beside(&row, resource, *quantity));
+            let extended = offered.iter().filter_map(|(resource, all)| {
+                let (_, quantity) = container.extended.iter().find(|(name, _)| name == resource)?;
+                Some(holdings::beside(&row, resource, *quantity, *all))
+            });
             let extended: Vec<Row> = extended.collect();
             // The container's own row comes first, so that it is the one to carry the pod.
             rows.extend([row].into_iter().chain(extended));

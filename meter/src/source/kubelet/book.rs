@@ -58,8 +58,8 @@ pub(super) struct Book {
     nodes: BTreeMap<String, Machine>,
     /// Each namespace's unit label, and the listing in which it was last seen while it exists.
     labels: HashMap<String, (String, Option<u64>)>,
-    /// The classes of nodes that have gone, until their last pods are charged.
-    departed: HashMap<String, String>,
+    /// The nodes that have gone, until their last pods are charged.
+    departed: HashMap<String, Machine>,
     /// By kind, namespace and name, with the listing in which each was last seen.
     holdings: HashMap<(usize, Option<String>, String), (Holding, u64)>,
     /// For each kind: how many listings have begun, and whether its watch is current.
@@ -154,9 +154,7 @@ impl Book {
                 let machine = Machine { listing, class, allocatable, extended, kubelet, lost_since, answered };
                 self.nodes.insert(node.name_any(), machine);
             }
-            Event::Delete(node) => {
-                self.departed.extend(self.nodes.remove_entry(&node.name_any()).map(|(name, gone)| (name, gone.class)))
-            }
+            Event::Delete(node) => self.departed.extend(self.nodes.remove_entry(&node.name_any())),
         }
     }
 
@@ -227,8 +225,9 @@ impl Book {
         let mut stock = Stock::default();
         self.holdings.values().for_each(|(holding, _)| stock.hold(holding, unit(&holding.namespace), 1.0));
         self.accounts.retain(|[node, namespace, pod], account| {
-            let class = self.nodes.get(&**node).map(|machine| &machine.class).or(self.departed.get(&**node));
-            account.close(minute, [unit(namespace), namespace, pod, node, class.map_or("", String::as_str)], &mut rows);
+            let machine = self.nodes.get(&**node).or(self.departed.get(&**node));
+            let (class, offered) = machine.map_or(("", &[][..]), |machine| (&machine.class, &machine.extended));
+            account.close(minute, [unit(namespace), namespace, pod, node, class], offered, &mut rows);
             account.listing.is_some() || !account.is_settled()
         });
         rows.retain(|row| !self.nodes.get(&row.series.node).is_some_and(|node| node.is_dead_at(from)));

@@ -130,7 +130,9 @@ impl Client {
         namespaces: &str,
         visit: &mut Visit<L>,
     ) -> Result<(), Error> {
-        let own = self.config.matchers((selector.metric != UP).then(|| Exporter::of(selector.metric)));
+        let own = self
+            .config
+            .matchers((![UP, OF_SCHEDULER].contains(&selector.metric)).then(|| Exporter::of(selector.metric)));
         let mut matchers: Vec<_> = own.iter().map(String::as_str).collect();
         matchers.extend([selector.matchers, namespaces].into_iter().filter(|matcher| !matcher.is_empty()));
         let (from, to) = selector.range();
@@ -199,6 +201,7 @@ impl Client {
 /// The scraper writes it for each target, with that target's labels.
 pub(super) const UP: &str = "up";
 /// The metrics that have no namespace.
+pub(super) const OF_SCHEDULER: &str = "kube_pod_resource_request";
 const OF_CLUSTER: [&str; 2] = ["kube_node_", "kube_persistentvolume_"];
 
 /// Time is split first, where that can help.

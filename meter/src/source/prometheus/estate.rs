@@ -9,7 +9,7 @@ use super::config::Exporter;
 use super::facts::Facts;
 use super::objects::{Resources, entry};
 use super::survey::{Believed, CPU_AND_MEMORY, EXTENDED, Survey};
-use super::track::{Track, Window};
+use super::track::{Track, WHOLE_MINUTE, Window};
 use crate::row::Amount;
 use crate::source::Classes;
 use crate::source::holdings::{Holding, Stock};
@@ -84,7 +84,7 @@ impl Survey {
                 },
             )?;
         }
-        self.ask(client, ("kube_service_spec_type", r#"type="LoadBalancer""#), |survey, labels, samples| {
+        self.ask(client, ("kube_service_status_load_balancer_ingress", ""), |survey, labels, samples| {
             // Its unit is asked for even if it has no pod.
             survey.namespaces.entry(labels.namespace.as_str().into()).or_default();
             let key = [&labels.namespace, &labels.service].map(|name| name.as_str().into());
@@ -125,6 +125,11 @@ impl Survey {
 }
 
 impl Estate {
+    pub(super) fn offered(&self, node: &str, resource: &str, minute: u8) -> Option<f64> {
+        let (_, track) = self.nodes.get(node)?.extended.iter().find(|(name, _)| **name == *resource)?;
+        track.mean(minute, WHOLE_MINUTE).filter(|quantity| *quantity > 0.0)
+    }
+
     pub(super) fn class(&self, node: &str, window: Window, time: f64) -> &str {
         let class = self.nodes.get(node).and_then(|node| node.class.near(time, window.reach, window.reach));
         class.map_or("", |class| class)

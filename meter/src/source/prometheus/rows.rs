@@ -181,8 +181,10 @@ impl Tally<'_> {
                     pod: of_pod,
                     killed_at,
                 };
-                let extended = container.extended.iter().filter_map(|(name, track)| Some((name, mean(track)?)));
-                self.rows.extend(extended.map(|(resource, quantity)| holdings::beside(&row, resource, quantity)));
+                self.rows.extend(container.extended.iter().filter_map(|(resource, track)| {
+                    let offered = self.estate.offered(node, resource, slot.number)?;
+                    Some(holdings::beside(&row, resource, mean(track)?, offered))
+                }));
                 self.rows.push(row);
             }
         }

@@ -146,6 +146,14 @@ impl<'a> Senders<'a> {
         }
     }
 
+    /// Whether its target is in kube-system, as the scheduler's is.
+    pub(super) fn is_from_system(&self, series: &Labels) -> bool {
+        let is_there = |target: &Target| matches!(&target.origin, Origin::Pod(home) if home.iter().all(|name| name.is_empty() || name == SYSTEM));
+        self.targets
+            .get(&(series.job.clone(), series.instance.clone()))
+            .is_some_and(|targets| targets.iter().all(is_there))
+    }
+
     /// With whether its target was found. Nothing if the settings put the exporter in another namespace.
     fn trace(&self, exporter: Exporter, series: &Labels) -> Option<(Standing, Origin, bool)> {
         let key = (series.job.clone(), series.instance.clone());

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::answer::Labels;
-use super::client::{Client, Selector};
+use super::client::{Client, OF_SCHEDULER, Selector};
 use super::clusters::{self, Sightings};
 use super::config::Exporter;
 use super::estate::Estate;
@@ -91,7 +91,11 @@ impl Survey {
         mut visit: impl FnMut(&mut Self, &Labels, &[Sample]) -> Option<()>,
     ) -> Result<(), Error> {
         client.series(Selector::new(wanted, self.window), &mut |labels: &mut Labels, samples| {
-            if !self.is_too_large() && senders.believes(Exporter::of(wanted.0), labels) {
+            let is_believed = match wanted.0 {
+                OF_SCHEDULER => senders.is_from_system(labels),
+                metric => senders.believes(Exporter::of(metric), labels),
+            };
+            if !self.is_too_large() && is_believed {
                 labels.honour();
                 visit(self, labels, samples);
             }
@@ -213,7 +217,7 @@ impl Survey {
                     .map(|one| entry(&mut one.extended, &labels.resource).add_gauge(window, samples))
             })?;
         }
-        self.ask(client, ("kube_pod_resource_request", CPU_AND_MEMORY), |survey, labels, samples| {
+        self.ask(client, (OF_SCHEDULER, CPU_AND_MEMORY), |survey, labels, samples| {
             survey.pod(labels).map(|pod| pod.whole.get_or_insert_default().add(window, labels, samples))
         })?;
         for (metric, is_sent) in

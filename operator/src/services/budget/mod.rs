@@ -22,8 +22,7 @@ impl Duties for Budget {
     fn converge<'a>(&self, pass: &'a mut Pass<'_>) -> Work<'a> {
         Box::pin(async {
             let (index, now) = (&pass.context.index, Timestamp::now());
-            if !pass.policy.is_on(Service::Budget) {
-                pass.status.budget = None;
+            if !pass.policy.is_on(Service::Budget) && pass.status.budget.is_none() {
                 return Ok(());
             }
             pass.again.push(EVERY);
@@ -31,7 +30,7 @@ impl Duties for Budget {
             if READ.into_iter().all(|kind| index.is_following(kind)) {
                 let ground = index.ground(pass.name, &Quarter::containing(now).to_string());
                 let old = pass.status.budget.take().unwrap_or_default();
-                pass.status.budget = Some(reckon(&old, ground, pass.policy, index.installation(), now));
+                pass.status.budget = reckon(&old, ground, pass.policy, index.installation(), now);
             }
             Ok(())
         })

@@ -12,7 +12,7 @@ use kube::api::{ListParams, Patch};
 use rules::pod::Pod;
 use rules::selector::Selector;
 use rules::services::museum;
-use rules::services::sizing::{Resize, resize};
+use rules::services::sizing::{Resize, STEADY, resize};
 use rules::workload;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -23,11 +23,12 @@ use crate::events::{Note, reference};
 
 /// Also the time for which a resized pod must stay Ready before its next sibling is resized.
 const NEXT_POD: Duration = Duration::from_secs(30);
-const PACE: Duration = Duration::from_secs(10);
+/// Of one turn. It bounds how long other namespaces wait, and how old the checks of a turn can be.
+const MOST_PODS: usize = 5;
 /// New figures and a container's kill do not wait for this.
 const NEXT_LOOK: Duration = Duration::from_secs(600);
 /// For how many seconds the kubelet is watched for a refusal.
-const PATIENCE: usize = 10;
+const PATIENCE: usize = 5;
 
 /// Each turn holds a namespace's pods in memory.
 static TURNS: tokio::sync::Semaphore = tokio::sync::Semaphore::const_new(4);
@@ -67,6 +68,8 @@ fn is_guarded(pod: &Pod, budgets: &[DisruptionBudget]) -> bool {
 }
 
 pub(crate) async fn reconcile(context: &Context, namespace: &str) -> Reconciled {
+    // For the container whose restart has brought us here. It also paces one that keeps being killed.
+    tokio::time::sleep(STEADY).await;
     let turn = TURNS.acquire().await;
     let (index, now) = (&context.index, Timestamp::now());
     let stored = index.policy(namespace);
@@ -77,7 +80,7 @@ pub(crate) async fn reconcile(context: &Context, namespace: &str) -> Reconciled 
     }
     let pods = list::<core::v1::Pod, Pod>(context, namespace).await?;
     let view = index.view(namespace, now);
-    let plans: Vec<_> = pods.iter().filter_map(|pod| Some((pod, resize(&view, pod, now)?))).collect();
+    let mut plans: Vec<_> = pods.iter().filter_map(|pod| Some((pod, resize(&view, pod, now)?))).collect();
     drop(view);
     let budgets = match plans.is_empty() {
         true => Vec::new(),
@@ -85,20 +88,25 @@ pub(crate) async fn reconcile(context: &Context, namespace: &str) -> Reconciled 
     };
     let unsettled = pods.iter().filter(|pod| pod.is_active() && (!pod.is("Ready") || is_resizing(pod)));
     let mut taken: BTreeSet<&str> = unsettled.map(|pod| workload::name(&pod.metadata)).collect();
-    let (is_frozen, mut has_resized) = (museum::is_frozen(policy, now), false);
+    let (is_frozen, mut has_tried) = (museum::is_frozen(policy, now), false);
+    plans.sort_by_key(|(_, plan)| !plan.is_relief);
+    plans.retain(|(pod, plan)| {
+        plan.is_relief || (!is_frozen && !is_guarded(pod, &budgets) && taken.insert(workload::name(&pod.metadata)))
+    });
+    plans.truncate(MOST_PODS);
     for (pod, plan) in plans {
-        if plan.is_relief || (!is_frozen && !is_guarded(pod, &budgets) && taken.insert(workload::name(&pod.metadata))) {
-            match carry_out(context, namespace, pod, plan).await {
-                // The pod has gone, or the cluster is older than 1.33.
-                Err(error) if cluster::code(&error) == Some(404) => {}
-                result => has_resized |= result.map(|()| true)?,
-            }
+        let result = carry_out(context, namespace, pod, plan).await;
+        // The pod has gone, or the cluster is older than 1.33.
+        has_tried |= result.as_ref().err().and_then(cluster::code) != Some(404);
+        if let Some(error) = result.err().filter(|error| !matches!(cluster::code(error), Some(404 | 409))) {
+            tracing::warn!(pod = pod.metadata.name, error = cluster::describe(&error), "cannot resize");
         }
     }
     drop((pods, turn));
-    // Containers that keep being killed would bring us back at once.
-    tokio::time::sleep(if has_resized { NEXT_POD } else { PACE }).await;
-    Ok(Some(if has_resized { Duration::ZERO } else { NEXT_LOOK }))
+    if has_tried {
+        tokio::time::sleep(NEXT_POD).await;
+    }
+    Ok(Some(if has_tried { Duration::ZERO } else { NEXT_LOOK }))
 }
 
 async fn carry_out(context: &Context, namespace: &str, pod: &Pod, plan: Resize) -> kube::Result<()> {

@@ -70,7 +70,13 @@ pub(crate) async fn of(cluster: &Cluster, changes: &[ObjectChange]) -> Option<Qu
                 quote.left_out.insert(format!("{}, whose pods come and go", change.object));
                 continue;
             }
-            _ => continue,
+            // These make no pods and no volumes, and any other kind may.
+            "configmaps" | "secrets" | "serviceaccounts" | "limitranges" | "resourcequotas" => continue,
+            kind if kind.ends_with(".k8s.io") || kind.ends_with(".policy") || kind.ends_with(".yanetes.io") => continue,
+            _ => {
+                quote.left_out.insert(change.object.clone());
+                continue;
+            }
         };
         match live {
             Ok(live) => quote.add(&list, kind, change, live.unwrap_or_default()),

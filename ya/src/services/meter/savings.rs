@@ -5,7 +5,7 @@ use jiff::{SignedDuration, Timestamp};
 use prices::HOURS_A_MONTH;
 use serde::Serialize;
 
-use super::usage::cells::{PARTIAL, figure, gaps, name, time};
+use super::usage::cells::{ESTIMATED, PARTIAL, figure, gaps, name, time};
 use super::{Address, Meter};
 use crate::Result;
 use crate::connection::Connection;
@@ -55,7 +55,8 @@ pub(crate) async fn rank(address: &Address, connection: &Connection) -> Result<S
     };
     let workloads =
         lines.into_iter().filter(|line| line.wasted.is_some_and(|wasted| wasted.rv > 0.0)).map(waste).collect();
-    let warnings = gaps(&missing).into_iter().chain(unpriced).chain(partial.then(|| PARTIAL.into())).collect();
+    let warnings =
+        gaps(&missing, ESTIMATED).into_iter().chain(unpriced).chain(partial.then(|| PARTIAL.into())).collect();
     Ok(Savings { from, to, currency, workloads, total: waste(total), warnings })
 }
 

@@ -60,7 +60,7 @@ pub struct Enable {
     after_help = "Examples:\n  ya -n shop disable tracker\n  ya -n shop disable\n  ya disable --cluster --floor env-prod"
 )]
 pub struct Disable {
-    /// The services to switch off. The default is all of these, and then the policy goes too, unless Plus, sizing or the museum is on.
+    /// The services to switch off. The default is all of these, and then the policy goes too, unless Plus, sizing, a budget or the museum is on.
     #[arg(value_parser = service(), value_name = "SERVICE")]
     services: Vec<Service>,
     /// Say what would change, and change nothing.

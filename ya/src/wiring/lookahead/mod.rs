@@ -12,6 +12,7 @@ use rules::floor::Terms;
 use rules::pod::Pod;
 use rules::policy::Policy;
 use rules::quantity::Millicores;
+use rules::services::taxi::Funding;
 use serde_json::Value;
 
 use self::interviews::Evidence;
@@ -30,6 +31,7 @@ pub(crate) struct Prospect {
     site: Site,
     has_network_policies: bool,
     evidence: Evidence,
+    funding: Option<Funding>,
 }
 
 #[derive(Default)]
@@ -57,8 +59,10 @@ impl Prospect {
         let network_policies = cluster.list::<NetworkPolicy, Value>(ListParams::default());
         let (tenants, site, network_policies) =
             tokio::try_join!(Tenants::survey(cluster), Site::bounds(cluster), network_policies)?;
+        let allowance = crate::policy::load(cluster).await.ok().flatten().and_then(|stored| stored.status?.budget);
+        let funding = allowance.as_ref().and_then(Funding::of);
         let has_network_policies = !network_policies.is_empty();
-        Ok(Self { site: Site { tenants, ..site }, has_network_policies, evidence: Evidence::default() })
+        Ok(Self { site: Site { tenants, ..site }, has_network_policies, evidence: Evidence::default(), funding })
     }
 
     /// Asks the running pods what only they can tell of an interview.
@@ -124,7 +128,7 @@ impl Prospect {
         let mut findings = Vec::new();
         if let Some(taxi) = policy.of::<rules::services::taxi::Settings>() {
             let needed = next.pod.cpu_request(taxi.default_request).max(self.requested(taxi.default_request));
-            if needed > taxi.base {
+            if needed > self.funding.map_or(taxi.base, |funding| funding.base.max(taxi.base)) {
                 let cause =
                     format!("its next pod needs a quota of at least {needed} CPU, and the base is {}", taxi.base);
                 let fix = format!("Run `ya -n {} enable taxi --cpu {}`", self.site.namespace, needed + needed);

@@ -10,6 +10,8 @@ use crate::services::sizing::Controller;
 struct Shop {
     neighbours: Neighbours,
     allowance: Allowance,
+    is_off: bool,
+    floors: Vec<Value>,
 }
 
 fn spec() -> Value {
@@ -33,11 +35,18 @@ impl Shop {
 
     /// Its unit has 10 RV in another namespace. Returns Taxi's base.
     fn reckons(&mut self, approved: Option<f64>, hours: u32) -> i64 {
-        let ground =
-            Ground { unit: Some("market".into()), approved, own: self.neighbours.clone().into(), elsewhere: 10.0 };
-        self.allowance =
-            reckon(&self.allowance, ground, &fixtures::policy(spec()), &Default::default(), now() + HOUR * hours);
-        self.allowance.base_millicores.unwrap()
+        let floor = |spec: &Value| {
+            let mut spec = spec.clone();
+            spec["namespaceSelector"] = json!({});
+            crds::floor::AppliedFloor::new("all".into(), serde_json::from_value(spec).unwrap())
+        };
+        let (own, floors) = (self.neighbours.clone().into(), self.floors.iter().map(floor).collect());
+        let ground = Ground { unit: Some("market".into()), approved, own, elsewhere: 10.0, floors };
+        let mut spec = spec();
+        spec["budget"]["enabled"] = (!self.is_off).into();
+        let new = reckon(&self.allowance, ground, &fixtures::policy(spec), &Default::default(), now() + HOUR * hours);
+        self.allowance = new.unwrap_or_default();
+        self.allowance.base_millicores.unwrap_or(4000)
     }
 
     fn view(&self) -> View {
@@ -94,7 +103,10 @@ fn far_over_budget_a_workload_may_shrink_stay_and_go_back_for_a_week() {
     shop.neighbours.plan("Deployment", "web", None);
     shop.reckons(Some(11.0), 168);
     assert!(shop.admits("web", 10, 2));
-    shop.reckons(Some(11.0), 169);
+    // Each fall starts the week anew.
+    shop.reckons(Some(11.0), 335);
+    assert!(shop.admits("web", 10, 2));
+    shop.reckons(Some(11.0), 336);
     assert!(!shop.admits("web", 10, 2) && shop.allowance.peaks.is_empty());
 }
 
@@ -108,6 +120,30 @@ fn the_base_follows_the_budget_and_always_leaves_room_for_a_rollout() {
     for hours in [1, 170, 340, 510] {
         assert_eq!([shop.reckons(Some(11.0), hours), shop.reckons(None, hours)], [25_000; 2]);
     }
+    // Nor does its end, until the workloads have done with less for a week.
+    shop.is_off = true;
+    assert_eq!(
+        [shop.reckons(Some(50.0), 510), shop.runs("web", 1, 1).reckons(None, 511), shop.reckons(None, 679)],
+        [25_000, 25_000, 4000]
+    );
+    assert_eq!(shop.allowance, Allowance::default());
     // Nor does a template that was never funded raise it.
     assert_eq!(Shop::default().runs("web", 1000, 1).reckons(Some(11.0), 0), 4000);
+}
+
+#[test]
+fn only_a_floor_that_enforces_the_budget_lets_it_past_a_floors_base() {
+    let (taxi, budget) = (json!({"taxi": {"enabled": true}}), json!({"budget": {"enabled": true}}));
+    let audited = |mut spec: Value| {
+        spec["mode"] = "Audit".into();
+        spec
+    };
+    for (floors, base) in [
+        (vec![taxi.clone()], 4000),
+        (vec![audited(taxi.clone())], 40_000),
+        (vec![taxi.clone(), audited(budget.clone())], 4000),
+        (vec![taxi, budget], 40_000),
+    ] {
+        assert_eq!(Shop { floors, ..Shop::default() }.reckons(Some(50.0), 0), base);
+    }
 }

@@ -7,6 +7,9 @@ use super::neighbours::{Neighbours, Workload};
 use super::shape::{Member, Shape, charge};
 use crate::pod::Pod;
 
+/// For a container that states no request and has had no pod. It is Taxi's usual default.
+const UNKNOWN_CPU: u64 = 50;
+
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Footprint {
     pub cores: f64,
@@ -36,9 +39,13 @@ impl Workload {
     /// What a template leaves out, and what webhooks add, is taken from the newest pod.
     fn each(&self, template: &Shape) -> Both<Pair> {
         let newest = self.newest.as_ref().map(|(_, shape)| shape);
-        let added = newest.iter().flat_map(|pod| &pod.members).filter(|one| template.member(&one.name).is_none());
+        let is_stated = |name: &str| {
+            self.blueprints.iter().map(|(_, one)| &one.shape).chain([template]).any(|one| one.member(name).is_some())
+        };
+        let added = newest.iter().flat_map(|pod| &pod.members).filter(|one| !is_stated(&one.name));
+        let unknown = Both { cpu: Pair { request: Some(UNKNOWN_CPU), limit: None }, ..Default::default() };
         let own = |one: &Member| {
-            one.values.or(newest.and_then(|pod| pod.member(&one.name)).map(|had| had.values).unwrap_or_default())
+            one.values.or(newest.and_then(|pod| pod.member(&one.name)).map_or(unknown, |had| had.values))
         };
         charge(added.map(|one| (one.role, one.values)).chain(template.members.iter().map(|one| (one.role, own(one)))))
     }

@@ -23,7 +23,7 @@ pub use neighbours::{Neighbours, Seat};
 pub use newcomer::Newcomer;
 pub use origins::manual_values;
 pub use quota::Quota;
-pub use resize::{Resize, resize};
+pub use resize::{Resize, STEADY, resize};
 pub use room::newly_refused;
 pub use stand_in::stand_ins;
 

@@ -4,6 +4,7 @@
 //! either is raised, once: a leak must still end at a limit.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use crds::names::annotation;
 use jiff::Timestamp;
@@ -14,7 +15,7 @@ use sizing::{Field, Figures, Given, MIB, Record, Resource, Role, Side, Sizes};
 use super::origins::Origins;
 use super::{Known, Newcomer, containers, preset, values, workload, written};
 use crate::admission::View;
-use crate::duration::HOUR;
+use crate::duration::{HOUR, MINUTE};
 use crate::pod::{Container, Pod};
 
 /// A request is left as it is unless it is off by this part, and by the least of `is_far`.
@@ -22,11 +23,17 @@ const LEAST_PART: f64 = 0.2;
 /// A minute's mean use at this part of the limit means throttling.
 const THROTTLED: f64 = 0.8;
 
+/// A kubelet that resizes while a container is down can leave the pod's own cgroup as it was (kubernetes/kubernetes#138760).
+/// So every container must have run for this long, which rules out one that dies as it starts.
+pub const STEADY: Duration = Duration::from_secs(5);
+
 /// The annotation of a pod that has been resized.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 struct Past {
     at: Option<Timestamp>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    refused: bool,
     /// As `container/resource`.
     raised: Vec<String>,
 }
@@ -151,6 +158,7 @@ impl<'a> Case<'a> {
             }
         }
         let is_rested = self.past.at.is_none_or(|at| at + HOUR <= now);
+        reliefs.retain(|_| !self.past.refused || self.past.at.is_none_or(|at| at + 10 * MINUTE <= now));
         Some(if reliefs.is_empty() && is_rested { requests } else { reliefs }).filter(|changes| !changes.is_empty())
     }
 }
@@ -171,17 +179,23 @@ fn patch(changes: &[Change<'_>], side: usize) -> Value {
 pub fn resize(view: &View, pod: &Pod, now: Timestamp) -> Option<Resize> {
     let known = view.fact::<Known>();
     let has_its_own = pod.spec.resources.as_ref().is_some_and(|own| own.requests.is_some() || own.limits.is_some());
-    let record = pod
-        .metadata
-        .annotation(annotation::SIZING)
-        .filter(|_| pod.is_active() && pod.status.phase == "Running" && !has_its_own)?;
+    let statuses = || pod.status.container_statuses.iter().chain(&pod.status.init_container_statuses);
+    let is_steady = pod.lasting_containers().all(|container| {
+        statuses().any(|status| {
+            status.name == container.name && status.running_since().is_some_and(|since| since + STEADY <= now)
+        })
+    });
+    let record =
+        pod.metadata.annotation(annotation::SIZING).filter(|_| pod.is_active() && is_steady && !has_its_own)?;
     let past = pod.metadata.annotation(annotation::RESIZED).and_then(|json| serde_json::from_str(json).ok());
     let case =
         Case { view, pod, origins: Origins::of(pod, &known.limits, &known.neighbours), past: past.unwrap_or_default() };
     let changes = case.changes(now)?;
 
     let (mut records, mut past): (BTreeMap<String, Record>, _) =
-        (case.origins.records, Past { at: Some(now), ..case.past });
+        (case.origins.records, Past { at: Some(now), refused: true, ..case.past });
+    let attempt = json!({annotation::RESIZED: json!(past).to_string(), annotation::SIZING: record});
+    past.refused = false;
     let mut words = Vec::new();
     for Change { container, field: field @ Field(resource, side), amounts, cause, .. } in &changes {
         let [from, to] = amounts.map(|amount| resource.quantity(amount));
@@ -189,9 +203,8 @@ pub fn resize(view: &View, pod: &Pod, now: Timestamp) -> Option<Resize> {
         records.get_mut(&container.name)?.values.get_mut(&field.to_string())?.result = to;
         past.raised.extend((*side == Side::Limit).then(|| format!("{}/{}", container.name, resource.key())));
     }
-    let attempt = json!({annotation::RESIZED: json!(past).to_string(), annotation::SIZING: record});
-    let mut annotations = attempt.clone();
-    annotations[annotation::SIZING] = json!(records).to_string().into();
+    let annotations =
+        json!({annotation::RESIZED: json!(past).to_string(), annotation::SIZING: json!(records).to_string()});
     let is_relief = changes[0].field.1 == Side::Limit;
     Some(Resize {
         is_relief,
@@ -216,7 +229,8 @@ mod tests {
     /// Sized with the preset: 100m to 1, and 64Mi to 256Mi.
     fn running(resources: Value) -> Value {
         let mut pod = admit(&pod(resources), &view(json!({"sizing": {"enabled": true}})));
-        pod["status"] = json!({"phase": "Running"});
+        pod["status"] =
+            json!({"containerStatuses": [{"name": "main", "state": {"running": {"startedAt": now() - MINUTE}}}]});
         pod
     }
 
@@ -275,8 +289,16 @@ mod tests {
     fn a_limit_that_kills_or_throttles_is_raised_at_once_and_only_once() {
         let mut web = running(json!({}));
         let killed = json!({"terminated": {"finishedAt": now(), "reason": "OOMKilled"}});
-        web["status"]["containerStatuses"] = json!([{"name": "main", "lastState": killed}]);
+        web["status"]["containerStatuses"][0]["lastState"] = killed;
         let resize = plan(&web, Figures::default(), 0).unwrap();
+        let (mut down, mut refused) = (web.clone(), web.clone());
+        down["status"]["containerStatuses"][0]["state"] = json!({"waiting": {}});
+        json_patch::merge(&mut refused["metadata"]["annotations"], &resize.attempt);
+        assert_eq!(
+            [(&down, 1), (&refused, 0), (&refused, 1)]
+                .map(|(pod, hours)| plan(pod, Figures::default(), hours).is_some()),
+            [false, false, true]
+        );
         assert_eq!(
             (resize.is_relief, &resize.changes[..]),
             (true, &["limits.memory of main from 256Mi to 512Mi, since it was killed".into()][..])

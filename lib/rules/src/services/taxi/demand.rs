@@ -14,8 +14,21 @@ pub struct Demand {
     pub total: u32,
     /// What the namespace's pods requested when none last waited, or what those with a node do now, if that is more.
     pub established: Millicores,
-    /// What takes the place of the base, where a budget binds.
-    pub funded: Option<Millicores>,
+    pub funded: Option<Funding>,
+}
+
+/// What takes the place of the base where a budget binds, and the part of it that no surge takes away.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Funding {
+    pub base: Millicores,
+    pub(super) needed: Millicores,
+}
+
+impl Funding {
+    pub fn of(allowance: &crds::policy::Allowance) -> Option<Self> {
+        let base = Millicores(allowance.base_millicores?.try_into().ok()?);
+        Some(Self { base, needed: Millicores(allowance.needed.as_ref()?.amount as u64).min(base) })
+    }
 }
 
 impl Demand {

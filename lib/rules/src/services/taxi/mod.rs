@@ -7,7 +7,7 @@ mod demand;
 
 pub use admission::Usage;
 pub use class::{PriorityClass, PriorityClasses};
-pub use demand::{Demand, Queue, Rider};
+pub use demand::{Demand, Funding, Queue, Rider};
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -25,8 +25,7 @@ pub struct Known {
     pub priority_classes: Arc<PriorityClasses>,
     /// In audit mode, where there is no quota: how the namespace stands against the one that it would have.
     pub would_be_quota: Option<Usage>,
-    /// As in `Demand`.
-    pub funded: Option<Millicores>,
+    pub funded: Option<Funding>,
 }
 
 fact!(Known);
@@ -73,16 +72,17 @@ impl Settings {
     /// The CPU that the namespace may request at the given demand.
     pub fn quota(&self, bonus: Millicores, demand: Demand) -> Millicores {
         let (numerator, denominator) = self.surge(demand);
-        let calm = demand.funded.unwrap_or(self.base) + bonus;
+        let calm = demand.funded.map_or(self.base, |funded| funded.base) + bonus;
         // A surge must not deepen an outage, so it leaves room to replace what ran before it.
         let floor = self.floor.max(with_headroom(demand.established).min(calm));
+        let floor = demand.funded.map_or(floor, |funded| floor.max(funded.needed));
         Millicores((u128::from(calm.0) * denominator / numerator) as u64).max(floor)
     }
 
     pub fn status(&self, bonus: Millicores, demand: Demand) -> TaxiStatus {
         let (numerator, denominator) = self.surge(demand);
         let mut status = TaxiStatus::default();
-        status.base = demand.funded.unwrap_or(self.base).to_string();
+        status.base = demand.funded.map_or(self.base, |funded| funded.base).to_string();
         status.bonus = (bonus.0 > 0).then(|| bonus.to_string());
         status.quota = self.quota(bonus, demand).to_string();
         status.surge = format!("{:.2}", numerator as f64 / denominator as f64);

@@ -251,6 +251,7 @@ fn gpus_volumes_and_load_balancers_are_held_and_nodes_are_told_apart_by_priced_l
     book.nodes(Event::Apply(from_value(node).unwrap()), T);
     let mut pod = manifest(running(30));
     pod["spec"]["containers"][0]["resources"]["requests"]["nvidia.com/gpu"] = "2".into();
+    pod["spec"]["containers"][0]["resources"]["requests"]["example.test/made-up"] = "1M".into();
     apply(&mut book, pod, 30);
     for (name, phase) in [("one", "Bound"), ("two", "Released")] {
         let spec = json!({"capacity": {"storage": "10Gi"}, "storageClassName": "ssd", "claimRef": {"namespace": "shop", "name": "data"}});
@@ -285,6 +286,7 @@ fn gpus_volumes_and_load_balancers_are_held_and_nodes_are_told_apart_by_priced_l
         "  nodes:cpu pool=gpu,zone= 8 60s false",
         "  nodes:memory pool=gpu,zone= 16 60s false",
         "  nodes:nvidia.com/gpu pool=gpu,zone= 4 60s false",
+        "  nodes:stock taken  1 60s false",
         " volume/two storage storage class=ssd 10 60s false",
         "shop claim/data storage storage class=ssd 10 60s false",
         "shop service/door loadbalancer  1 60s false",

@@ -9,6 +9,7 @@ use rules::text::line;
 pub(super) use crate::spreadsheet::{Cell, csv};
 
 const ABSENT: &str = "-";
+pub(crate) const ESTIMATED: &str = "Its figures go by the rest of the time";
 pub(crate) const PARTIAL: &str = "This is only the namespaces of this cluster whose pods you may list. \
     The role yanetes:meter-viewer shows other clusters and totals.";
 
@@ -39,7 +40,7 @@ pub(crate) fn time_if_any(when: Option<Timestamp>) -> String {
 }
 
 /// A warning for each cluster that has any.
-pub(crate) fn gaps(gaps: &[Gap]) -> Vec<String> {
+pub(crate) fn gaps(gaps: &[Gap], outcome: &str) -> Vec<String> {
     let mut clusters = BTreeMap::<&str, Vec<&Gap>>::new();
     gaps.iter().for_each(|gap| clusters.entry(&gap.cluster).or_default().push(gap));
     let warning = |(cluster, gaps): (&str, Vec<&Gap>)| {
@@ -47,7 +48,7 @@ pub(crate) fn gaps(gaps: &[Gap]) -> Vec<String> {
         let latest = gaps.iter().max_by_key(|gap| gap.from)?;
         let several = if gaps.len() > 1 { format!(" in {} gaps, the latest", gaps.len()) } else { String::new() };
         Some(format!(
-            "The cluster {} was not measured for {}{several} from {} to {}. Its means are of the rest of the time.",
+            "The cluster {} was not measured for {}{several} from {} to {}. {outcome}.",
             name(cluster),
             rules::duration::format(length),
             time(latest.from),
@@ -67,7 +68,7 @@ mod tests {
             ("=1+1", r#""'=1+1""#),
             ("\t@SUM(A1)", r#""' @SUM(A1)""#),
             ("-1", r#""'-1""#),
-            ("a;=1,\"b\"\r\n\u{1b}[2J", r#""a;=1,""b""   [2J""#),
+            ("a;=1,\"b\"\r\n\u{1b}[2J", r#""a;'=1,""b""   [2J""#),
         ];
         for (text, field) in cases {
             let row = [Cell::text(Some(text)), Cell::Number(Some(50.0 / 3.0)), Cell::Number(None)];

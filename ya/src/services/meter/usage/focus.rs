@@ -11,7 +11,7 @@ use crate::spreadsheet::{self, Cell};
 
 const ISSUER: &str = "Яnetes";
 
-fn row(all: &Charges, charge: &Charge) -> [(&'static str, Cell); 33] {
+fn row(all: &Charges, charge: &Charge) -> [(&'static str, Cell); 35] {
     let Charge { place, resource, from, to, hours, hourly } = charge;
     let (category, subcategory, unit) = match resource.as_str() {
         CPU => ("Compute", "Containers", "Core-Hours"),
@@ -56,10 +56,12 @@ fn row(all: &Charges, charge: &Charge) -> [(&'static str, Cell); 33] {
         ("ServiceCategory", text(category)),
         ("ServiceName", text(&format!("Kubernetes {category}"))),
         ("ServiceSubcategory", text(subcategory)),
+        ("SkuId", text(resource)),
+        ("SkuMeter", text(resource)),
+        ("SkuPriceId", text(&format!("{resource}:{hourly}"))),
         ("SubAccountId", Cell::text(account)),
         ("SubAccountName", Cell::text(namespace)),
         ("Tags", Cell::text(place.unit.as_ref().map(|unit| json!({"yanetes.io/unit": unit})))),
-        ("x_Resource", text(resource)),
     ]
 }
 
@@ -84,6 +86,7 @@ impl Report for Charges {
     fn warnings(&self) -> Vec<String> {
         let empty = self.charges.is_empty().then(|| "Nothing with a price was measured there in that month.".into());
         let partial = self.partial.then(|| PARTIAL.into());
-        gaps(&self.gaps).into_iter().chain(self.unpriced.clone()).chain(empty).chain(partial).collect()
+        let gaps = gaps(&self.gaps, "That time is not billed");
+        gaps.into_iter().chain(self.unpriced.clone()).chain(empty).chain(partial).collect()
     }
 }

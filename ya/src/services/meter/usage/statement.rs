@@ -179,7 +179,7 @@ impl Report for Statement {
             .then(|| format!("Smaller lines left out: {omitted}. Add a filter, or raise --limit, up to {MAX_LINES}."));
         let sources = self.sources.iter().filter_map(trouble).chain(self.notice.clone());
         sources
-            .chain(gaps(&self.usage.gaps))
+            .chain(gaps(&self.usage.gaps, cells::ESTIMATED))
             .chain(self.usage.unpriced.clone())
             .chain(omitted)
             .chain(partial.then(|| PARTIAL.into()))
