@@ -15,6 +15,10 @@ use meter::store::embedded::Embedded;
 use meter::store::retention;
 use meter::time::{Minute, Period};
 
+/// A minute is written on whichever thread is free, and glibc would keep a minute's memory for each of them.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[derive(Parser)]
 #[command(version, about = "Collects, stores and reports who used what")]
 struct Cli {

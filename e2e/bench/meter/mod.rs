@@ -78,7 +78,6 @@ fn reports(results: &mut Results, name: &str, store: Value, shape: Shape, rounds
         let job = Job::Report { store: store.clone(), from: (shape.today() - days * DAY).0, to: shape.today().0 };
         Ok(Samples(vec![job.apart()?.peak_mib]))
     };
-    // By a third, the caches and the report's lines, which all have fixed sizes, are full.
     let what =
         format!("meter: {name}, peak MiB for {} days of a unit by container, against a third of them", shape.days);
     results.add(&what, &peak(shape.days)?, Some(&peak(shape.days / 3)?), Target::RatioAtMost(1.25));

@@ -43,7 +43,7 @@ impl Rule for Provisioned {
     }
 }
 
-/// A size takes effect only in a new pod, and one is taken to come each day.
+/// Applied each day, as KRR's is.
 #[derive(Default)]
 pub(super) struct Ours(Settings);
 

@@ -48,7 +48,7 @@ impl View<'_> {
             Scope::Cluster | Scope::Everything => None,
         };
         let cluster = if self.is_partial() { Some(self.home.to_owned()) } else { filter.cluster.clone() };
-        Selection { period, filter: Place { cluster, ..filter.clone() }, namespaces }
+        Selection { period, filter: Place { cluster, ..filter.clone() }, namespaces, among: None }
     }
 
     /// A query of containers, over the period or the nearest that the store can answer for.
@@ -77,6 +77,14 @@ impl View<'_> {
         let collected = self.collected.iter().filter(|cluster| is_wanted(cluster)).cloned().collect();
         Ok(Calendar::new(period, clusters, &collected, self.now))
     }
+}
+
+/// Asks the store two things at once, since one scan of it keeps only one core busy.
+fn both<A: Send, B>(one: impl FnOnce() -> Result<A> + Send, other: impl FnOnce() -> Result<B>) -> Result<(A, B)> {
+    std::thread::scope(|scope| {
+        let (one, other) = (scope.spawn(one), other());
+        Ok((one.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?, other?))
+    })
 }
 
 /// A store, and what is needed to read it rightly.

@@ -43,7 +43,7 @@ impl Classes {
     pub fn recorded(store: &dyn Store) -> store::Result<Self> {
         let period = Period::ending(Minute::now().ceil(Step::Day), 3 * DAY);
         let filter = Place { namespace: Some(String::new()), ..Place::default() };
-        let query = Query::new(Selection { period, filter, namespaces: None }, Vec::new(), None);
+        let query = Query::new(Selection { period, filter, namespaces: None, among: None }, Vec::new(), None);
         let mut keys = BTreeSet::new();
         store.totals(&Query { is_itemised: true, ..query }, &mut |group| {
             let pairs = group.item.class.split(',').filter(|_| group.item.offer().is_some());

@@ -37,6 +37,8 @@ pub struct Selection {
     pub filter: Place,
     /// Only these, each from this minute. A rollup that starts earlier is left out whole.
     pub namespaces: Option<BTreeMap<String, Minute>>,
+    /// Only these namespaces, or workloads.
+    pub among: Option<(Dimension, Vec<String>)>,
 }
 
 impl Selection {

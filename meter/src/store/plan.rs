@@ -125,7 +125,7 @@ mod tests {
 
     fn plan(from: i64, to: i64, by: Dimension, unrolled: &[Minute]) -> Vec<(&'static str, i64, i64)> {
         let period = Period { from: Minute(from), to: Minute(to) };
-        let selection = Selection { period, filter: Place::default(), namespaces: None };
+        let selection = Selection { period, filter: Place::default(), namespaces: None, among: None };
         let spans = spans(&Query::new(selection, vec![by], None), Minute(0), unrolled).unwrap();
         spans.into_iter().map(|(table, period)| (table.name(), period.from.0, period.to.0)).collect()
     }

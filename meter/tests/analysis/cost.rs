@@ -91,6 +91,22 @@ fn with_no_price_list_there_are_quantities_and_no_money() {
 }
 
 #[test]
+fn a_chart_of_the_largest_lines_is_a_part_of_the_chart_of_all() {
+    let history = company().priced(PRICES);
+    for (by, spread) in [(Dimension::Namespace, true), (Dimension::Workload, false), (Dimension::Workload, true)] {
+        let [mut all, largest] = [1000, 2].map(|limit| {
+            let question = AskUsage { by: Some(by), step: Some(Step::Hour), limit: Some(limit), spread, ..by_cost() };
+            ask(&history, &Scope::Everything, question)
+        });
+        all.omitted = all.lines.split_off(2).len();
+        assert!(all.omitted > 0 && all.lines[0].points.len() == 2);
+        // Sums that are taken in another order differ in their last digits.
+        let rounded = |usage: &Usage| format!("{usage:.6?}");
+        assert_eq!(rounded(&largest), rounded(&all));
+    }
+}
+
+#[test]
 fn each_hour_has_its_own_price_and_use_beyond_requests_is_charged() {
     let history = company().priced(PRICES);
     for step in [None, Some(Step::Hour), Some(Step::Day)] {

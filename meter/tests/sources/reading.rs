@@ -96,7 +96,8 @@ pub(crate) fn open(folder: &Path) -> Embedded {
 }
 
 pub(crate) fn totals(store: &dyn Store, period: Period, by: &[Dimension], step: Option<Step>) -> Vec<Group> {
-    let (selection, mut groups) = (Selection { period, filter: Place::default(), namespaces: None }, Vec::new());
+    let (selection, mut groups) =
+        (Selection { period, filter: Place::default(), namespaces: None, among: None }, Vec::new());
     store.totals(&Query::new(selection, by.into(), step), &mut |group| groups.push(group)).unwrap();
     groups
 }

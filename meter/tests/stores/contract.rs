@@ -127,7 +127,8 @@ fn hostile_names_stay_text(subject: &Subject) {
             namespaces: Some([(name.into(), Minute(1)), ("other".into(), START)].into()),
             ..everything(ALWAYS)
         };
-        for selection in [Selection { filter, ..everything(ALWAYS) }, visible] {
+        let among = Selection { among: Some((Dimension::Workload, vec![name.into()])), ..everything(ALWAYS) };
+        for selection in [Selection { filter, ..everything(ALWAYS) }, visible, among] {
             assert_eq!(model.check(&*store, &Query::new(selection, vec![Dimension::Unit], None)), 1);
         }
     }

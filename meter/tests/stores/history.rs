@@ -90,7 +90,7 @@ pub(crate) fn days(rng: &mut Rng, days: i64) -> Vec<Batch> {
 }
 
 pub(crate) fn everything(period: Period) -> Selection {
-    Selection { period, filter: Place::default(), namespaces: None }
+    Selection { period, filter: Place::default(), namespaces: None, among: None }
 }
 
 pub(crate) fn by(by: &[Dimension], period: Period, step: Option<Step>) -> Query {

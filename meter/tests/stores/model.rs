@@ -54,7 +54,13 @@ impl Model {
                     .namespaces
                     .as_ref()
                     .is_none_or(|names| names.get(&of.namespace).is_some_and(|since| row.minute >= *since));
-                if is_visible && filter.iter().all(|(dimension, name)| names[*dimension as usize] == *name) {
+                let is_among = |(dimension, listed): &(Dimension, Vec<String>)| {
+                    listed.iter().any(|name| name == names[*dimension as usize])
+                };
+                if is_visible
+                    && selection.among.as_ref().is_none_or(is_among)
+                    && filter.iter().all(|(dimension, name)| names[*dimension as usize] == *name)
+                {
                     rows.push((names, row));
                 }
             }

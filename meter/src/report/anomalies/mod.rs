@@ -10,9 +10,9 @@ use api::meter::{Anomalies, Anomaly, AnomalyKind, AskAnomalies, Dimension, Place
 use jiff::Timestamp;
 
 use self::hours::{Hours, Resource};
-use super::View;
 use super::cost::Rates;
 use super::series::together;
+use super::{View, both};
 use crate::row::Amount;
 use crate::store::{Error, Query, Result};
 use crate::time::{DAY, HOUR, Period};
@@ -49,21 +49,26 @@ pub fn answer(view: View, ask: &AskAnomalies) -> Result<Anomalies> {
     if filter != ask.filter && filter.workload.is_none() {
         return Err(Error::Refused("anomalies are found by workload, so name the workload too".into()));
     }
-    let mut report =
-        Anomalies { anomalies: Vec::new(), omitted: 0, examined: 0, too_new: 0, currency: view.pricing.currency() };
+    let blank =
+        || Anomalies { anomalies: Vec::new(), omitted: 0, examined: 0, too_new: 0, currency: view.pricing.currency() };
+    let (mut report, mut outliers) = (blank(), blank());
     let period = Period::ending(view.now.floor(Step::Hour) + HOUR, HISTORY);
     let by = vec![Dimension::Namespace, Dimension::Workload, Dimension::Cluster, Dimension::Unit];
     let query = Query::new(view.select(period, &filter), by, Some(Step::Hour));
     let calendar = view.calendar(period, &filter)?;
-    together(view.store, &query, 3, &mut |groups| match Hours::read(&calendar, period, groups) {
-        Some(hours) if hours.is_too_new() => report.too_new += 1,
-        Some(hours) => {
-            report.examined += 1;
-            examine(&hours).for_each(|anomaly| add(&mut report, anomaly));
-        }
-        None => {}
-    })?;
-    outlier::visit(view, &filter, &mut |anomaly| add(&mut report, anomaly))?;
+    let histories = || {
+        together(view.store, &query, 3, &mut |groups| match Hours::read(&calendar, period, groups) {
+            Some(hours) if hours.is_too_new() => report.too_new += 1,
+            Some(hours) => {
+                report.examined += 1;
+                examine(&hours).for_each(|anomaly| add(&mut report, anomaly));
+            }
+            None => {}
+        })
+    };
+    both(|| outlier::visit(view, &filter, &mut |anomaly| add(&mut outliers, anomaly)), histories)?;
+    report.anomalies.append(&mut outliers.anomalies);
+    report.omitted += outliers.omitted;
     keep_largest(&mut report);
     let rates = Rates::read(view, &filter)?;
     report.anomalies.iter_mut().for_each(|one| one.monthly_cost = rates.monthly(&one.place, one.stake));

@@ -1,59 +1,18 @@
-//! Who used what. The store's groups go by once, and only the largest lines are kept.
+//! Who used what.
 
+mod lines;
 mod sums;
 
-use api::meter::{
-    AskUsage, DEFAULT_LINES, Dimension, Line, MAX_LINES, MAX_POINTS, MAX_STEPS, Order, Place, Step, Usage,
-};
+use api::meter::{AskUsage, DEFAULT_LINES, Dimension, Line, MAX_LINES, MAX_POINTS, MAX_STEPS, Step, Usage};
 
-use self::sums::{Basis, Sums};
+use self::lines::{Lines, Reader, dimensions};
+use self::sums::Basis;
 use super::View;
-use super::calendar::{Calendar, Means};
-use super::cost::{Books, Stocked, Till};
+use super::cost::{Books, Stocked};
 use crate::store::{Error, Result};
 use crate::time::{DAY, Minute, Period};
 
 const MAX_GAPS: usize = 1000;
-
-/// The largest lines so far.
-struct Largest<'a> {
-    calendar: &'a Calendar,
-    limit: usize,
-    order: Option<Order>,
-    is_priced: bool,
-    /// With their sizes.
-    kept: Vec<(f64, Means, Sums)>,
-    count: usize,
-    total: Means,
-}
-
-impl Largest<'_> {
-    fn offer(&mut self, sums: Sums) {
-        let (means, cost) = (sums.means(self.calendar), || sums.cost(self.calendar));
-        let [used, requested, wasted] =
-            [means.used, means.requested, means.wasted].map(|amount| Some(amount?.volume().rv));
-        let size = match self.order {
-            None => used.into_iter().chain(requested).reduce(f64::max),
-            Some(Order::Requested) => requested,
-            Some(Order::Used) => used,
-            Some(Order::Idle) => requested.zip(used).map(|(requested, used)| requested - used),
-            Some(Order::Cost) => cost().map(|cost| cost.total),
-            Some(Order::Wasted) if self.is_priced => wasted.and(cost()).map(|cost| cost.wasted),
-            Some(Order::Wasted) => wasted,
-        };
-        self.count += 1;
-        self.total += means;
-        self.kept.push((size.unwrap_or(f64::MIN), means, sums));
-        if self.kept.len() > 2 * self.limit {
-            self.trim();
-        }
-    }
-
-    fn trim(&mut self) {
-        self.kept.sort_by(|(one, ..), (other, ..)| other.total_cmp(one));
-        self.kept.truncate(self.limit);
-    }
-}
 
 fn asked_period(view: View<'_>, ask: &AskUsage) -> Result<Period> {
     if ask.from.is_some_and(|from| from >= ask.to.unwrap_or((view.now + 1).start())) {
@@ -87,9 +46,7 @@ pub fn answer(view: View<'_>, ask: &AskUsage) -> Result<Usage> {
             "spreading shows what whole clusters cost, which takes the role yanetes:meter-viewer".into(),
         ));
     }
-    let mut dimensions = by.key().to_vec();
-    let besides = [Dimension::Cluster].into_iter().chain(ask.spread.then_some(Dimension::Namespace));
-    dimensions.extend(besides.filter(|dimension| !by.key().contains(dimension)));
+    let dimensions = dimensions(by.key(), ask);
     let query = view.itemised(view.query(asked_period(view, ask)?, &ask.filter, &dimensions, ask.step)?);
     let period = query.selection.period;
     let calendar = view.calendar(period, &ask.filter)?;
@@ -97,51 +54,34 @@ pub fn answer(view: View<'_>, ask: &AskUsage) -> Result<Usage> {
 
     let is_priced = view.pricing.list.is_some();
     let has_bill = is_priced && view.has_whole_clusters(&ask.filter);
+    let is_measured = !calendar.period.is_empty();
     let books =
-        ((has_bill || ask.spread) && !calendar.period.is_empty()).then(|| Books::read(view, period, &ask.filter));
-    let books = books.transpose()?;
-    let surcharges = books.as_ref().filter(|_| ask.spread).map(Books::surcharges).unwrap_or_default();
+        |is_wanted: bool| (is_wanted && is_measured).then(|| Books::read(view, period, &ask.filter)).transpose();
+    // Lines cannot be spread over until the books are read.
+    let early = books(ask.spread)?;
+    let surcharges = early.as_ref().map(Books::surcharges).unwrap_or_default();
     let with_allocatable = by == Dimension::Cluster && !view.is_partial();
-    let stocked = if calendar.period.is_empty() { Stocked::default() } else { Stocked::read(view, period)? };
+    let stocked = if is_measured { Stocked::read(view, period)? } else { Stocked::default() };
     let basis =
         Basis { calendar: &calendar, windows: &windows, surcharges: &surcharges, stocked: &stocked, with_allocatable };
 
-    let (limit, order) = (limit.min(MAX_POINTS / windows.len().max(1)), ask.order);
-    let mut largest =
-        Largest { calendar: &calendar, limit, order, is_priced, kept: Vec::new(), count: 0, total: Means::default() };
-    let (mut line, mut all, mut till) = (None::<Sums>, Sums::default(), Till::new(view.pricing, period));
-    if !calendar.period.is_empty() {
-        view.store.totals(&query, &mut |group| {
-            if group.item.offer().is_some() {
-                return;
-            }
-            let differs = |line: &mut Sums| by.key().iter().any(|name| line.place.get(*name) != group.place.get(*name));
-            line.take_if(differs).into_iter().for_each(|finished| largest.offer(finished));
-            let line = line.get_or_insert_with(|| {
-                let mut place = Place::default();
-                by.key().iter().for_each(|name| place.set(*name, group.place.get(*name).map(str::to_owned)));
-                Sums::of(place)
-            });
-            let is_shared = group.place.namespace.as_ref().is_some_and(|name| view.pricing.shared.contains(name));
-            [line, &mut all].into_iter().for_each(|sums| sums.add(&group, is_shared, &mut till, &basis));
-        })?;
-    }
-    line.into_iter().for_each(|last| largest.offer(last));
-    largest.trim();
+    let limit = limit.min(MAX_POINTS / windows.len().max(1));
+    let reader = Reader { view, ask, query: &query, basis: &basis, limit };
+    let (late, Lines { largest, all, notes }) = reader.read(by, || books(has_bill && !ask.spread))?;
+    let books = early.or(late);
 
     Ok(Usage {
         by,
         from: calendar.period.from.start(),
         to: calendar.period.to.start(),
         lines: largest.kept.iter().map(|(_, means, sums)| sums.line(*means, &basis)).collect(),
-        omitted: largest.count - largest.kept.len(),
+        omitted: largest.count.saturating_sub(largest.kept.len()),
         total: Line { measured: calendar.least_share(), ..all.line(largest.total, &basis) },
         partial: view.is_partial(),
         gaps: calendar.gaps().into_iter().take(MAX_GAPS).collect(),
         currency: view.pricing.currency(),
         bill: books.as_ref().filter(|_| has_bill).map(|books| books.bill(&calendar)),
-        unpriced: till
-            .notes()
+        unpriced: notes
             .into_iter()
             .chain(books.iter().flat_map(Books::notes))
             .chain(stocked.notes(&calendar).filter(|_| is_priced))

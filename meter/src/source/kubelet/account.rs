@@ -56,6 +56,7 @@ impl Counter {
         for minute in first..open.to.0.min(sample.time as i64 / 60 + 1) {
             let span = sample.time.min((minute * 60 + 60) as f64) - before.time.max((minute * 60) as f64);
             if self.minutes.last().is_none_or(|last| last.0 != Minute(minute)) {
+                self.minutes.reserve_exact(1);
                 self.minutes.push((Minute(minute), 0.0, [0.0; 2]));
             }
             if let Some((_, covered, sums)) = self.minutes.last_mut() {
@@ -105,6 +106,7 @@ impl Account {
                     runs.push(old);
                 }
             }
+            runs.shrink_to_fit();
             container.runs = runs;
         }
         if pod.has_finished() {

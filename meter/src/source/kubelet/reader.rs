@@ -60,6 +60,8 @@ impl Reader {
     fn directly(&self, kubelet: SocketAddr, token: &str) -> Result<Vec<u8>, String> {
         let request =
             Request::get(format!("https://{kubelet}/stats/summary")).header("authorization", format!("Bearer {token}"));
+        // Each is asked once in a round, and thousands of idle connections would hold their buffers.
+        let request = request.header("connection", "close");
         let response = self.agent.call(request, String::new()).map_err(|error| error.to_string())?;
         match response.status().as_u16() {
             200 => {}

@@ -158,6 +158,10 @@ fn matching(selection: &Selection) -> (String, Parameters) {
         conditions += " AND namespace IN {visible:Array(String)}";
         parameters = parameters.with("visible", namespaces.keys().filter(is_wanted).collect::<Vec<_>>());
     }
+    if let Some((dimension, names)) = &selection.among {
+        conditions += &format!(" AND {} IN {{among:Array(String)}}", dimension.name());
+        parameters = parameters.with("among", names);
+    }
     let (late, since): (Vec<_>, Vec<_>) = selection.latecomers().map(|(name, since)| (name, since.0)).unzip();
     if !late.is_empty() {
         conditions += " AND intDiv(toUInt32(time), 60) >= transform(namespace, {late:Array(String)}, {since:Array(Int64)}, toInt64(0))";

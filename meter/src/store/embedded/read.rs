@@ -6,7 +6,7 @@
 
 use std::collections::HashMap;
 
-use api::meter::Place;
+use api::meter::{Dimension, Place};
 use rusqlite::{Connection, Row, params_from_iter};
 
 use crate::row::Item;
@@ -126,11 +126,13 @@ fn name(connection: &Connection, query: &Query, visit: &mut dyn FnMut(Group)) ->
 pub(super) fn choose_services(connection: &Connection, selection: &Selection, is_itemised: bool) -> Result<bool> {
     let filter = Place { pod: None, container: None, ..selection.filter.clone() };
     let (mut condition, values) = matching(&filter);
-    connection.execute_batch("CREATE TEMP TABLE chosen (id INTEGER PRIMARY KEY); CREATE TEMP TABLE visible (name)")?;
-    if let Some(namespaces) = &selection.namespaces {
-        let mut insert = connection.prepare("INSERT INTO visible VALUES (?)")?;
-        namespaces.keys().try_for_each(|namespace| insert.execute([namespace]).map(drop))?;
-        condition += " AND namespace IN visible";
+    connection
+        .execute_batch("CREATE TEMP TABLE chosen (id INTEGER PRIMARY KEY); CREATE TEMP TABLE listed (list, name)")?;
+    let visible = selection.namespaces.as_ref().map(|all| (Dimension::Namespace, Vec::from_iter(all.keys().cloned())));
+    for (list, (dimension, names)) in (0_i64..).zip(visible.iter().chain(&selection.among)) {
+        let mut insert = connection.prepare("INSERT INTO listed VALUES (?, ?)")?;
+        names.iter().try_for_each(|name| insert.execute((list, name)).map(drop))?;
+        condition += &format!(" AND {} IN (SELECT name FROM listed WHERE list = {list})", dimension.name());
     }
     if !is_itemised {
         condition += " AND resource = ''";

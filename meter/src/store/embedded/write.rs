@@ -3,8 +3,6 @@
 //! A minute's rows and service sums are replaced. An hour or a day changes by the difference between the new rows and
 //! the old, which is nothing when a batch is repeated. So a write costs the same at the end of a day as at its start.
 
-use std::collections::BTreeMap;
-
 use api::meter::Step;
 use rusqlite::{Connection, OptionalExtension, Statement};
 
@@ -135,21 +133,20 @@ enum Side {
 
 /// What leaves each bucket and what enters it. Both are summed in the same order, so equal rows cancel exactly.
 #[derive(Default)]
-struct Changes([BTreeMap<[i64; 3], [Sums; 2]>; Table::LASTING.len()]);
+struct Changes([Vec<([i64; 3], Side, Sums)>; Table::LASTING.len()]);
 
 impl Changes {
     fn note(&mut self, side: Side, minute: Minute, rows: &[(Ids, Sums)]) {
         let services: Vec<(Ids, Sums)> = by_service(rows).map(|(service, sums)| ((service, 0), sums)).collect();
         for (table, buckets) in Table::LASTING.into_iter().zip(&mut self.0) {
             let time = minute.floor(table.step()).0;
-            for ((service, series), sums) in if table.has_pods() { rows } else { &services } {
-                sums::add(&mut buckets.entry([time, *service, *series]).or_default()[side as usize], sums);
-            }
+            let rows = if table.has_pods() { rows } else { &services };
+            buckets.extend(rows.iter().map(|&((service, series), sums)| ([time, service, series], side, sums)));
         }
     }
 
     fn apply(self, connection: &Connection) -> Result<()> {
-        for (table, buckets) in Table::LASTING.into_iter().zip(self.0) {
+        for (table, mut buckets) in Table::LASTING.into_iter().zip(self.0) {
             let (name, key) = (table.name(), &["time", "service", "series"][..2 + usize::from(table.has_pods())]);
             let (places, figures) = (vec!["?"; key.len()].join(", "), columns("?"));
             // Rounding may leave a trace of what was taken away, but never less than nothing.
@@ -157,7 +154,13 @@ impl Changes {
             let upsert = format!("INSERT INTO {name} VALUES ({places}, {figures}) ON CONFLICT DO UPDATE SET {changed}");
             let delete = format!("DELETE FROM {name} WHERE ({}) = ({places}) AND seconds = 0", key.join(", "));
             let (mut upsert, mut delete) = (connection.prepare_cached(&upsert)?, connection.prepare_cached(&delete)?);
-            for (bucket, [old, new]) in buckets.into_iter().filter(|(_, [old, new])| old != new) {
+            buckets.sort_by_key(|(bucket, ..)| *bucket);
+            let sides = buckets.chunk_by(|a, b| a.0 == b.0).map(|rows| {
+                let mut sides = [Sums::default(); 2];
+                rows.iter().for_each(|(_, side, sums)| sums::add(&mut sides[*side as usize], sums));
+                (rows[0].0, sides)
+            });
+            for (bucket, [old, new]) in sides.filter(|(_, [old, new])| old != new) {
                 let difference: Sums = std::array::from_fn(|column| new[column] - old[column]);
                 run(&mut upsert, &bucket[..key.len()], &difference)?;
                 if new == Sums::default() {

@@ -10,12 +10,14 @@ use crds::journal::{Entry, EntryKind};
 use crds::names::{OPERATOR, annotation};
 use index::Kind;
 use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::api::{GetParams, ListParams, Patch};
-use kube::core::Request;
+use kube::core::{Request, Selector};
 use rules::duration::{MINUTE, SECOND, whole_seconds};
 use rules::services::hiring::rollback::History;
 use rules::services::hiring::{Employee, Employer, Settings, career, probation};
 use rules::text::{is_dns_name, line};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::careers::{File, workloads};
@@ -136,11 +138,11 @@ impl Case<'_> {
         let (client, namespace) = (&self.context.client, self.namespace);
         let get = workloads(namespace, self.employer).get(&self.workload, &GetParams::default());
         let workload: Value = client.request(get.map_err(kube::Error::BuildRequest)?).await?;
-        let labels = workload["spec"]["selector"]["matchLabels"].as_object().into_iter().flatten();
-        let labels: Vec<_> = labels.filter_map(|(key, value)| Some(format!("{key}={}", value.as_str()?))).collect();
+        let selector = LabelSelector::deserialize(&workload["spec"]["selector"]).ok();
+        let selector: Selector = selector.and_then(|selector| selector.try_into().ok()).unwrap_or_default();
         let kind = if self.employer == Employer::Deployment { "replicasets" } else { "controllerrevisions" };
         let revisions = Request::new(format!("/apis/apps/v1/namespaces/{namespace}/{kind}"));
-        let revisions = listing::all(client, revisions, ListParams::default().labels(&labels.join(","))).await?;
+        let revisions = listing::all(client, revisions, ListParams::default().labels_from(&selector)).await?;
         Ok(History::of(workload, revisions))
     }
 
@@ -150,16 +152,9 @@ impl Case<'_> {
         let Some(patch) = history.advance(career, index, &self.staff, FIELD_MANAGER, now) else {
             return Ok(WHILE_ROLLING);
         };
-        let request = workloads(self.namespace, self.employer).patch(
-            &self.workload,
-            &cluster::as_operator(),
-            &Patch::Merge(patch),
-        );
-        let mut request = request.map_err(kube::Error::BuildRequest)?;
-        request
-            .headers_mut()
-            .insert(http::header::CONTENT_TYPE, http::HeaderValue::from_static("application/json-patch+json"));
-        match self.context.client.request_text(request).await {
+        let patch = Patch::<()>::Json(serde_json::from_value(patch).map_err(kube::Error::SerdeError)?);
+        let request = workloads(self.namespace, self.employer).patch(&self.workload, &cluster::as_operator(), &patch);
+        match self.context.client.request_text(request.map_err(kube::Error::BuildRequest)?).await {
             Ok(_) => {}
             // Such as another party's admission rule, which would refuse it for ever.
             Err(error) if matches!(cluster::code(&error), Some(400 | 403 | 422)) => {
