@@ -27,6 +27,8 @@ const NEXT_POD: Duration = Duration::from_secs(30);
 const MOST_PODS: usize = 5;
 /// New figures and a container's kill do not wait for this.
 const NEXT_LOOK: Duration = Duration::from_secs(600);
+/// For a pod that waits only for a sibling to settle.
+const NEXT_TRY: Duration = Duration::from_secs(60);
 /// For how many seconds the kubelet is watched for a refusal.
 const PATIENCE: usize = 5;
 
@@ -90,9 +92,10 @@ pub(crate) async fn reconcile(context: &Context, namespace: &str) -> Reconciled 
     let mut taken: BTreeSet<&str> = unsettled.map(|pod| workload::name(&pod.metadata)).collect();
     let (is_frozen, mut has_tried) = (museum::is_frozen(policy, now), false);
     plans.sort_by_key(|(_, plan)| !plan.is_relief);
-    plans.retain(|(pod, plan)| {
-        plan.is_relief || (!is_frozen && !is_guarded(pod, &budgets) && taken.insert(workload::name(&pod.metadata)))
-    });
+    plans.retain(|(pod, plan)| plan.is_relief || (!is_frozen && !is_guarded(pod, &budgets)));
+    let allowed = plans.len();
+    plans.retain(|(pod, plan)| plan.is_relief || taken.insert(workload::name(&pod.metadata)));
+    let next_look = if plans.is_empty() && allowed > 0 { NEXT_TRY } else { NEXT_LOOK };
     plans.truncate(MOST_PODS);
     for (pod, plan) in plans {
         let result = carry_out(context, namespace, pod, plan).await;
@@ -106,7 +109,7 @@ pub(crate) async fn reconcile(context: &Context, namespace: &str) -> Reconciled 
     if has_tried {
         tokio::time::sleep(NEXT_POD).await;
     }
-    Ok(Some(if has_tried { Duration::ZERO } else { NEXT_LOOK }))
+    Ok(Some(if has_tried { Duration::ZERO } else { next_look }))
 }
 
 async fn carry_out(context: &Context, namespace: &str, pod: &Pod, plan: Resize) -> kube::Result<()> {
