@@ -27,6 +27,13 @@ pub enum Error {
     Failed(String),
 }
 
+impl Error {
+    /// Whether nothing was written, and the same work may soon succeed.
+    pub fn is_passing(&self) -> bool {
+        matches!(self, Self::Conflict | Self::Unavailable(_))
+    }
+}
+
 pub type Result<T> = std::result::Result<T, Error>;
 
 /// How much of each object to read.

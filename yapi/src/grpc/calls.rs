@@ -10,9 +10,10 @@ use tonic::{Code, Status};
 use crate::metrics::Metrics;
 
 /// Any other is counted as `Other`, so that a caller cannot add series.
-const METHODS: [&str; 12] = [
+const METHODS: [&str; 13] = [
     "Txn",
     "Range",
+    "RangeStream",
     "Put",
     "DeleteRange",
     "Compact",

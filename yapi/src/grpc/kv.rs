@@ -4,13 +4,14 @@ use etcd_client::proto::{
     PbCompactionRequest, PbCompactionResponse, PbDeleteRequest, PbDeleteResponse, PbKvService, PbPutRequest,
     PbPutResponse, PbRangeRequest, PbRangeResponse, PbRangeStreamResponse, PbTxnRequest, PbTxnResponse,
 };
+use futures::StreamExt;
 use prost::Message;
 use tonic::{Request, Response};
 
 use super::member::unimplemented;
 use super::{Answer, Answers, Api};
 use crate::error::{Error, Result};
-use crate::store::{Check, is_read_only};
+use crate::store::{Check, is_plain, is_read_only};
 
 /// etcd measures a write with the header of its Raft entry.
 const RAFT_BYTES: usize = 17;
@@ -31,8 +32,13 @@ impl PbKvService for Api {
         Ok(Response::new(self.store.range(request.into_inner()).await?))
     }
 
-    async fn range_stream(&self, _: Request<PbRangeRequest>) -> Answer<Self::RangeStreamStream> {
-        unimplemented("streamed ranges")
+    async fn range_stream(&self, request: Request<PbRangeRequest>) -> Answer<Self::RangeStreamStream> {
+        request.get_ref().check()?;
+        if !is_plain(request.get_ref()) {
+            return unimplemented("sorting or filtering a streamed range");
+        }
+        let parts = self.store.clone().stream(request.into_inner());
+        Ok(Response::new(Box::pin(parts.map(|part| Ok(PbRangeStreamResponse { range_response: Some(part?) })))))
     }
 
     async fn put(&self, request: Request<PbPutRequest>) -> Answer<PbPutResponse> {

@@ -8,6 +8,7 @@ mod leases;
 mod quota;
 mod range;
 mod snapshot;
+mod stream;
 pub(crate) mod wire;
 mod writer;
 
@@ -21,6 +22,7 @@ pub(crate) use self::check::Check;
 use self::draft::Draft;
 pub(crate) use self::kv::is_read_only;
 use self::quota::Quota;
+pub(crate) use self::range::is_plain;
 use self::writer::{Queued, Write, Writer};
 use crate::error::{Error, Result};
 use crate::metrics::Metrics;

@@ -2,22 +2,39 @@
 
 use etcd_client::proto::{PbRangeRequest, PbRangeResponse};
 use etcd_client::{SortOrder, SortTarget};
-use yapi_engine::{Detail, Object};
+use yapi_engine::{Detail, Object, Revision};
 
 use super::draft::Draft;
 use super::snapshot::Snapshot;
 use super::wire::{header, key_value, span};
 use crate::error::{Error, Result};
 
-pub(super) fn answer(draft: &mut Draft<'_>, request: &PbRangeRequest) -> Result<PbRangeResponse> {
-    let current = draft.revision();
-    let revision = if request.revision > 0 { request.revision } else { current };
-    if revision > current {
-        return Err(Error::FutureRevision);
-    } else if revision < draft.batch.head.compacted {
-        return Err(Error::Compacted);
+/// The one to read at.
+pub(super) fn revision(draft: &Draft<'_>, request: &PbRangeRequest) -> Result<Revision> {
+    match if request.revision > 0 { request.revision } else { draft.revision() } {
+        revision if revision > draft.revision() => Err(Error::FutureRevision),
+        revision if revision < draft.batch.head.compacted => Err(Error::Compacted),
+        revision => Ok(revision),
     }
-    let limit = usize::try_from(request.limit).ok().filter(|limit| *limit > 0).unwrap_or(usize::MAX);
+}
+
+pub(super) fn limit(request: &PbRangeRequest) -> usize {
+    usize::try_from(request.limit).ok().filter(|limit| *limit > 0).unwrap_or(usize::MAX)
+}
+
+/// Whether the answer is the first objects of the span as they are stored.
+pub(crate) fn is_plain(request: &PbRangeRequest) -> bool {
+    !has_filters(request) && request.sort_target() == SortTarget::Key && request.sort_order() != SortOrder::Descend
+}
+
+fn has_filters(request: &PbRangeRequest) -> bool {
+    let bounds =
+        [request.min_mod_revision, request.max_mod_revision, request.min_create_revision, request.max_create_revision];
+    bounds != [0; 4]
+}
+
+pub(super) fn answer(draft: &mut Draft<'_>, request: &PbRangeRequest) -> Result<PbRangeResponse> {
+    let (current, revision, limit) = (draft.revision(), revision(draft, request)?, limit(request));
     let (mut objects, count) = if request.range_end.is_empty() && revision == current {
         let object = draft.take(&request.key)?;
         let count = i64::from(object.is_some());
@@ -40,14 +57,12 @@ fn read(mut snapshot: Snapshot<'_, '_>, request: &PbRangeRequest, limit: usize) 
     if request.count_only {
         return Ok((Vec::new(), snapshot.count()?));
     }
-    let bounds =
-        [request.min_mod_revision, request.max_mod_revision, request.min_create_revision, request.max_create_revision];
     let is_in_order = matches!(
         (request.sort_order(), request.sort_target()),
         (SortOrder::None, _) | (SortOrder::Ascend, SortTarget::Key)
     );
     // One more than the limit shows whether there are more.
-    let rows = if is_in_order && bounds == [0; 4] { limit.saturating_add(1) } else { usize::MAX };
+    let rows = if is_in_order && !has_filters(request) { limit.saturating_add(1) } else { usize::MAX };
     let needs_values = !request.keys_only || request.sort_target() == SortTarget::Value;
     let objects = snapshot.first(rows, usize::MAX, if needs_values { Detail::Whole } else { Detail::NoValue })?;
     let count = if objects.len() < rows { objects.len() as i64 } else { snapshot.count()? };

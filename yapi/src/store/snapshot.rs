@@ -72,7 +72,11 @@ impl<'a, 'b> Snapshot<'a, 'b> {
         loop {
             // A span with many new keys would otherwise be read a row at a time.
             let wanted = (rows - objects.len()).saturating_add(self.corrections.len().min(100));
-            let page = self.draft.view.scan(&rest, detail, Limit { rows: wanted.min(PAGE.rows), ..PAGE })?;
+            let page = self.draft.view.scan(
+                &rest,
+                detail,
+                Limit { rows: wanted.min(PAGE.rows), bytes: bytes.min(PAGE.bytes) },
+            )?;
             let next = page.rows.last().filter(|_| page.more).map(|last| rest.after(&last.key));
             let read = Span { start: rest.start, end: next.as_ref().map_or(rest.end, |next| Some(next.start.clone())) };
             let corrected = self.correct(page.rows, &read, rows - objects.len())?;

@@ -16,7 +16,7 @@ use crate::watch::Cache;
 const WRITES: usize = 256;
 /// Kept free for the rows of leases, of which each write changes at most one.
 const LEASE_BYTES: usize = WRITES * 64;
-/// How long a batch that keeps losing races is tried. etcd gives a request as long.
+/// How long a batch is tried that keeps losing races, or that the database is too busy for. etcd gives a request as long.
 const PATIENCE: Duration = Duration::from_secs(7);
 
 pub(crate) trait Write: Send + 'static {
@@ -102,10 +102,12 @@ impl Writer {
         let (started, mut pause) = (Instant::now(), 500);
         loop {
             match self.attempt(jobs, taken) {
-                Err(Error::Engine(engine::Error::Conflict)) if started.elapsed() < PATIENCE => {
-                    self.metrics.conflicts.inc();
+                Err(Error::Engine(error)) if error.is_passing() && started.elapsed() < PATIENCE => {
+                    let is_race = error == engine::Error::Conflict;
+                    self.metrics.conflicts.inc_by(is_race.into());
                     std::thread::sleep(Duration::from_micros(fastrand::u64(..pause)));
-                    pause = (pause * 2).min(20_000);
+                    // A database that is overloaded needs a longer rest than a rival does.
+                    pause = (pause * 2).min(if is_race { 20_000 } else { 500_000 });
                 }
                 // It may be one write that the engine refuses, and that must not fail its neighbours.
                 Err(Error::Engine(engine::Error::Failed(_))) if *taken > 1 => *taken /= 2,

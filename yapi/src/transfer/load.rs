@@ -1,6 +1,6 @@
 //! Filling a new database. A load that fails leaves it marked, so that it is not served as an empty cluster.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use indicatif::ProgressBar;
 use yapi_engine::{Batch, Engine, Head, Lease, Object, Revision, View};
@@ -10,7 +10,7 @@ use super::{Error, Result, Summary, progress};
 /// A quarter of what any engine takes.
 const BATCH_BYTES: usize = 4 << 20;
 const BATCH_ROWS: usize = 2000;
-const ATTEMPTS: u32 = 20;
+const PATIENCE: Duration = Duration::from_secs(10);
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Bump {
@@ -104,13 +104,14 @@ fn commit(engine: &dyn Engine, batch: &Batch, check: impl Fn(&mut dyn View, Head
         transaction.commit(batch)?;
         Ok(head)
     };
-    for attempts in 1..ATTEMPTS {
+    let (started, mut pause) = (Instant::now(), Duration::from_millis(10));
+    loop {
         match attempt() {
-            Err(Error::Database(yapi_engine::Error::Conflict)) => {
-                std::thread::sleep(Duration::from_millis(10) * attempts)
+            Err(Error::Database(error)) if error.is_passing() && started.elapsed() < PATIENCE => {
+                std::thread::sleep(pause);
+                pause = (pause * 2).min(Duration::from_millis(500));
             }
             outcome => return outcome,
         }
     }
-    attempt()
 }

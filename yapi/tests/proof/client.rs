@@ -3,6 +3,7 @@
 use std::fmt::Debug;
 
 use etcd_client::{WatchOptions, proto as pb};
+use futures::TryStreamExt;
 use http::uri::PathAndQuery;
 use prost::Message;
 use tokio::sync::mpsc;
@@ -82,6 +83,13 @@ impl Client {
         let mut grpc = self.ready().await?;
         let answer = grpc.unary(Request::new(request), path.parse().unwrap(), ProstCodec::default());
         Ok(timeout(PATIENCE, answer).await.expect("the call is answered")?.into_inner())
+    }
+
+    pub(crate) async fn stream(&self, request: pb::PbRangeRequest) -> Result<Vec<pb::PbRangeResponse>, Refusal> {
+        let path = PathAndQuery::from_static("/etcdserverpb.KV/RangeStream");
+        let answers = self.ready().await?.server_streaming(Request::new(request), path, ProstCodec::default()).await?;
+        let parts = answers.into_inner().map_ok(|part: pb::PbRangeStreamResponse| part.range_response.unwrap());
+        Ok(parts.try_collect().await?)
     }
 
     /// Returns the revision.

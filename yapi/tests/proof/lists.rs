@@ -1,11 +1,12 @@
-//! A list in pages, as the API server reads one.
+//! A list in pages or as a stream, as the API server reads one.
 
 use etcd_client::proto::{PbDeleteRequest, PbRangeRequest};
 use fastrand::Rng;
+use prost::Message;
 use tonic::Code;
 
 use crate::Fresh;
-use crate::client::{Refusal, delete, get_all, put, put_all};
+use crate::client::{Refusal, delete, get, get_all, put, put_all};
 
 /// More than yapi reads from its engine at once.
 const KEYS: usize = 10_500;
@@ -51,4 +52,39 @@ async fn a_paged_list_reads_one_snapshot_until_it_is_compacted() {
     client.compact(revision + 1).await;
     let expired = Refusal(Code::OutOfRange, "etcdserver: mvcc: required revision has been compacted".into());
     assert_eq!(client.call(request).await.unwrap_err(), expired);
+}
+
+#[tokio::test]
+async fn the_parts_of_a_stream_come_to_the_answer_of_a_range() {
+    let Fresh { client, .. } = &Fresh::yapi(&[]);
+    for first in (0..2000).step_by(125) {
+        client.call(put_all((first..first + 125).map(|number| put(&key(number), "old")))).await.unwrap();
+    }
+    let earlier = client.revision().await;
+    client.call(PbDeleteRequest { range_end: key(1100).into(), ..delete(&key(900)) }).await.unwrap();
+    for number in 1500..1505 {
+        client.put(&key(number), vec![7; 600 << 10]).await;
+    }
+    let limits = [0, 1, 1000, 1001, 1800, 2000, 2001].map(|limit| PbRangeRequest { limit, ..get_all() });
+    let others = [
+        PbRangeRequest { keys_only: true, ..get_all() },
+        PbRangeRequest { count_only: true, ..get_all() },
+        get(&key(1)),
+        get("absent"),
+    ];
+    for request in limits.into_iter().chain(others) {
+        for revision in [0, earlier] {
+            let request = PbRangeRequest { revision, ..request.clone() };
+            let mut parts = client.stream(request.clone()).await.unwrap();
+            assert!(parts.iter().all(|part| part.encoded_len() < 2 << 20), "{request:?}");
+            let mut merged = parts.pop().unwrap();
+            assert!(parts.iter().all(|part| part.header.is_none() && !part.more && !part.kvs.is_empty()));
+            merged.kvs.splice(..0, parts.into_iter().flat_map(|part| part.kvs));
+            assert!(merged == client.call(request.clone()).await.unwrap(), "{request:?}");
+        }
+    }
+    client.compact(earlier + 1).await;
+    let refusal = async |request| client.stream(request).await.unwrap_err().0;
+    assert_eq!(refusal(PbRangeRequest { revision: earlier, ..get_all() }).await, Code::OutOfRange);
+    assert_eq!(refusal(PbRangeRequest { min_mod_revision: 1, ..get_all() }).await, Code::Unimplemented);
 }

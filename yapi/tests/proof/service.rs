@@ -24,7 +24,7 @@ async fn the_version_is_one_that_the_api_server_and_kubeadm_trust() {
 async fn what_is_left_out_says_so() {
     let Fresh { client, .. } = &Fresh::yapi(&[]);
     let services = [
-        ("etcdserverpb.KV", "RangeStream Unheard"),
+        ("etcdserverpb.KV", "Unheard"),
         ("etcdserverpb.Maintenance", "Snapshot Defragment Hash HashKV MoveLeader Downgrade"),
         ("etcdserverpb.Cluster", "MemberAdd MemberRemove MemberUpdate MemberPromote"),
         ("etcdserverpb.Auth", "AuthEnable Authenticate UserAdd RoleList"),

@@ -7,9 +7,28 @@ const FORM: &str = "grpcs://HOST:PORT/DATABASE, or grpc:// for no TLS";
 const NAMES: &str = "names of letters, digits, '-', '_' and '.', with one '/' between them";
 
 #[derive(Clone)]
-pub(crate) struct Address {
-    /// `grpcs://HOST:PORT`.
+pub(crate) struct Node {
+    /// `grpcs://HOST:PORT`, and safe within a connection string.
     pub(crate) endpoint: String,
+    /// The one that its certificate must have.
+    pub(crate) name: String,
+}
+
+impl Node {
+    pub(crate) fn new(has_tls: bool, host: &str, port: u16) -> Option<Self> {
+        let is_host = !host.is_empty() && host.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:[]".contains(c));
+        let endpoint = format!("{}://{host}:{port}", if has_tls { "grpcs" } else { "grpc" });
+        is_host.then(|| Self { endpoint, name: host.trim_matches(['[', ']']).into() })
+    }
+
+    pub(crate) fn has_tls(&self) -> bool {
+        self.endpoint.starts_with("grpcs:")
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Address {
+    pub(crate) named: Node,
     /// Both paths are absolute, and safe within a statement's quotes.
     pub(crate) database: String,
     pub(crate) folder: String,
@@ -30,10 +49,8 @@ impl Address {
                 .into());
         }
         let (host, port) = server.rsplit_once(':').ok_or_else(malformed)?;
-        let is_host = !host.is_empty() && host.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:[]".contains(c));
-        if !["grpc", "grpcs"].contains(&scheme) || !is_host || port.parse::<u16>().is_err() {
-            return Err(malformed());
-        }
+        let named = port.parse().ok().and_then(|port| Node::new(scheme == "grpcs", host, port));
+        let named = named.filter(|_| ["grpc", "grpcs"].contains(&scheme)).ok_or_else(malformed)?;
         let database = database.trim_end_matches('/');
         if !database.strip_prefix('/').is_some_and(is_path) {
             return Err(format!("YDB's connection string must end in a database: '/' and then {NAMES}"));
@@ -41,7 +58,7 @@ impl Address {
             return Err(format!("--ydb-folder must be {NAMES}"));
         }
         Ok(Self {
-            endpoint: format!("{scheme}://{server}"),
+            named,
             database: database.into(),
             folder: format!("{database}/{folder}"),
             ca_file: None,
@@ -49,13 +66,8 @@ impl Address {
         })
     }
 
-    pub(crate) fn has_tls(&self) -> bool {
-        self.endpoint.starts_with("grpcs:")
-    }
-
     pub(crate) fn is_loopback(&self) -> bool {
-        let host = self.endpoint.split_once("://").and_then(|(_, server)| server.rsplit_once(':'));
-        let host = host.map_or("", |(host, _)| host.trim_matches(['[', ']']));
+        let host = &self.named.name;
         host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
     }
 }

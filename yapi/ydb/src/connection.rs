@@ -1,42 +1,59 @@
 //! The SDK's client, on a runtime of its own. Dropping that runtime is the only way to stop the SDK's tasks.
 
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::runtime::{Builder, Runtime};
 use tokio::task::AbortHandle;
 use tracing::Dispatch;
 use ydb::{Client, ClientBuilder, QueryClient, RetrySettings, SessionPoolSettings};
 
 use crate::address::Address;
-use crate::credentials::Credentials;
+use crate::credentials::{Credentials, tls};
+use crate::discovery::{self, Turns};
 use crate::failure::{Failure, Kind, Outcome};
 
 pub(crate) struct Connection {
     queries: QueryClient,
-    /// Keeps the list of nodes fresh.
+    /// Keeps the token fresh.
     _client: Client,
-    is_refused: AtomicBool,
+    /// Why it should be replaced.
+    fault: Mutex<Option<Kind>>,
     threads: Threads,
 }
 
 impl Connection {
-    pub(crate) fn open(address: &Address, credentials: &Credentials, timeout: Duration) -> Outcome<Self> {
+    pub(crate) fn open(
+        address: &Address,
+        credentials: &Credentials,
+        turns: &mut Turns,
+        timeout: Duration,
+    ) -> Outcome<Self> {
         let threads = Threads::start()?;
         let (address, credentials) = (address.clone(), credentials.clone());
+        let node = turns.next(|| {
+            let (address, credentials) = (address.clone(), credentials.clone());
+            if !address.discovers {
+                return Ok(vec![address.named]);
+            }
+            // The rest of the time is for a node of the last list.
+            threads.run(timeout.div_f32(2.0).max(Duration::from_secs(1)), async move {
+                discovery::list(&address, tls(&address, &address.named)?, &credentials.token(&address).await?).await
+            })
+        })?;
         let (queries, client) = threads.run(timeout, async move {
-            let Address { endpoint, database, discovers, .. } = &address;
-            let text = format!("{endpoint}{database}?use_discovery={discovers}");
+            let text = format!("{}{}?use_discovery=false", node.endpoint, address.database);
             let builder = ClientBuilder::new_from_connection_string(text)
                 .map_err(|_| Failure::refused("the host is malformed"))?;
             // The SDK would repeat a transaction after errors that do not prove that it failed.
-            let builder = credentials.apply(builder, &address).await?.with_retry_settings(RetrySettings::dont_retry());
+            let builder =
+                credentials.apply(builder, &address, &node).await?.with_retry_settings(RetrySettings::dont_retry());
             let sessions = SessionPoolSettings::new().with_session_create_timeout(timeout);
             let client = builder.build().await?.with_session_pool(sessions).await?;
             Ok((client.query_client(), client))
         })?;
-        Ok(Self { queries, _client: client, is_refused: AtomicBool::new(false), threads })
+        Ok(Self { queries, _client: client, fault: Mutex::default(), threads })
     }
 
     /// Does work that is no part of a transaction.
@@ -55,11 +72,13 @@ impl Connection {
     }
 
     pub(crate) fn note(&self, failure: &Failure) {
-        self.is_refused.fetch_or(failure.kind == Kind::Unauthenticated, Ordering::Relaxed);
+        if matches!(failure.kind, Kind::Unauthenticated | Kind::Away) {
+            *self.fault.lock() = Some(failure.kind);
+        }
     }
 
-    pub(crate) fn is_refused(&self) -> bool {
-        self.is_refused.load(Ordering::Relaxed)
+    pub(crate) fn fault(&self) -> Option<Kind> {
+        *self.fault.lock()
     }
 }
 

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use crate::address::Address;
 use crate::connection::Connection;
 use crate::credentials::Credentials;
+use crate::discovery::Turns;
 use crate::failure::{Kind, Outcome};
 
 /// Between attempts to connect, each of which may be a login.
@@ -20,22 +21,25 @@ pub(crate) struct Database {
     pub(crate) timeout: Duration,
     credentials: Credentials,
     latest: Mutex<Option<(Outcome<Arc<Connection>>, Instant)>>,
+    turns: Mutex<Turns>,
 }
 
 impl Database {
     pub(crate) fn new(address: Address, credentials: Credentials, timeout: Duration) -> Self {
-        Self { address, timeout, credentials, latest: Mutex::new(None) }
+        Self { address, timeout, credentials, latest: Mutex::default(), turns: Mutex::default() }
     }
 
-    /// A connection outlives outages. It is replaced only once its token is refused.
+    /// It is replaced when its token is refused or its node is away: at once, if there is another node to try.
     pub(crate) fn connection(&self) -> Outcome<Arc<Connection>> {
-        let mut latest = self.latest.lock();
-        if let Some((outcome, made)) = &*latest
-            && (outcome.as_ref().is_ok_and(|connection| !connection.is_refused()) || made.elapsed() < RECONNECT_AFTER)
-        {
-            return outcome.clone();
+        let (mut latest, mut turns) = (self.latest.lock(), self.turns.lock());
+        if let Some((outcome, made)) = &*latest {
+            let fault = outcome.as_ref().map_or_else(|failure| Some(failure.kind), |connection| connection.fault());
+            let is_due = made.elapsed() >= RECONNECT_AFTER || (fault == Some(Kind::Away) && turns.has_more());
+            if fault.is_none() || !is_due {
+                return outcome.clone();
+            }
         }
-        let outcome = Connection::open(&self.address, &self.credentials, self.timeout).map(Arc::new);
+        let outcome = Connection::open(&self.address, &self.credentials, &mut turns, self.timeout).map(Arc::new);
         *latest = Some((outcome.clone(), Instant::now()));
         outcome
     }

@@ -13,6 +13,8 @@ const QUOTA_EXCEEDED: u32 = 2033;
 pub(crate) enum Kind {
     /// The transaction or its session is gone, and a new one may succeed at once.
     Interrupted,
+    /// The table is busy, as while a partition splits. Another node would say the same.
+    Overloaded,
     Away,
     /// Our token is no good. A new one may be.
     Unauthenticated,
@@ -42,12 +44,32 @@ impl Failure {
         Self { kind: Kind::Refused, text: text.into(), may_land: false }
     }
 
+    /// Only a status that YDB gives before it commits is trusted. Doubting another costs two round trips.
+    pub(crate) fn answered(name: &str, issues: &[(u32, &str)]) -> Self {
+        let has = |wanted| issues.iter().any(|(code, _)| *code == wanted);
+        let is_full = has(QUOTA_EXCEEDED) || issues.iter().any(|(_, message)| message.contains("out of disk space"));
+        let (kind, may_land) = match name {
+            "UNDETERMINED" => (Kind::Away, true),
+            _ if is_full => (Kind::Full, false),
+            "ABORTED" => (Kind::Interrupted, false),
+            "OVERLOADED" => (Kind::Overloaded, false),
+            "SCHEME_ERROR" => (Kind::NoTable, false),
+            "BAD_REQUEST" | "UNAUTHORIZED" => (Kind::Refused, false),
+            "BAD_SESSION" | "SESSION_EXPIRED" | "SESSION_BUSY" | "NOT_FOUND" => (Kind::Interrupted, true),
+            "PRECONDITION_FAILED" if has(KEY_EXISTS) => (Kind::Interrupted, true),
+            "PRECONDITION_FAILED" | "GENERIC_ERROR" | "ALREADY_EXISTS" | "UNSUPPORTED" => (Kind::Refused, true),
+            _ => (Kind::Away, true),
+        };
+        let details: String = issues.iter().take(8).flat_map(|(_, message)| [": ", message.trim()]).collect();
+        Self { kind, text: format!("YDB answered {name}{details}"), may_land }
+    }
+
     pub(crate) fn is_passing(&self) -> bool {
-        matches!(self.kind, Kind::Interrupted | Kind::Away)
+        matches!(self.kind, Kind::Interrupted | Kind::Overloaded | Kind::Away)
     }
 
     pub(crate) fn at(self, address: &Address) -> Self {
-        Self { text: format!("cannot open {}{}: {}", address.endpoint, address.folder, self.text), ..self }
+        Self { text: format!("cannot open {}{}: {}", address.named.endpoint, address.folder, self.text), ..self }
     }
 
     /// For a caller that can do its transaction again.
@@ -59,7 +81,7 @@ impl Failure {
 impl From<Failure> for Error {
     fn from(Failure { kind, text, .. }: Failure) -> Self {
         match kind {
-            Kind::Interrupted | Kind::Away => Self::Unavailable(text),
+            Kind::Interrupted | Kind::Overloaded | Kind::Away => Self::Unavailable(text),
             Kind::Full => Self::Full(text),
             Kind::Unauthenticated | Kind::NoTable | Kind::Refused => Self::Failed(text),
         }
@@ -81,32 +103,15 @@ impl From<YdbError> for Failure {
     }
 }
 
-/// Only a status that YDB gives before it commits is trusted. Doubting another costs two round trips.
 fn of_status(status: &YdbStatusError) -> Failure {
-    let name = status.operation_status().map_or("an unknown status", |code| code.as_str_name());
     let mut issues = Vec::new();
     flatten(&status.issues, &mut issues);
-    let has = |code| issues.iter().any(|issue| issue.issue_code == code);
-    let is_full = has(QUOTA_EXCEEDED) || issues.iter().any(|issue| issue.message.contains("out of disk space"));
-    let (kind, may_land) = match name {
-        "UNDETERMINED" => (Kind::Away, true),
-        _ if is_full => (Kind::Full, false),
-        "ABORTED" => (Kind::Interrupted, false),
-        "OVERLOADED" => (Kind::Away, false),
-        "SCHEME_ERROR" => (Kind::NoTable, false),
-        "BAD_REQUEST" | "UNAUTHORIZED" => (Kind::Refused, false),
-        "BAD_SESSION" | "SESSION_EXPIRED" | "SESSION_BUSY" | "NOT_FOUND" => (Kind::Interrupted, true),
-        "PRECONDITION_FAILED" if has(KEY_EXISTS) => (Kind::Interrupted, true),
-        "PRECONDITION_FAILED" | "GENERIC_ERROR" | "ALREADY_EXISTS" | "UNSUPPORTED" => (Kind::Refused, true),
-        _ => (Kind::Away, true),
-    };
-    let details: String = issues.iter().take(8).flat_map(|issue| [": ", issue.message.trim()]).collect();
-    Failure { kind, text: format!("YDB answered {name}{details}"), may_land }
+    Failure::answered(status.operation_status().map_or("an unknown status", |code| code.as_str_name()), &issues)
 }
 
-fn flatten<'a>(issues: &'a [YdbIssue], all: &mut Vec<&'a YdbIssue>) {
+fn flatten<'a>(issues: &'a [YdbIssue], all: &mut Vec<(u32, &'a str)>) {
     for issue in issues {
-        all.push(issue);
+        all.push((issue.issue_code, &issue.message));
         flatten(&issue.issues, all);
     }
 }

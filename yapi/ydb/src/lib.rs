@@ -11,6 +11,7 @@ mod commit;
 mod connection;
 mod credentials;
 mod database;
+mod discovery;
 mod engine;
 mod failure;
 mod options;

@@ -48,13 +48,13 @@ impl Options {
     pub fn open(&self) -> Result<Arc<dyn Engine>> {
         let mut address = Address {
             ca_file: self.ydb_ca_file.clone(),
-            discovers: !self.ydb_no_discovery,
+            discovers: !self.ydb_no_discovery && !self.credentials.is_of_a_cloud(),
             ..Address::parse(self.ydb.as_deref().unwrap_or_default(), &self.ydb_folder).map_err(Error::Failed)?
         };
-        if address.ca_file.is_some() && !address.has_tls() {
+        if address.ca_file.is_some() && !address.named.has_tls() {
             return Err(Error::Failed("--ydb-ca-file needs a connection string that starts with grpcs://".into()));
         }
-        if !address.has_tls() && !self.ydb_plaintext {
+        if !address.named.has_tls() && !self.ydb_plaintext {
             if !address.is_loopback() {
                 return Err(Error::Failed(
                     "grpc:// would send credentials and every Secret over the network in the clear. Use grpcs://, or \

@@ -36,13 +36,17 @@ fn a_put_is_applied_once_through_faults_and_no_secret_is_logged() {
     eventually(|| TcpStream::connect(address).is_ok());
 
     let undetermined = Reply::Status(Undetermined);
-    ydb.fail("commit", [Fault::Lost(Reply::Status(Aborted)), Fault::Late(undetermined), Fault::Overtaken]);
+    let lost = |status| Fault::Lost(Reply::Status(status));
+    ydb.fail("get", [Overloaded, Unavailable].map(lost));
+    ydb.fail("commit", [Aborted, Overloaded, Overloaded].map(lost));
+    ydb.fail("commit", [Fault::Late(undetermined), Fault::Overtaken]);
     let found = Runtime::new().unwrap().block_on(async {
         let mut client = Client::connect([format!("http://{address}")], None).await.unwrap();
         client.put("key", value, None).await.unwrap();
         client.get("key", None).await.unwrap().take_kvs().remove(0)
     });
     assert_eq!((found.value(), found.version(), found.mod_revision()), (value.as_bytes(), 1, 2));
+    assert!(ydb.state().faults.is_empty());
 
     let logged = || fs::read_to_string(log.path()).unwrap();
     eventually(|| logged().contains("settled a commit whose outcome was unknown"));

@@ -2,6 +2,7 @@
 
 mod commits;
 mod logs;
+mod nodes;
 mod opening;
 mod outages;
 mod stand_in;

@@ -13,6 +13,7 @@ use parking_lot::{Mutex, MutexGuard};
 use tokio::runtime::{Builder, Runtime};
 use tonic::transport::server::TcpIncoming;
 use tonic::transport::{Identity, Server, ServerTlsConfig};
+use ydb_grpc::ydb_proto::discovery::EndpointInfo;
 
 pub(super) use self::state::{Fault, Reply, State};
 use crate::server::free_address;
@@ -30,9 +31,24 @@ impl StandIn {
     }
 
     pub(super) fn with(identity: Option<Identity>) -> Self {
-        let mut stand_in = Self { address: free_address(), identity, state: Arc::default(), runtime: None };
+        Self::on(Arc::default(), identity)
+    }
+
+    /// Another node of the same database.
+    pub(super) fn sibling(&self, identity: Option<Identity>) -> Self {
+        Self::on(self.state.clone(), identity)
+    }
+
+    fn on(state: Arc<Mutex<State>>, identity: Option<Identity>) -> Self {
+        let mut stand_in = Self { address: free_address(), identity, state, runtime: None };
         stand_in.resume();
         stand_in
+    }
+
+    /// As discovery would list it.
+    pub(super) fn listed_as(&self, host: &str) -> EndpointInfo {
+        let (port, ssl) = (self.address.port().into(), self.identity.is_some());
+        EndpointInfo { address: host.into(), port, ssl, ..Default::default() }
     }
 
     pub(super) fn url(&self) -> String {
@@ -60,13 +76,13 @@ impl StandIn {
     }
 
     pub(super) fn resume(&mut self) {
+        let node = wire::Node { own: self.listed_as("127.0.0.1"), state: self.state.clone() };
         let runtime = self.runtime.insert(Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap());
         let _inside = runtime.enter();
         let mut server = Server::builder();
         if let Some(identity) = &self.identity {
             server = server.tls_config(ServerTlsConfig::new().identity(identity.clone())).unwrap();
         }
-        let node = wire::Node { address: self.address, has_tls: self.identity.is_some(), state: self.state.clone() };
         let service = tower::service_fn(move |request| node.clone().answer(request));
         let incoming = TcpIncoming::bind(self.address).unwrap().with_nodelay(Some(true));
         runtime.spawn(server.serve_with_incoming(service, incoming));

@@ -8,6 +8,7 @@ use futures::stream::{self, StreamExt};
 use prost::Message;
 use tonic::Status;
 use ydb_grpc::ydb_proto::ResultSet;
+use ydb_grpc::ydb_proto::discovery::EndpointInfo;
 use ydb_grpc::ydb_proto::issue::IssueMessage;
 use ydb_grpc::ydb_proto::query::execute_query_request::Query;
 use ydb_grpc::ydb_proto::query::transaction_control::TxSelector;
@@ -59,6 +60,8 @@ pub(crate) struct State {
     /// Answers are truncated after this many rows, and come in parts of a third as many.
     pub(crate) most_rows: usize,
     pub(crate) discoveries: usize,
+    /// What discovery lists, if not the node that is asked.
+    pub(crate) nodes: Option<Vec<EndpointInfo>>,
     pub(crate) last_request_bytes: usize,
     pub(crate) faults: Vec<(&'static str, Fault)>,
     pub(crate) sessions: HashSet<String>,
@@ -76,6 +79,7 @@ impl Default for State {
             login: None,
             most_rows: 1000,
             discoveries: 0,
+            nodes: None,
             last_request_bytes: 0,
             faults: Vec::new(),
             sessions: HashSet::new(),

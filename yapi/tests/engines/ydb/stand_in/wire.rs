@@ -2,7 +2,6 @@
 
 use std::convert::Infallible;
 use std::future::ready;
-use std::net::SocketAddr;
 use std::sync::Arc;
 
 use futures::stream::{self, BoxStream, StreamExt};
@@ -28,8 +27,7 @@ const MESSAGE_BYTES: usize = 64_000_000;
 
 #[derive(Clone)]
 pub(super) struct Node {
-    pub(super) address: SocketAddr,
-    pub(super) has_tls: bool,
+    pub(super) own: EndpointInfo,
     pub(super) state: Arc<Mutex<State>>,
 }
 
@@ -74,8 +72,7 @@ impl Node {
 
     fn list(&self, request: ListEndpointsRequest) -> Replies<ListEndpointsResponse> {
         self.state.lock().discoveries += 1;
-        let (address, port) = (self.address.ip().to_string(), self.address.port().into());
-        let endpoints = vec![EndpointInfo { address, port, ssl: self.has_tls, ..Default::default() }];
+        let endpoints = self.state.lock().nodes.clone().unwrap_or_else(|| vec![self.own.clone()]);
         let status = if request.database == "/local" { StatusCode::Success } else { StatusCode::NotFound };
         let result = ListEndpointsResult { endpoints, ..Default::default() };
         one(ListEndpointsResponse { operation: operation(status, &result) })
