@@ -88,6 +88,7 @@ pub async fn serve(config: Config, namespace: Option<String>, options: Options) 
     let expiry = Expiry { store: store.clone(), notice: desk.notice.clone(), program };
     expiry.review();
     endless.spawn(expiry.keep());
+    endless.spawn(desk.anomalies.clone().keep(meter.clone()));
 
     let (metrics, admin) = Metrics::new(sources, desk.questions.clone(), desk.notice.clone());
     if config.unit_metrics {

@@ -90,13 +90,16 @@ pub(super) fn run(
         Ok(())
     };
     add("Budgets", timed(rounds, budgets)?, None);
+    let kept = anomalies::Kept::default();
+    let ahead = timed(1, || Ok(kept.refresh(view)?))?;
     for (what, unit) in [("Anomalies of one unit", Some("unit-1".into())), ("Anomalies of all", None)] {
         let question = api::meter::AskAnomalies { filter: Place { unit, ..Place::default() } };
         let anomalies = || {
-            ensure!(anomalies::answer(view, &question)?.examined > 0, "no workload was examined");
+            ensure!(kept.answer(view, &question)?.examined > 0, "no workload was examined");
             Ok(())
         };
-        add(what, timed(rounds.min(2), anomalies)?, None);
+        add(what, timed(rounds, anomalies)?, None);
     }
+    results.add(&format!("meter: {name}, ms to work out the anomalies of all ahead"), &ahead, None, Target::None);
     Ok(())
 }

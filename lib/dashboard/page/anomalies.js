@@ -36,11 +36,12 @@ export async function evidence(ask) {
 }
 
 export async function anomalies(ask) {
-  const { anomalies: found, omitted, examined, tooNew, currency } = await ask('anomalies', { filter: filter() });
+  const { anomalies: found, omitted, examined, tooNew, asOf, currency } = await ask('anomalies', { filter: filter() });
   const looked = note(
     `${count(examined, 'workload')} examined.`,
     tooNew && ` ${count(tooNew, 'is', 'are')} too new to judge.`,
     omitted && ` ${count(omitted, 'smaller anomaly is', 'smaller anomalies are')} not listed.`,
+    asOf && ` As of ${moment(asOf)} UTC.`,
   );
   const top = html('div', { class: 'bar' }, trail('Anomalies'));
   if (!found.length) {

@@ -6,7 +6,10 @@ pub mod neighbours;
 use std::sync::Arc;
 use std::time::Duration;
 
-use api::meter::{AskBudgets, AskSources, MAX_QUESTION_BYTES, PREFIX, Question, SCOPED_PREFIX, Scope, Scoped, Sources};
+use api::meter::{
+    Anomalies, AskAnomalies, AskBudgets, AskSources, MAX_QUESTION_BYTES, PREFIX, Question, SCOPED_PREFIX, Scope,
+    Scoped, Sources,
+};
 use axum::Router;
 use axum::body::to_bytes;
 use axum::extract::{Request, State};
@@ -22,6 +25,7 @@ use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
 use crate::expiry::Notice;
+use crate::report::anomalies::Kept;
 use crate::report::{self, Meter, View};
 use crate::source::health::Health;
 use crate::{budget, store};
@@ -42,6 +46,7 @@ pub struct Desk {
     turns: Arc<Semaphore>,
     pub questions: Questions,
     pub notice: Notice,
+    pub anomalies: Arc<Kept>,
 }
 
 struct Refusal(StatusCode, String);
@@ -87,12 +92,13 @@ impl Desk {
             turns,
             questions: Questions::default(),
             notice: Notice::default(),
+            anomalies: Arc::default(),
         }
     }
 
     pub fn router(self) -> Router {
         let router = self.with_report(Router::new(), report::usage::answer);
-        let router = self.with_report(router, report::anomalies::answer);
+        let router = self.with(router, Self::anomalies);
         let router = self.with_report(router, report::forecast::answer);
         let router = self.with_report(router, report::profiles::answer);
         let router = self.with_report(router, report::cost::prices);
@@ -167,6 +173,11 @@ impl Desk {
             answer(meter.view(&scope), &ask)
         });
         Ok(work.await.map_err(|error| store::Error::Failed(error.to_string()))??)
+    }
+
+    async fn anomalies(self: Arc<Self>, scope: Scope, ask: AskAnomalies) -> Result<Anomalies, Refusal> {
+        let kept = self.anomalies.clone();
+        self.report(scope, ask, move |view, ask| kept.answer(view, ask)).await
     }
 
     async fn budgets(

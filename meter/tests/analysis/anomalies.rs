@@ -1,9 +1,10 @@
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use api::meter::AnomalyKind::{self, MemoryGrowth, Outlier, Overrequested, Step};
 use api::meter::{Anomalies, AskAnomalies, Place, Scope};
 use fastrand::Rng;
-use meter::report::anomalies::answer;
+use meter::report::anomalies::{Kept, answer};
 use meter::row::Amount;
 use meter::time::{DAY, HOUR};
 
@@ -165,4 +166,27 @@ fn a_caller_is_shown_only_their_own_and_the_report_is_bounded() {
     assert_eq!(own.anomalies[0].place.to_string(), "east/shop/shop/w0");
     assert_eq!(within(Place { namespace: Some("bank".into()), ..Place::default() }).unwrap().examined, 0);
     assert!(within(Place { pod: Some("w0-0".into()), ..Place::default() }).is_err());
+}
+
+#[test]
+fn a_slow_answer_is_worked_out_ahead_and_given_only_to_the_same_question_while_it_is_fresh() {
+    let history = History::since("2026-03-02");
+    let (all, shop) = (Scope::Everything, Scope::Namespaces([("shop".into(), jiff::Timestamp::UNIX_EPOCH)].into()));
+    let [slow, quick] = [Duration::ZERO, Duration::MAX].map(Kept::slower_than);
+    let at = |minute| history.view(&all, minute).now;
+    let refresh = |kept: &Kept, minute| kept.refresh(history.view(&all, minute)).unwrap();
+    let as_of = |kept: &Kept, scope, unit: Option<&str>, minute| {
+        let ask = AskAnomalies { filter: Place { unit: unit.map(Into::into), ..Place::default() } };
+        kept.answer(history.view(scope, minute), &ask).unwrap().as_of
+    };
+    [&slow, &quick].into_iter().for_each(|kept| refresh(kept, 0));
+    assert_eq!([as_of(&slow, &all, None, 14), as_of(&quick, &all, None, 14)], [Some(at(0).start()), None]);
+    assert_eq!(
+        [as_of(&slow, &shop, None, 1), as_of(&slow, &all, Some("a"), 1), as_of(&slow, &all, None, 15)],
+        [None; 3]
+    );
+    refresh(&slow, HOUR);
+    assert_eq!(as_of(&slow, &shop, None, HOUR), Some(at(HOUR).start()));
+    refresh(&slow, 2 * DAY);
+    assert_eq!(as_of(&slow, &shop, None, 2 * DAY), None);
 }

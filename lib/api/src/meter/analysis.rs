@@ -20,7 +20,7 @@ impl Question for AskAnomalies {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Anomalies {
     /// The one with the most at stake first.
@@ -29,6 +29,9 @@ pub struct Anomalies {
     /// How many workloads were looked at, and how many more have too little history to say.
     pub examined: usize,
     pub too_new: usize,
+    /// Set if the answer was worked out ahead of the question.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub as_of: Option<Timestamp>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub currency: Option<String>,
 }

@@ -2,6 +2,7 @@
 
 mod growth;
 mod hours;
+mod kept;
 mod outlier;
 mod overrequest;
 mod step;
@@ -10,6 +11,7 @@ use api::meter::{Anomalies, Anomaly, AnomalyKind, AskAnomalies, Dimension, Place
 use jiff::Timestamp;
 
 use self::hours::{Hours, Resource};
+pub use self::kept::Kept;
 use super::cost::Rates;
 use super::series::together;
 use super::{View, both};
@@ -49,8 +51,7 @@ pub fn answer(view: View, ask: &AskAnomalies) -> Result<Anomalies> {
     if filter != ask.filter && filter.workload.is_none() {
         return Err(Error::Refused("anomalies are found by workload, so name the workload too".into()));
     }
-    let blank =
-        || Anomalies { anomalies: Vec::new(), omitted: 0, examined: 0, too_new: 0, currency: view.pricing.currency() };
+    let blank = || Anomalies { currency: view.pricing.currency(), ..Anomalies::default() };
     let (mut report, mut outliers) = (blank(), blank());
     let period = Period::ending(view.now.floor(Step::Hour) + HOUR, HISTORY);
     let by = vec![Dimension::Namespace, Dimension::Workload, Dimension::Cluster, Dimension::Unit];

@@ -32,7 +32,8 @@ impl Report for Anomalies {
             (true, 0) => String::from("It is too early to say. "),
             (true, _) => String::from("Nothing unusual, which is itself unusual. "),
         };
-        format!("{found}Workloads examined: {}. Too new to judge: {}.", self.examined, self.too_new)
+        let as_of = self.as_of.map(|time| format!(" As of {time}.")).unwrap_or_default();
+        format!("{found}Workloads examined: {}. Too new to judge: {}.{as_of}", self.examined, self.too_new)
     }
 
     fn csv(&self) -> Result<String> {
