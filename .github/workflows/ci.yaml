@@ -29,6 +29,8 @@ jobs:
       - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - uses: mamba-org/setup-micromamba@v2
       - uses: Swatinem/rust-cache@v2
+      - uses: actions/setup-go@v5
+        with: {go-version-file: e2e/go/go.mod, cache-dependency-path: e2e/go/go.sum}
       - uses: azure/setup-helm@v4
         with:
           version: ${{ matrix.helm }}

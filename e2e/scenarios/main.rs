@@ -81,6 +81,7 @@ mod scenario {
         mod chart;
         mod confinement;
         mod cut_off;
+        mod flux;
         mod glass;
         mod meter;
         mod nodes;

@@ -6,16 +6,17 @@ use xshell::{Shell, cmd};
 use crate::build::{Build, Profile, cargo};
 use crate::cluster::Cluster;
 use crate::store::Store;
-use crate::{faults, lint, scenarios};
+use crate::{conformance, faults, lint, scenarios, tools};
 
 const SECOND_HALF: [&str; 7] = ["outage", "platforms", "restarts", "scheduler", "sizing", "tutorial", "uninstall"];
 
 pub(crate) fn all(sh: &Shell, cluster: &Cluster<'_>) -> Result<()> {
-    let build = &beside(sh, lint::all_but_clippy, || Build::run(sh, Profile::Dev))?;
+    let build = &beside(sh, lint::quick, || Build::run(sh, Profile::Dev))?;
     // The scenarios are selected, so that features are unified as in the build, and then filtered out.
     let unit_tests =
         cargo(sh).args(["test", "--locked", "--workspace", "--no-fail-fast", "--", "--skip", "scenario::"]);
-    beside(sh, |sh| python_tests(sh, build), || Ok(unit_tests.run()?))?;
+    beside(sh, |sh| python_tests(sh, build).and_then(|()| go_builds(sh)), || Ok(unit_tests.run()?))?;
+    conformance::run(sh, build, None, &[])?;
 
     let mut on_yapi = Ok(());
     if cluster.is_lab() {
@@ -28,6 +29,14 @@ pub(crate) fn all(sh: &Shell, cluster: &Cluster<'_>) -> Result<()> {
 fn python_tests(sh: &Shell, build: &Build) -> Result<()> {
     cmd!(sh, "tank/build test").run()?;
     Ok(cmd!(sh, "model/build test").arg(build.program("rank")?).run()?)
+}
+
+/// On one core, so that the tests beside it keep the other.
+fn go_builds(sh: &Shell) -> Result<()> {
+    sh.set_var("GOMAXPROCS", "1");
+    conformance::compile(sh)?;
+    lint::go(sh)?;
+    tools::require_peer(sh, "flux")
 }
 
 fn on_etcd(sh: &Shell, cluster: &Cluster<'_>, build: &Build) -> Result<()> {
@@ -55,7 +64,7 @@ fn alone(sh: &Shell, cluster: &Cluster<'_>, build: &Build) -> Result<()> {
 }
 
 /// Does both at once, and fails if either does.
-fn beside<T>(
+pub(crate) fn beside<T>(
     sh: &Shell,
     other: impl FnOnce(&Shell) -> Result<()> + Send,
     work: impl FnOnce() -> Result<T>,

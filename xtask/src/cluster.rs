@@ -119,9 +119,11 @@ impl<'a> Cluster<'a> {
         Ok(())
     }
 
-    /// Adds what only the scenarios need: metrics servers, Tank, an image in a registry, and a second API server.
+    /// Adds what only the scenarios need: metrics servers, Gitea, Tank, an image in a registry, and a second API server.
     pub(crate) fn prepare_scenarios(&self, build: &Build) -> Result<()> {
+        // Nothing can be installed from inside the lab.
         cmd!(self.sh, "meter/servers all").quiet().ignore_stdout().run()?;
+        cmd!(self.sh, "xtask/conda install gitea").quiet().ignore_stdout().run()?;
         match self.source {
             Source::Given(_) => {}
             Source::Kind => {

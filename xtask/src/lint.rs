@@ -1,6 +1,6 @@
 //! Format and lints. Warnings are errors.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use xshell::{Shell, cmd};
 
 use crate::build::cargo;
@@ -14,6 +14,7 @@ const SCRIPTS: &[&str] = &[
     "model/build",
     ".ci/run",
     "e2e/demo",
+    "e2e/go/peers",
     "e2e/kind-registries",
     "e2e/lab",
     "fuzz/run",
@@ -34,11 +35,13 @@ const OTHER_VALUES: &str = "certificate.certManager.enabled=true,webhook.hostNet
                             scheduler.enabled=true,rank.model=x,plus.maxBonus=2,hiring.tank.image=tank:1,image.pullSecrets[0].name=key";
 
 pub(crate) fn all(sh: &Shell) -> Result<()> {
-    all_but_clippy(sh)?;
+    quick(sh)?;
+    go(sh)?;
     clippy(sh, &[])
 }
 
-pub(crate) fn all_but_clippy(sh: &Shell) -> Result<()> {
+/// Those that compile nothing.
+pub(crate) fn quick(sh: &Shell) -> Result<()> {
     cargo(sh).args(["fmt", "--all", "--check"]).run()?;
     // It is in a workspace of its own, since only the fuzzer links it.
     cmd!(sh, "rustfmt --check --edition 2024 fuzz/src/main.rs").run()?;
@@ -53,6 +56,13 @@ pub(crate) fn all_but_clippy(sh: &Shell) -> Result<()> {
     cmd!(sh, "tank/build lint").run()?;
     cmd!(sh, "model/build lint").run()?;
     Ok(cmd!(sh, "meter/servers lint").run()?)
+}
+
+pub(crate) fn go(sh: &Shell) -> Result<()> {
+    let go = tools::go(sh)?;
+    let unformatted = cmd!(go, "gofmt -l .").read()?;
+    ensure!(unformatted.is_empty(), "run gofmt on {unformatted}");
+    Ok(cmd!(go, "go vet ./...").run()?)
 }
 
 pub(crate) fn clippy(sh: &Shell, flags: &[&str]) -> Result<()> {

@@ -3,6 +3,7 @@
 mod build;
 mod check;
 mod cluster;
+mod conformance;
 mod faults;
 mod image;
 mod lint;
@@ -53,7 +54,7 @@ enum Task {
     },
     /// Run everything: format, lints, unit tests, and the scenarios and the short faults on new clusters.
     Test,
-    /// Run rustfmt, clippy, helm lint, shellcheck, biome, ruff and mypy.
+    /// Run rustfmt, clippy, helm lint, shellcheck, biome, ruff, mypy, gofmt and go vet.
     Lint,
     /// Run scenarios, on a cluster that stays up for the next run.
     E2e {
@@ -66,6 +67,17 @@ enum Task {
         #[arg(long, conflicts_with = "filters")]
         down: bool,
     },
+    /// Run Kubernetes' own storage tests on yapi and on etcd, and check yapi's histories under kills. It needs no cluster.
+    Conformance {
+        /// Keep yapi's data in this YDB database, in new folders under yapi-tests, and not in the embedded engine.
+        #[arg(long, value_name = "CONNECTION_STRING")]
+        ydb: Option<String>,
+        /// More flags for yapi, such as --ydb-ca-file=/etc/ydb/ca.crt. A path must be absolute.
+        #[arg(last = true)]
+        flags: Vec<String>,
+    },
+    /// Build today's Prometheus and VictoriaMetrics, and run the tests of the meter's sources against them.
+    Peers,
     /// Measure a release build beside its baselines, on a new cluster.
     Bench {
         /// The benchmarks to run, which `--help` lists; --check fails on a missed target.
@@ -119,6 +131,14 @@ fn run() -> Result<()> {
         Task::E2e { filters, store, .. } => {
             scenarios::run(&sh, &Cluster::choose(&sh, TEST)?, &Build::run(&sh, Profile::Dev)?, store, &filters)
         }
+        Task::Conformance { ydb, flags } => {
+            conformance::compile(&sh)?;
+            conformance::run(&sh, &Build::run(&sh, Profile::Dev)?, ydb.as_deref(), &flags)
+        }
+        Task::Peers => {
+            ["prometheus", "victoria-metrics"].into_iter().try_for_each(|peer| tools::require_peer(&sh, peer))?;
+            Ok(cargo(&sh).args(["test", "--locked", "--workspace", "--test", "sources"]).run()?)
+        }
         Task::Bench { arguments } if needs_no_cluster(&arguments) => {
             let build = Build::run(&sh, Profile::Release)?;
             Ok(sh.cmd(build.program("bench")?).args(arguments).run()?)
@@ -128,7 +148,9 @@ fn run() -> Result<()> {
             let build = Build::run(&sh, Profile::Release)?;
             // Nothing can be installed from inside the lab.
             cmd!(sh, "model/build tools").run()?;
-            cmd!(sh, "yapi/servers etcd").ignore_stdout().run()?;
+            for peer in ["etcd", "kine"] {
+                cmd!(sh, "e2e/go/peers {peer}").ignore_stdout().run()?;
+            }
             for server in ["chdb", "victoria-metrics"] {
                 cmd!(sh, "meter/servers {server}").ignore_stdout().run()?;
             }

@@ -50,6 +50,9 @@ pub(crate) fn prepare(
     if has(STORAGE) {
         cluster.prepare_storage()?;
     }
+    if list.contains("flux") {
+        tools::require_peer(sh, "flux")?;
+    }
     if has(BACKEND) {
         cluster.prepare_backend(build)?;
     }

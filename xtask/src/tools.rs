@@ -19,6 +19,7 @@ macro_rules! tools {
 tools! {
     API_SERVER: "api-server" has "kube-apiserver";
     BIOME: "biome" has "biome";
+    GO: "go" has "go";
     HELM: "helm-3" has "helm";
     HELM_4: "helm-4" has "helm";
     KIND: "kind" has "kind";
@@ -37,6 +38,20 @@ pub(crate) fn add_to_path(sh: &Shell, folder: PathBuf) -> Result<()> {
     let path = sh.var_os("PATH").unwrap_or_default();
     sh.set_var("PATH", env::join_paths([folder].into_iter().chain(env::split_paths(&path)))?);
     Ok(())
+}
+
+/// A shell in the Go module. A Go that is older than the module needs fetches a newer one.
+pub(crate) fn go(sh: &Shell) -> Result<Shell> {
+    let sh = sh.clone();
+    GO.require(&sh)?;
+    sh.set_var("GOTOOLCHAIN", "auto");
+    sh.change_dir("e2e/go");
+    Ok(sh)
+}
+
+/// Builds a program that `e2e/go/peers` knows, and puts it first on the PATH.
+pub(crate) fn require_peer(sh: &Shell, name: &str) -> Result<()> {
+    add_to_path(sh, cmd!(sh, "e2e/go/peers {name}").read()?.into())
 }
 
 impl Tool {

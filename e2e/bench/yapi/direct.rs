@@ -8,7 +8,7 @@ use etcd_client::{Client, Compare, CompareOp, GetOptions, KvClient, Txn, TxnOp, 
 use futures::future::try_join_all;
 
 use super::servers::{Store, runtime};
-use super::{FASTER, Figure, NO_MORE};
+use super::{FASTER, Figure, NO_MORE, SMALLER};
 
 const CLIENTS: usize = 200;
 const CONNECTIONS: usize = 4;
@@ -95,7 +95,7 @@ async fn round(store: &Store, size: Size) -> Result<Vec<Figure>> {
         Figure::new(format!("ms to list {} keys in pages", size.keys), list_ms, NO_MORE),
         delay("median", 50),
         delay("p99", 99),
-        Figure::new("anonymous MiB at the end", store.server.process().anonymous_mib()?, NO_MORE),
+        Figure::new("anonymous MiB at the end", store.server.process().anonymous_mib()?, SMALLER),
         Figure::new("MiB of database, for the kernel to cache", store.database_mib()?, crate::results::Target::None),
     ])
 }

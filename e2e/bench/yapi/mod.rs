@@ -1,4 +1,4 @@
-//! `yapi` against etcd on the same disk: alone, and under an API server. Neither needs a cluster.
+//! `yapi` against etcd and kine on the same disk: alone, and under an API server. Neither needs a cluster.
 
 pub(crate) mod api_server;
 mod cluster;
@@ -14,7 +14,8 @@ use crate::results::{Results, Samples, Target};
 /// A round of `yapi-cluster` takes minutes.
 const CLUSTER_ROUNDS: usize = 3;
 
-const FASTER: Target = Target::RatioAtLeast(1.5);
+const FASTER: Target = Target::RatioAtLeast(2.0);
+const SMALLER: Target = Target::RatioAtMost(0.25);
 const NO_FEWER: Target = Target::RatioAtLeast(1.0);
 const NO_MORE: Target = Target::RatioAtMost(1.0);
 
@@ -47,10 +48,10 @@ fn compare(
     rounds: usize,
     measure: impl Fn(&Store) -> Result<Vec<Figure>>,
 ) -> Result<()> {
-    let contenders = [Contender::yapi()?, Contender::etcd()?];
-    let mut measured = <[Vec<Vec<Figure>>; 2]>::default();
+    let contenders = [Contender::yapi()?, Contender::etcd()?, Contender::kine()?];
+    let mut measured = <[Vec<Vec<Figure>>; 3]>::default();
     for round in 0..rounds {
-        for turn in [round % 2, 1 - round % 2] {
+        for turn in (round..).take(contenders.len()).map(|turn| turn % contenders.len()) {
             let (label, store) = (&contenders[turn].label, contenders[turn].start()?);
             let figures = measure(&store).with_context(|| format!("{name} failed on {}", store.server.last_words()))?;
             let values: Vec<f64> = figures.iter().map(|figure| figure.value).collect();
@@ -58,24 +59,28 @@ fn compare(
             measured[turn].push(figures);
         }
     }
-    let [ours, theirs] = contenders.map(|contender| contender.label);
+    let [ours, etcd, kine] = &measured;
+    report(results, &format!("{name}, against {}", contenders[1].label), [ours, etcd], |target| target)?;
+    // Only etcd is to be beaten by a margin.
+    report(results, &format!("{name}, against {}", contenders[2].label), [ours, kine], |target| match target {
+        Target::RatioAtLeast(_) => NO_FEWER,
+        Target::RatioAtMost(_) => NO_MORE,
+        other => other,
+    })
+}
+
+fn report(results: &mut Results, title: &str, measured: [&[Vec<Figure>]; 2], aim: fn(Target) -> Target) -> Result<()> {
     for (index, Figure { what, target, .. }) in measured[0][0].iter().enumerate() {
-        let sources = measured.each_ref().map(|rounds| rounds[0][index].source);
+        let sources = measured.map(|rounds| rounds[0][index].source);
         let is_steady = |turn: usize| measured[turn].iter().all(|round| round[index].source == sources[turn]);
         ensure!(is_steady(0) && is_steady(1), "{what}: the rounds were not answered from the same place");
         let source = match sources {
-            [Some(ours), Some(theirs)] if ours != theirs => format!(", from {ours} (with etcd, from {theirs})"),
+            [Some(ours), Some(theirs)] if ours != theirs => format!(", from {ours} (the baseline's from {theirs})"),
             [Some(both), _] => format!(", from {both}"),
             _ => String::new(),
         };
-        let samples =
-            measured.each_ref().map(|rounds| Samples(rounds.iter().map(|round| round[index].value).collect()));
-        results.add(
-            &format!("{name}, {ours} against {theirs}: {what}{source}"),
-            &samples[0],
-            Some(&samples[1]),
-            *target,
-        );
+        let samples = measured.map(|rounds| Samples(rounds.iter().map(|round| round[index].value).collect()));
+        results.add(&format!("{title}: {what}{source}"), &samples[0], Some(&samples[1]), aim(*target));
     }
     Ok(())
 }

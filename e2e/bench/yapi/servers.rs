@@ -1,4 +1,4 @@
-//! The two stores, each started on loopback with an empty folder.
+//! The stores, each started on loopback with an empty folder.
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -36,9 +36,10 @@ pub(crate) struct Store {
 }
 
 impl Store {
-    /// Both stores count on the kernel to cache this, etcd by mapping it and SQLite by reading it.
+    /// Every store counts on the kernel to cache this, etcd by mapping it and SQLite by reading it.
     pub(crate) fn database_mib(&self) -> Result<f64> {
-        let files = ["yapi.db", "yapi.db-wal", "member/snap/db"].map(|name| self.folder.path().join("data").join(name));
+        let files = ["data/yapi.db", "data/yapi.db-wal", "data/member/snap/db", "kine.db", "kine.db-wal"];
+        let files = files.map(|name| self.folder.path().join(name));
         let bytes: u64 = files.iter().filter_map(|file| file.metadata().ok()).map(|file| file.len()).sum();
         anyhow::ensure!(bytes > 0, "the store has no database file");
         Ok(bytes as f64 / f64::from(1 << 20))
@@ -58,6 +59,10 @@ pub(crate) fn output(command: &mut Command) -> Result<String> {
     let output = command.stderr(Stdio::inherit()).output().with_context(|| format!("cannot start {command:?}"))?;
     ensure!(output.status.success(), "{command:?} failed");
     Ok(String::from_utf8(output.stdout)?.trim().into())
+}
+
+fn peer(name: &str) -> Result<PathBuf> {
+    Ok(Path::new(&output(Command::new(repository().join("e2e/go/peers")).arg(name))?).join(name))
 }
 
 impl Server {
@@ -112,7 +117,7 @@ impl Contender {
     }
 
     pub(crate) fn etcd() -> Result<Self> {
-        let program = Path::new(&output(Command::new(repository().join("yapi/servers")).arg("etcd"))?).join("etcd");
+        let program = peer("etcd")?;
         let about = output(Command::new(&program).arg("--version"))?;
         let version = about.lines().find_map(|line| line.strip_prefix("etcd Version: "));
         let arguments = |port| {
@@ -123,6 +128,17 @@ impl Contender {
             )
         };
         Ok(Self { label: format!("etcd {}", version.context("etcd does not say its version")?), program, arguments })
+    }
+
+    /// With its default settings for SQLite, but that it syncs each commit, as the others do.
+    pub(crate) fn kine() -> Result<Self> {
+        let arguments = |port| {
+            format!(
+                "--listen-address 127.0.0.1:{port} --metrics-bind-address 0 --endpoint sqlite://kine.db?_journal_mode=WAL\
+                 &_busy_timeout=30000&_synchronous=FULL&_txlock=immediate&_stmt_cache_size=20&cache=shared"
+            )
+        };
+        Ok(Self { label: "kine".into(), program: peer("kine")?, arguments })
     }
 
     pub(crate) fn start(&self) -> Result<Store> {

@@ -1,6 +1,8 @@
 //! Looking is not changing.
 
 use serde_json::{Value, json};
+use yanetes_e2e::command::run_with;
+use yanetes_e2e::eventually;
 use yanetes_e2e::namespace::Namespace;
 use yanetes_e2e::objects::{config_map, deployment, policy};
 
@@ -64,22 +66,32 @@ fn a_secret_that_is_applied_again_as_it_was_needs_no_ticket() {
     assert_eq!(shop.get("secret a")["data"], json!({"a": "bmV3", "b": "Yg=="}));
 }
 
-/// A stand-in for Flux tries every object of a commit, stops at the first refusal, and then applies those that differ.
+/// Flux's own apply library tries every object of a commit, stops at the first refusal, and then applies those that differ.
 #[test]
-fn flux_delivers_the_commit_that_ends_a_museum() {
+fn flux_delivers_the_commit_that_ends_a_museum_and_changes_things_under_a_standing_ticket() {
     let shop = Namespace::new("flux");
-    let flux = shop.account("flux", "admin");
-    let reconcile = |museum: bool| {
-        let apply = "apply --server-side --force-conflicts --field-manager kustomize-controller -f -";
-        let commit = [config_map("settings"), web("old"), policy(json!({"museum": {"enabled": museum}}))];
-        for line in [format!("{apply} --dry-run=server"), apply.into()] {
-            commit.iter().for_each(|object| drop(flux.kubectl_with(&line, object).ok()));
-        }
+    let (flux, account) = (shop.account("flux", "admin"), format!("system:serviceaccount:{}:flux", shop.namespace));
+    let reconcile = |hostname: &str, services: Value| {
+        let items = [config_map("settings"), web(hostname), policy(services)];
+        let commit = json!({"apiVersion": "v1", "kind": "List", "items": items});
+        let applied = run_with(&format!("flux -as {account} -namespace {}", shop.namespace), commit);
         shop.kubectl("wait namespacepolicy yanetes --for condition=InForce --timeout 1m").ok();
+        applied
     };
-    reconcile(true);
-    reconcile(true);
-    flux.create(config_map("late")).refused(&["Museum: "]);
-    reconcile(false);
-    yanetes_e2e::eventually("the museum has ended", || flux.create(config_map("late")).result());
+    let museum = |is_on: bool| json!({"museum": {"enabled": is_on}});
+    reconcile("old", museum(true)).ok();
+    eventually("it is a museum", || {
+        let trial = flux.kubectl_with("create --dry-run=server -f -", config_map("late")).stderr;
+        if trial.contains("Museum: ") { Ok(()) } else { Err(trial) }
+    });
+    assert_eq!(reconcile("old", museum(true)).ok().matches(" unchanged").count(), 3);
+    reconcile("new", museum(true)).refused(&["Museum: "]);
+    reconcile("old", museum(false)).ok();
+    eventually("the museum has ended", || flux.create(config_map("late")).result());
+
+    let tracker = json!({"tracker": {"enabled": true}});
+    shop.owner.ya("enable tracker").ok();
+    reconcile("new", tracker.clone()).refused(&["Tracker: "]);
+    shop.owner.ya(&format!("approve GITOPS-1 --assignee {account}")).ok();
+    reconcile("new", tracker).says(&["web configured"]);
 }

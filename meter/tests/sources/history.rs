@@ -115,6 +115,12 @@ impl History {
         }
     }
 
+    /// Takes away what the scraper saw in those seconds.
+    pub(crate) fn forget(&mut self, scraper: &str, when: RangeInclusive<i64>) {
+        let own = self.series.iter_mut().filter(|(labels, _)| labels.ends_with(scraper));
+        own.for_each(|(_, samples)| samples.retain(|(t, _)| !when.contains(t)));
+    }
+
     /// As an exporter would give them to a scraper, each sample with its time.
     pub(crate) fn page(&self) -> String {
         let mut page = String::new();

@@ -15,5 +15,6 @@ mod forgers;
 mod history;
 mod limits;
 mod names;
+mod pair;
 mod reading;
 mod traps;

@@ -4,7 +4,7 @@ use etcd_client::proto::{
     PbCompactionRequest, PbCompactionResponse, PbDeleteRequest, PbDeleteResponse, PbKvService, PbPutRequest,
     PbPutResponse, PbRangeRequest, PbRangeResponse, PbRangeStreamResponse, PbTxnRequest, PbTxnResponse,
 };
-use futures::StreamExt;
+use futures::{StreamExt, TryStreamExt, stream};
 use prost::Message;
 use tonic::{Request, Response};
 
@@ -37,7 +37,9 @@ impl PbKvService for Api {
         if !is_plain(request.get_ref()) {
             return unimplemented("sorting or filtering a streamed range");
         }
-        let parts = self.store.clone().stream(request.into_inner());
+        let mut parts = Box::pin(self.store.clone().stream(request.into_inner()));
+        // So that a refusal comes in the headers, where it is counted.
+        let parts = stream::iter(parts.try_next().await?.map(Ok)).chain(parts);
         Ok(Response::new(Box::pin(parts.map(|part| Ok(PbRangeStreamResponse { range_response: Some(part?) })))))
     }
 

@@ -12,6 +12,9 @@ use crate::error::Result;
 
 const PAGE: Limit = Limit { rows: 10_000, bytes: 8 << 20 };
 
+/// How many replaced values are read at once, where their size matters.
+const GROUP: usize = 8;
+
 /// Where a key's object at the revision is.
 #[derive(Clone, Copy, PartialEq)]
 enum Source {
@@ -79,7 +82,7 @@ impl<'a, 'b> Snapshot<'a, 'b> {
             )?;
             let next = page.rows.last().filter(|_| page.more).map(|last| rest.after(&last.key));
             let read = Span { start: rest.start, end: next.as_ref().map_or(rest.end, |next| Some(next.start.clone())) };
-            let corrected = self.correct(page.rows, &read, rows - objects.len())?;
+            let corrected = self.correct(page.rows, &read, rows - objects.len(), bytes)?;
             size += corrected.iter().map(Object::bytes).sum::<usize>();
             objects.extend(corrected);
             match next {
@@ -89,8 +92,9 @@ impl<'a, 'b> Snapshot<'a, 'b> {
         }
     }
 
-    /// Turns all the stored objects of a part of the span into the first `rows` that it has at the revision.
-    fn correct(&mut self, mut objects: Vec<Object>, part: &Span, rows: usize) -> Result<Vec<Object>> {
+    /// Turns all the stored objects of a part of the span into the first `rows` that it has at the revision, or
+    /// into fewer that pass `bytes`.
+    fn correct(&mut self, mut objects: Vec<Object>, part: &Span, rows: usize, bytes: usize) -> Result<Vec<Object>> {
         if !self.corrections.is_empty() {
             objects.retain(|object| !self.corrections.contains_key(&object.key));
             let within = self.corrections.range(part.start.clone()..).take_while(|(key, _)| part.contains(key));
@@ -103,8 +107,16 @@ impl<'a, 'b> Snapshot<'a, 'b> {
                     Source::Absent => {}
                 }
             }
-            if !replaced.is_empty() {
-                objects.extend(self.draft.view.previous(&replaced)?);
+            let mut size = 0;
+            for group in replaced.chunks(if bytes == usize::MAX { usize::MAX } else { GROUP }) {
+                let found = self.draft.view.previous(group)?;
+                size += found.iter().map(Object::bytes).sum::<usize>();
+                let end = found.last().filter(|_| size > bytes).map(|last| last.key.clone());
+                objects.extend(found);
+                if let Some(end) = end {
+                    objects.retain(|object| object.key <= end);
+                    break;
+                }
             }
             objects.sort_by(|a, b| a.key.cmp(&b.key));
         }

@@ -1,6 +1,7 @@
 //! A streamed range: parts that are read one after another at one revision. A slow client holds no snapshot open.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use etcd_client::proto::{PbRangeRequest, PbRangeResponse};
 use futures::{Stream, stream};
@@ -9,13 +10,16 @@ use yapi_engine::{Detail, Head, Object, Revision, Span, View};
 use super::draft::Draft;
 use super::snapshot::Snapshot;
 use super::wire::{header, key_value, span};
+use super::writer::PATIENCE;
 use super::{Store, range};
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 const ROWS: usize = 1000;
 const BYTES: usize = 1 << 20;
+const PAUSE: Duration = Duration::from_millis(200);
 
 /// What is still to be sent.
+#[derive(Clone)]
 struct Rest {
     request: PbRangeRequest,
     span: Span,
@@ -54,12 +58,26 @@ impl Rest {
 }
 
 impl Store {
+    /// etcd's client repeats a range that fails, but never a stream.
+    async fn part(&self, rest: Rest) -> Result<(PbRangeResponse, Option<Rest>)> {
+        let started = Instant::now();
+        loop {
+            let rest = rest.clone();
+            match self.scan(|view, head| rest.next(view, head)).await {
+                Err(Error::Engine(error)) if error.is_passing() && started.elapsed() < PATIENCE => {
+                    tokio::time::sleep(PAUSE).await
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+
     /// The request must ask for the keys' own order, with no filter.
     pub(crate) fn stream(self: Arc<Self>, request: PbRangeRequest) -> impl Stream<Item = Result<PbRangeResponse>> {
         let all = Rest { span: span(&request.key, &request.range_end), request, sent: 0, current: None };
         stream::try_unfold((self, Some(all)), async |(store, rest)| {
             let Some(rest) = rest else { return Ok(None) };
-            let (part, rest) = store.scan(|view, head| rest.next(view, head)).await?;
+            let (part, rest) = store.part(rest).await?;
             Ok(Some((part, (store, rest))))
         })
     }

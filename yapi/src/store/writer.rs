@@ -17,7 +17,7 @@ const WRITES: usize = 256;
 /// Kept free for the rows of leases, of which each write changes at most one.
 const LEASE_BYTES: usize = WRITES * 64;
 /// How long a batch is tried that keeps losing races, or that the database is too busy for. etcd gives a request as long.
-const PATIENCE: Duration = Duration::from_secs(7);
+pub(super) const PATIENCE: Duration = Duration::from_secs(7);
 
 pub(crate) trait Write: Send + 'static {
     type Answer: Send;

@@ -36,7 +36,9 @@ struct Watcher {
     /// None once it has met a compaction. Its ID stays taken until the client cancels it.
     place: Option<Place>,
     span: Span,
-    with_previous: bool,
+    /// The events after this revision carry what they replaced, if that is wanted. As in etcd, those at the boundary
+    /// of compaction do not, and by that the API server knows that the revision before is gone.
+    previous_after: Option<Revision>,
     filters: Vec<i32>,
     wants_progress: bool,
     is_quiet: bool,
@@ -126,9 +128,10 @@ impl Watchers {
                     true => send(&self.client, compacted(id, head.compacted)).await.map(|()| None)?,
                     false => Some(self.store.cache.watch(span.clone(), from.max(1), self.wake.clone())),
                 };
-                let (with_previous, wants_progress, filters) = (create.prev_kv, create.progress_notify, create.filters);
+                let previous_after = create.prev_kv.then_some(head.compacted);
+                let (wants_progress, filters) = (create.progress_notify, create.filters);
                 self.watchers
-                    .insert(id, Watcher { place, span, with_previous, filters, wants_progress, is_quiet: true });
+                    .insert(id, Watcher { place, span, previous_after, filters, wants_progress, is_quiet: true });
             }
             Some(PbWatchRequestUnion::CancelRequest(cancel)) if self.watchers.remove(&cancel.watch_id).is_some() => {
                 let revision = self.store.cache.expected();
@@ -204,10 +207,11 @@ impl Watcher {
             true => (EventType::Delete, WatchFilterType::NoDelete),
             false => (EventType::Put, WatchFilterType::NoPut),
         };
+        let with_previous = self.previous_after.is_some_and(|after| event.object.mod_revision > after);
         (!self.filters.contains(&(filter as i32))).then(|| PbEvent {
             r#type: kind.into(),
             kv: Some(key_value(event.object.clone())),
-            prev_kv: before_revision(event, all).filter(|_| self.with_previous).cloned().map(key_value),
+            prev_kv: before_revision(event, all).filter(|_| with_previous).cloned().map(key_value),
         })
     }
 }

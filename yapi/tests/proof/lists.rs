@@ -83,6 +83,16 @@ async fn the_parts_of_a_stream_come_to_the_answer_of_a_range() {
             assert!(merged == client.call(request.clone()).await.unwrap(), "{request:?}");
         }
     }
+    // Values that have been replaced since are sent in parts too.
+    for number in 0..20 {
+        client.put(&key(number), vec![7; 200 << 10]).await;
+    }
+    let then = PbRangeRequest { revision: client.revision().await, ..get_all() };
+    client.call(PbDeleteRequest { range_end: key(20).into(), ..delete(&key(0)) }).await.unwrap();
+    let parts = client.stream(then.clone()).await.unwrap();
+    assert!(parts.iter().all(|part| part.encoded_len() < 3 << 20));
+    assert!(parts.into_iter().flat_map(|part| part.kvs).eq(client.call(then).await.unwrap().kvs));
+
     client.compact(earlier + 1).await;
     let refusal = async |request| client.stream(request).await.unwrap_err().0;
     assert_eq!(refusal(PbRangeRequest { revision: earlier, ..get_all() }).await, Code::OutOfRange);

@@ -145,7 +145,7 @@ impl Random {
     pub(crate) fn watcher(&mut self) -> (WatchOptions, i64) {
         let (key, end) = self.span(4);
         let mut start = if self.one_in(4) { 0 } else { self.revision().max(0) };
-        // At the boundary etcd 3.4 loses deletions and previous values, so `watches` judges that start by the protocol.
+        // At the boundary etcd 3.4 loses deletions, so `watches` and upstream's tests judge that start.
         start += i64::from(start == self.compacted && start > 0);
         let filters: Vec<_> =
             [WatchFilterType::NoPut, WatchFilterType::NoDelete].into_iter().filter(|_| self.one_in(5)).collect();

@@ -77,7 +77,7 @@ async fn a_quiet_watcher_keeps_up_while_other_keys_are_written_and_compacted() {
 }
 
 #[tokio::test]
-async fn a_watcher_at_the_boundary_gets_its_deletion_and_previous_value() {
+async fn a_watcher_at_the_boundary_gets_its_deletion_without_the_compacted_value() {
     let mut yapi = Fresh::yapi(&[]);
     yapi.client.put("key", "last").await;
     let revision = yapi.client.call(delete("key")).await.unwrap().header.unwrap().revision;
@@ -85,7 +85,7 @@ async fn a_watcher_at_the_boundary_gets_its_deletion_and_previous_value() {
     for _ in ["from the cache", "from the database"] {
         let mut watch = yapi.client.watch(all_from(revision).with_prev_key()).await.unwrap();
         let event = watch.next().await.unwrap().events.remove(0);
-        assert_eq!((event.r#type(), event.prev_kv.unwrap().value), (EventType::Delete, b"last".to_vec()));
+        assert_eq!((event.r#type(), event.prev_kv), (EventType::Delete, None));
         yapi.restart();
     }
 }

@@ -72,7 +72,7 @@ impl Connection {
     }
 
     pub(crate) fn note(&self, failure: &Failure) {
-        if matches!(failure.kind, Kind::Unauthenticated | Kind::Away) {
+        if matches!(failure.kind, Kind::Unauthenticated | Kind::Overloaded | Kind::Away) {
             *self.fault.lock() = Some(failure.kind);
         }
     }

@@ -29,7 +29,7 @@ impl Database {
         Self { address, timeout, credentials, latest: Mutex::default(), turns: Mutex::default() }
     }
 
-    /// It is replaced when its token is refused or its node is away: at once, if there is another node to try.
+    /// It is replaced when its token is refused or its node fails: at once, if that is away and there is another to try.
     pub(crate) fn connection(&self) -> Outcome<Arc<Connection>> {
         let (mut latest, mut turns) = (self.latest.lock(), self.turns.lock());
         if let Some((outcome, made)) = &*latest {
@@ -47,6 +47,7 @@ impl Database {
     /// The work must be safe to repeat whatever became of it.
     pub(crate) fn retry<T>(&self, mut work: impl FnMut() -> Outcome<T>) -> Outcome<T> {
         let (started, mut pause, mut was_refused) = (Instant::now(), FIRST_PAUSE, false);
+        let mut has_moved = false;
         loop {
             match work() {
                 Err(failure) if failure.kind == Kind::Unauthenticated && !was_refused => was_refused = true,
@@ -54,6 +55,10 @@ impl Database {
                     tracing::debug!(cause = failure.text, "trying YDB again");
                     std::thread::sleep(pause.mul_f64(0.5 + fastrand::f64() / 2.0));
                     pause = (pause * 2).min(LONGEST_PAUSE);
+                }
+                // One silent node takes all the time.
+                Err(failure) if failure.kind == Kind::Away && !has_moved && self.turns.lock().has_more() => {
+                    has_moved = true
                 }
                 outcome => return outcome,
             }

@@ -3,6 +3,8 @@
 //! The SDK's own discovery checks a private CA's certificate against the server's IP address, drops TLS for a node that
 //! is listed without it, and ignores the name that YDB gives for a node's certificate.
 
+use std::time::{Duration, Instant};
+
 use prost::Message;
 use tonic::Request;
 use tonic::transport::{ClientTlsConfig, Endpoint};
@@ -12,6 +14,8 @@ use ydb_grpc::ydb_proto::status_ids::StatusCode;
 
 use crate::address::{Address, Node};
 use crate::failure::{Failure, Outcome};
+
+const LIFE_OF_A_LIST: Duration = Duration::from_secs(60);
 
 /// The nodes that the named address lists, or that address itself if none can be reached as securely.
 pub(crate) async fn list(address: &Address, tls: Option<ClientTlsConfig>, token: &str) -> Outcome<Vec<Node>> {
@@ -46,11 +50,12 @@ fn node(address: &Address, listed: &EndpointInfo) -> Option<Node> {
     Some(node).filter(|node| node.has_tls() == address.named.has_tls())
 }
 
-/// Each listed node is tried once before they are listed again.
+/// Each listed node is tried once before they are listed again, unless the list has grown old.
 #[derive(Default)]
 pub(crate) struct Turns {
     known: Vec<Node>,
     untried: Vec<Node>,
+    listed: Option<Instant>,
 }
 
 impl Turns {
@@ -60,12 +65,13 @@ impl Turns {
 
     /// While the named address is away, the last list serves.
     pub(crate) fn next(&mut self, list: impl FnOnce() -> Outcome<Vec<Node>>) -> Outcome<Node> {
-        if self.untried.is_empty() {
+        if self.untried.is_empty() || self.listed.is_some_and(|listed| listed.elapsed() > LIFE_OF_A_LIST) {
             match list() {
                 Ok(nodes) => self.known = nodes,
                 Err(failure) if self.known.is_empty() || !failure.is_passing() => return Err(failure),
                 Err(_) => {}
             }
+            self.listed = Some(Instant::now());
             self.untried.clone_from(&self.known);
             fastrand::shuffle(&mut self.untried);
         }

@@ -1,6 +1,7 @@
 //! The engine, and its work outside views.
 
 use std::sync::Once;
+use std::time::Duration;
 
 use yapi_engine::{Batch, Detail, Engine, Error, Head, Result, Revision, Space, Span, View};
 
@@ -16,8 +17,8 @@ use crate::view::Session;
 
 /// YDB takes 50 MB of parameters. On the wire, a batch of the smallest rows is about twice its counted size.
 const BATCH_BYTES: usize = 16 << 20;
-/// How many races in a row `clear` may lose.
-const RACES: usize = 10;
+/// How many times in a row `clear` may lose a race, or find YDB busy.
+const RACES: u32 = 10;
 
 pub(crate) struct Ydb {
     database: Database,
@@ -95,7 +96,10 @@ impl Engine for Ydb {
             match self.clear_some(head) {
                 Ok(true) => return Ok(()),
                 Ok(false) => races = 0,
-                Err(Error::Conflict) if races < RACES => races += 1,
+                Err(error) if error.is_passing() && races < RACES => {
+                    races += 1;
+                    std::thread::sleep(Duration::from_millis(100) * races);
+                }
                 Err(error) => return Err(error),
             }
         }

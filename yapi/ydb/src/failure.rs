@@ -13,7 +13,7 @@ const QUOTA_EXCEEDED: u32 = 2033;
 pub(crate) enum Kind {
     /// The transaction or its session is gone, and a new one may succeed at once.
     Interrupted,
-    /// The table is busy, as while a partition splits. Another node would say the same.
+    /// A table is busy, as while a partition splits, or the node takes no more sessions, as while it stops.
     Overloaded,
     Away,
     /// Our token is no good. A new one may be.
@@ -121,6 +121,7 @@ fn of_grpc(code: &str, message: &str) -> Failure {
         "Unauthenticated" => (Kind::Unauthenticated, false, "YDB refused the credentials"),
         // Once a renewal has failed, the SDK says this for ever.
         _ if message.contains("failed to acquire access token") => (Kind::Unauthenticated, true, "no token for YDB"),
+        "ResourceExhausted" => (Kind::Overloaded, true, "YDB is overloaded"),
         "PermissionDenied" => (Kind::Refused, false, "YDB denied access"),
         "Unimplemented" => (Kind::Refused, false, "the server does not have YDB's query service"),
         _ => (Kind::Away, true, "no answer from YDB"),

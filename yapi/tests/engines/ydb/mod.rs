@@ -51,6 +51,17 @@ impl Database for StandIn {
 
 mod on_the_stand_in {
     super::contract!(Box::new(super::StandIn::start()));
+
+    #[test]
+    #[ignore = "it takes minutes, and CI runs the same on the embedded engine"]
+    fn conformance() {
+        let (ydb, mut cargo) = (super::StandIn::start(), std::process::Command::new("cargo"));
+        // With the test's own variables, cargo would build much again.
+        let inherited = std::env::vars()
+            .filter(|(name, _)| !name.starts_with("CARGO_PKG_") && !name.starts_with("CARGO_MANIFEST_"));
+        cargo.env_clear().envs(inherited).args(["xtask", "conformance", "--ydb", &ydb.url(), "--", "--ydb-plaintext"]);
+        assert!(cargo.status().unwrap().success());
+    }
 }
 
 mod on_a_real_server {
