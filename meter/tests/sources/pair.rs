@@ -6,7 +6,7 @@ use std::thread;
 use meter::time::Minute;
 use serde_json::json;
 
-use crate::history::{History, Life};
+use crate::history::{GIB, History, Life};
 use crate::reading::{assert_near, on_both, prometheus, read, source, source_with, victoria};
 use crate::server::Server;
 
@@ -48,7 +48,7 @@ fn a_pair_that_writes_to_one_store_counts_once_and_leaves_no_gap() {
 }
 
 #[test]
-fn behind_a_balancer_a_minute_is_right_or_is_a_gap() {
+fn behind_a_balancer_a_figure_is_right_or_unknown() {
     for start in [victoria as fn(&[&str]) -> Server, prometheus] {
         let first = Minute::now() - 40;
         let servers = [0, 1].map(|replica| {
@@ -61,9 +61,16 @@ fn behind_a_balancer_a_minute_is_right_or_is_a_gap() {
         for _ in 0..2 {
             let source = source_with(&servers[0], json!({"url": url})).unwrap();
             let read = read(&source, History::starting(first).minutes(0, 20)).unwrap();
-            let seconds = 60.0 * read.measured.len() as f64;
-            assert!((720.0..1200.0).contains(&seconds), "{seconds}");
-            assert_near(read.charged("web"), [seconds, seconds / 2.0, seconds]);
+            assert_eq!(read.of("web").len(), read.measured.len());
+            for row in read.of("web") {
+                let known = [(row.used, [0.5, GIB]), (row.requested, [1.0, 2.0 * GIB])];
+                for (amount, truth) in known.into_iter().filter_map(|(amount, truth)| Some((amount?, truth))) {
+                    assert_near([f64::from(row.seconds), amount.cores, amount.bytes], [60.0, truth[0], truth[1]]);
+                }
+            }
+            // Both servers saw these.
+            let whole = read.of("web").iter().filter(|row| row.used.is_some() && row.requested.is_some()).count();
+            assert!(whole >= 7, "{whole}");
         }
     }
 }
