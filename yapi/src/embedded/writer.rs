@@ -20,7 +20,9 @@ const CACHE_KIB: i64 = 4096;
 /// 32 MiB. A page that many commits change is copied to the database once for all of them.
 const CHECKPOINT_PAGES: u32 = 8192;
 /// Writes wait while the log is copied. Under a light load, copying it sooner keeps that wait short.
-const CHECKPOINT_TRANSACTIONS: u32 = 128;
+const CHECKPOINT_SMALL_COMMITS: u32 = 24;
+/// In events. Commits grow with the load.
+const SMALL: usize = 8;
 /// The log starts again only at a moment when nobody reads it. Past this size, the writer waits for such a moment.
 const LOG_BYTES: u64 = 64 << 20;
 const RESTART_PATIENCE: Duration = Duration::from_millis(200);
@@ -38,7 +40,7 @@ pub(super) struct State {
     mark: Mark,
     /// The first commit after a clean stop is copied at once, so that the database's file no longer calls itself whole.
     is_open: bool,
-    transactions: u32,
+    small_commits: u32,
     next_restart: Instant,
 }
 
@@ -64,7 +66,7 @@ impl Writer {
         connection.pragma_update(None, "wal_autocheckpoint", CHECKPOINT_PAGES).classify()?;
         connection.pragma_update(None, "journal_size_limit", LOG_BYTES.cast_signed()).classify()?;
         let is_open = Standing::read(&connection).classify()?.is_open;
-        let state = State { connection, mark, is_open, transactions: 0, next_restart: Instant::now() };
+        let state = State { connection, mark, is_open, small_commits: 0, next_restart: Instant::now() };
         Ok(Self { folder, state: Mutex::new(Some(state)) })
     }
 
@@ -78,8 +80,8 @@ impl Writer {
         {
             state.next_restart = Instant::now() + RESTART_INTERVAL;
         }
-        state.transactions = (state.transactions + 1) % CHECKPOINT_TRANSACTIONS;
-        if state.transactions == 0 {
+        if state.small_commits >= CHECKPOINT_SMALL_COMMITS {
+            state.small_commits = 0;
             copy_log(&state.connection);
         }
         Session::begin(Held(state), "BEGIN IMMEDIATE")
@@ -160,11 +162,12 @@ impl Writing<'_> {
 }
 
 impl Transaction for Writing<'_> {
-    fn commit(self: Box<Self>, batch: &Batch) -> Result<()> {
+    fn commit(mut self: Box<Self>, batch: &Batch) -> Result<()> {
         let bytes = batch.bytes();
         if bytes > BATCH_BYTES {
             return Err(Error::Failed(format!("a commit of {bytes} bytes is over the limit of {BATCH_BYTES}")));
         }
+        self.connection.0.small_commits += u32::from(batch.events.len() <= SMALL);
         self.finish_and_mark(|connection| changes::apply(connection, batch))
     }
 }

@@ -44,8 +44,8 @@ async fn damage_after_a_kill_is_named_and_nothing_is_destroyed() {
         (&[delete("yapi.db")], "yapi.db is missing, though yapi.db-wal is there"),
         (&[delete("yapi.db"), delete("yapi.db-wal"), delete("yapi.db-shm")], "though yapi.mark is there"),
         (&[replace("yapi.db", "value-050", "value-999")], "the value of key-050 does not match its checksum"),
-        (&[cut("yapi.db-wal", |_| 500_000)], "yapi.db-wal has been cut short or overwritten"),
-        (&[overwrite("yapi.db-wal", 300_000)], "it had reached revision 180"),
+        (&[cut("yapi.db-wal", |_| 100_000)], "yapi.db-wal has been cut short or overwritten"),
+        (&[overwrite("yapi.db-wal", 60_000)], "it had reached revision 180"),
         (&[overwrite("yapi.db-wal", 0)], "commits are missing"),
         (&[cut("yapi.db-wal", |_| 0)], "yapi.db-wal has been deleted or emptied"),
         (&[delete("yapi.db-wal"), delete("yapi.db-shm")], "yapi.db-wal has been deleted or emptied"),
@@ -173,7 +173,7 @@ async fn salvage_saves_what_is_left_and_says_what_is_not() {
     assert!(!is_saved && said.contains("Stop every yapi"), "{said}");
     fresh.server.kill();
 
-    let damages = [cut("yapi.db-wal", |_| 500_000), replace("yapi.db", "value-050", "value-999")];
+    let damages = [cut("yapi.db-wal", |_| 100_000), replace("yapi.db", "value-050", "value-999")];
     let (damaged, new) = (copy_of(fresh.folder.path(), &damages), TempDir::new().unwrap());
     let before = crate::files::stored(damaged.path());
     let (is_saved, said) = salvage(damaged.path(), &new);
