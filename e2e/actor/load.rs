@@ -87,7 +87,8 @@ async fn ask(sender: &mut SendRequest<Full<Bytes>>, job: &Job, review: Bytes) ->
 
 async fn flood(job: &Job, tls: &TlsConnector, end: Instant) -> (usize, usize) {
     let (mut tried, mut judged) = (0, 0);
-    while Instant::now() < end {
+    // On a busy machine a client may get its first turn after the end.
+    while tried == 0 || Instant::now() < end {
         let answer = async { ask(&mut connect(job, tls).await?, job, job.review.clone().into()).await }.await;
         let answer: Value = answer.ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default();
         (tried, judged) = (tried + 1, judged + usize::from(answer["response"].is_object()));

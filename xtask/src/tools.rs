@@ -45,6 +45,8 @@ pub(crate) fn go(sh: &Shell) -> Result<Shell> {
     let sh = sh.clone();
     GO.require(&sh)?;
     sh.set_var("GOTOOLCHAIN", "auto");
+    // As `e2e/go/peers` builds flux, so that they share what is compiled.
+    sh.set_var("GOFLAGS", "-buildvcs=false '-gcflags=all=-N -l -dwarf=false'");
     sh.change_dir("e2e/go");
     Ok(sh)
 }
