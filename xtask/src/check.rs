@@ -15,7 +15,7 @@ pub(crate) fn all(sh: &Shell, cluster: &Cluster<'_>) -> Result<()> {
     // The scenarios are selected, so that features are unified as in the build, and then filtered out.
     let unit_tests =
         cargo(sh).args(["test", "--locked", "--workspace", "--no-fail-fast", "--", "--skip", "scenario::"]);
-    beside(sh, |sh| tools::require_peer(sh, "flux").and(python_tests(sh, build)), || Ok(unit_tests.run()?))?;
+    beside(sh, |sh| python_tests(sh, build).and(go_builds(sh)), || Ok(unit_tests.run()?))?;
 
     let mut on_yapi = Ok(());
     if cluster.is_lab() {
@@ -30,13 +30,16 @@ fn python_tests(sh: &Shell, build: &Build) -> Result<()> {
     Ok(cmd!(sh, "model/build test").arg(build.program("rank")?).run()?)
 }
 
-fn on_one_core(sh: &Shell, build: &Build) -> Result<()> {
-    let clippy = lint::clippy(sh, &["--jobs=1", "--quiet"]);
-    let compiled = {
-        let _one = sh.push_env("GOMAXPROCS", "1");
-        conformance::compile(sh).and_then(|()| lint::go(sh))
-    };
-    clippy.and(compiled.and_then(|()| conformance::run(sh, build, None, &[])))
+/// On one core, so that the tests beside it keep the other.
+fn go_builds(sh: &Shell) -> Result<()> {
+    sh.set_var("GOMAXPROCS", "1");
+    tools::require_peer(sh, "flux").and_then(|()| conformance::compile(sh))
+}
+
+/// Upstream's tests mostly wait.
+fn last_checks(sh: &Shell, build: &Build) -> Result<()> {
+    let lints = |sh: &Shell| lint::clippy(sh, &["--jobs=1", "--quiet"]).and(lint::go(sh));
+    beside(sh, lints, || conformance::run(sh, build, None, &[]))
 }
 
 fn on_etcd(sh: &Shell, cluster: &Cluster<'_>, build: &Build) -> Result<()> {
@@ -44,7 +47,7 @@ fn on_etcd(sh: &Shell, cluster: &Cluster<'_>, build: &Build) -> Result<()> {
     let faults = faults::short(cluster, build);
     let together = scenarios::play(cluster, build, &[format!("--skip={}", scenarios::ALONE)]);
     // These take turns and mostly wait, which leaves one core for other work.
-    let alone = beside(sh, |sh| on_one_core(sh, build), || alone(sh, cluster, build));
+    let alone = beside(sh, |sh| last_checks(sh, build), || alone(sh, cluster, build));
     faults.and(together).and(alone)
 }
 
