@@ -15,6 +15,8 @@ const JSON: &str = "application/json";
 const PROTOBUF: &str = "application/vnd.kubernetes.protobuf";
 const CACHE: &str = "the cache";
 const STORE: &str = "the store";
+/// One list takes longer whenever the API server collects its garbage, so a round's figure is the median of these.
+const READS: usize = 5;
 
 /// The envelope of a protobuf answer.
 #[derive(Message)]
@@ -64,7 +66,12 @@ impl Collection<'_> {
             ("as protobuf, in pages", PROTOBUF, format!("limit=500&{}", at("Exact")), Some(STORE)),
         ] {
             let before = self.fetched().await?;
-            let time = self.read(format, &query).await?;
+            let mut times = Vec::new();
+            for _ in 0..READS {
+                times.push(self.read(format, &query).await?);
+            }
+            times.sort();
+            let time = times[READS / 2];
             let source = if self.fetched().await? - before >= self.count as f64 { STORE } else { CACHE };
             let what = format!("ms to list {} {} {how}", self.count, self.resource);
             ensure!(wanted.is_none_or(|wanted| wanted == source), "{what}: the answer came from {source}");
