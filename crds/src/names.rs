@@ -117,6 +117,8 @@ pub mod label {
     pub const APP: &str = "yanetes.io/app";
     /// On what `ya deploy` makes: the environment of `app.toml`.
     pub const ENVIRONMENT: &str = "yanetes.io/environment";
+    /// On the Lease and the Secret that `ya fleet rollout` keeps for a ticket.
+    pub const ROLLOUT: &str = "yanetes.io/rollout";
     /// On the nodes that Comfort+ pods run on.
     pub const TARIFF: &str = "yanetes.io/tariff";
 }
@@ -179,6 +181,8 @@ pub mod annotation {
     pub const FIGURES: &str = "yanetes.io/figures";
     /// On what `ya deploy` makes: the kubeconfig context that it is for.
     pub const CLUSTER: &str = "yanetes.io/cluster";
+    /// On the Lease of `ya fleet rollout`: how far it has come in this cluster, as JSON.
+    pub const ROLLOUT: &str = "yanetes.io/rollout";
     /// On each CRD: the release that installed it.
     pub const VERSION: &str = "yanetes.io/version";
 }

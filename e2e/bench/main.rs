@@ -8,6 +8,7 @@ mod bystander;
 mod collect;
 mod crowd;
 mod dummy;
+mod fleet;
 mod flood;
 mod hiring;
 mod ledger;
@@ -51,6 +52,7 @@ enum Name {
     Yapi,
     YapiCluster,
     Search,
+    Fleet,
     Ledger,
     Crowd,
     Scale,
@@ -102,6 +104,7 @@ fn main() -> Result<ExitCode> {
             Name::Yapi => yapi::run(&mut results, rounds.into(), small)?,
             Name::YapiCluster => yapi::run_cluster(&mut results, rounds.into(), small)?,
             Name::Search => search::run(&mut results, rounds.into())?,
+            Name::Fleet => fleet::run(&mut results, rounds.into())?,
             Name::Ledger => ledger::run(&mut results)?,
             Name::Crowd => crowd::run(&mut results, rounds.into())?,
             Name::Scale => scale::run(&mut results, !is_chosen(&Name::Schedule))?,

@@ -12,6 +12,7 @@ use serde_json::Value;
 pub struct Run {
     pub line: String,
     pub success: bool,
+    pub status: Option<i32>,
     pub stdout: String,
     pub stderr: String,
 }
@@ -89,6 +90,7 @@ pub fn finish(line: &str, mut command: Command, input: &str) -> Run {
     Run {
         line: line.into(),
         success: output.status.success(),
+        status: output.status.code(),
         stdout: text(&output.stdout),
         stderr: text(&output.stderr),
     }

@@ -6,6 +6,7 @@
 pub mod api;
 pub mod client;
 pub mod command;
+pub mod fleet;
 pub mod floor;
 pub mod forward;
 pub mod install;

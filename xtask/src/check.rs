@@ -6,7 +6,7 @@ use xshell::{Shell, cmd};
 use crate::build::{Build, Profile, cargo};
 use crate::cluster::Cluster;
 use crate::store::Store;
-use crate::{conformance, faults, lint, scenarios, tools};
+use crate::{conformance, faults, fleet, lint, scenarios, tools};
 
 const SECOND_HALF: [&str; 7] = ["outage", "platforms", "restarts", "scheduler", "sizing", "tutorial", "uninstall"];
 
@@ -17,12 +17,20 @@ pub(crate) fn all(sh: &Shell, cluster: &Cluster<'_>) -> Result<()> {
         cargo(sh).args(["test", "--locked", "--workspace", "--no-fail-fast", "--", "--skip", "scenario::"]);
     beside(sh, |sh| python_tests(sh, build).and(go_builds(sh)), || Ok(unit_tests.run()?))?;
 
-    let mut on_yapi = Ok(());
+    let mut in_labs = Ok(());
     if cluster.is_lab() {
         let part: Vec<String> = scenarios::ON_YAPI.iter().map(|&name| name.into()).collect();
-        on_yapi = cluster.anew(|| scenarios::run(sh, cluster, build, Store::Yapi, &part));
+        let on_yapi = || cluster.anew(|| scenarios::run(sh, cluster, build, Store::Yapi, &part));
+        in_labs = on_yapi().and(on_fleet(sh, build));
+    } else {
+        eprintln!("The scenarios on yapi and those of the fleet need the lab, and are not run.");
     }
-    on_yapi.and(cluster.anew(|| on_etcd(sh, cluster, build)))
+    in_labs.and(cluster.anew(|| on_etcd(sh, cluster, build)))
+}
+
+fn on_fleet(sh: &Shell, build: &Build) -> Result<()> {
+    fleet::down(sh)?;
+    fleet::run(sh, build, &[fleet::SCENARIOS.into()]).and(fleet::down(sh))
 }
 
 fn python_tests(sh: &Shell, build: &Build) -> Result<()> {
@@ -45,7 +53,8 @@ fn last_checks(sh: &Shell, build: &Build) -> Result<()> {
 fn on_etcd(sh: &Shell, cluster: &Cluster<'_>, build: &Build) -> Result<()> {
     scenarios::prepare(sh, cluster, build, Store::Etcd, &[])?;
     let faults = faults::short(cluster, build);
-    let together = scenarios::play(cluster, build, &[format!("--skip={}", scenarios::ALONE)]);
+    let together =
+        scenarios::play(cluster, build, &[scenarios::ALONE, fleet::SCENARIOS].map(|part| format!("--skip={part}")));
     // These take turns and mostly wait, which leaves one core for other work.
     let alone = beside(sh, |sh| last_checks(sh, build), || alone(sh, cluster, build));
     faults.and(together).and(alone)

@@ -33,6 +33,8 @@ pub(crate) struct Cluster<'a> {
     sh: &'a Shell,
     name: &'static str,
     source: Source,
+    /// In the lab.
+    nodes: u8,
 }
 
 impl<'a> Cluster<'a> {
@@ -50,7 +52,11 @@ impl<'a> Cluster<'a> {
             );
             Source::Lab
         };
-        Ok(Self { sh, name, source })
+        Ok(Self { sh, name, source, nodes: 2 })
+    }
+
+    pub(crate) fn with_nodes(self, nodes: u8) -> Self {
+        Self { nodes, ..self }
     }
 
     fn lab(&self) -> Cmd<'_> {
@@ -98,7 +104,7 @@ impl<'a> Cluster<'a> {
                         .stdin(KIND_NODES)
                         .run()?;
                 }
-                _ => self.lab().args(["up", "2"]).run()?,
+                _ => self.lab().args(["up", &self.nodes.to_string()]).run()?,
             }
         }
         for image in [image::ACTOR, image::PRODUCT] {
@@ -127,7 +133,7 @@ impl<'a> Cluster<'a> {
         match self.source {
             Source::Given(_) => {}
             Source::Kind => {
-                let second = Self { sh: self.sh, name: SECOND, source: Source::Kind };
+                let second = Self { name: SECOND, source: Source::Kind, ..*self };
                 if !second.is_up()? {
                     second.kind(&["create", "cluster"])?.run()?;
                 }

@@ -5,6 +5,7 @@ mod check;
 mod cluster;
 mod conformance;
 mod faults;
+mod fleet;
 mod image;
 mod lint;
 mod released;
@@ -127,7 +128,7 @@ fn run() -> Result<()> {
         Task::Exec { e2e, command } => Cluster::choose(&sh, if e2e { TEST } else { DEMO })?.run(Profile::Dev, &command),
         Task::Test => check::all(&sh, &Cluster::choose(&sh, TEST)?),
         Task::Lint => lint::all(&sh),
-        Task::E2e { down: true, .. } => Cluster::choose(&sh, TEST)?.down(),
+        Task::E2e { down: true, .. } => Cluster::choose(&sh, TEST)?.down().and(fleet::down(&sh)),
         Task::E2e { filters, store, .. } => {
             scenarios::run(&sh, &Cluster::choose(&sh, TEST)?, &Build::run(&sh, Profile::Dev)?, store, &filters)
         }

@@ -6,7 +6,7 @@ use xshell::{Shell, cmd};
 use crate::build::{Build, Profile};
 use crate::cluster::Cluster;
 use crate::store::Store;
-use crate::tools;
+use crate::{fleet, tools};
 
 /// The part that `cargo xtask test` runs on yapi as well.
 pub(crate) const ON_YAPI: &[&str] = &[
@@ -26,8 +26,22 @@ const BACKEND: &str = "scenario::whole_cluster::backend::";
 const PLAIN: &[&str] = &[BACKEND, "scenario::taxi::", "scenario::tracker::"];
 
 pub(crate) fn run(sh: &Shell, cluster: &Cluster<'_>, build: &Build, store: Store, filters: &[String]) -> Result<()> {
-    prepare(sh, cluster, build, store, filters)?;
-    play(cluster, build, filters)
+    let list = list(sh, build, filters)?;
+    let names = list.lines().filter_map(|line| line.strip_suffix(": test")).map(str::to_owned);
+    let (of_fleet, others): (Vec<_>, Vec<_>) = names.partition(|name| name.starts_with(fleet::SCENARIOS));
+    let mut result = Ok(());
+    if !others.is_empty() {
+        let filters = &[filters, &[format!("--skip={}", fleet::SCENARIOS)]].concat();
+        result = prepare(sh, cluster, build, store, filters).and_then(|()| play(cluster, build, filters));
+    }
+    if of_fleet.is_empty() { result } else { result.and(fleet::run(sh, build, &of_fleet)) }
+}
+
+fn list(sh: &Shell, build: &Build, filters: &[String]) -> Result<String> {
+    let program = build.program("scenarios")?;
+    let list = cmd!(sh, "{program} --list --format=terse {filters...}").read()?;
+    ensure!(!list.is_empty(), "no scenario's name contains {}", filters.join(" or "));
+    Ok(list)
 }
 
 pub(crate) fn prepare(
@@ -37,9 +51,7 @@ pub(crate) fn prepare(
     store: Store,
     filters: &[String],
 ) -> Result<()> {
-    let program = build.program("scenarios")?;
-    let list = cmd!(sh, "{program} --list --format=terse {filters...}").read()?;
-    ensure!(!list.is_empty(), "no scenario's name contains {}", filters.join(" or "));
+    let list = list(sh, build, filters)?;
     let has = |module: &str| list.lines().any(|name| name.starts_with(module));
     let is_plain = |name: &str| ON_YAPI.iter().chain(PLAIN).any(|module| name.starts_with(module));
 

@@ -21,6 +21,8 @@ impl<K: Resource<DynamicType = (), Scope: 'static>> Kind for K {}
 #[derive(Clone)]
 pub struct Cluster {
     pub client: Client,
+    /// Empty unless it was named.
+    pub context: String,
     pub namespace: String,
     /// Whether the namespace was named on the command line.
     pub explicit_namespace: bool,

@@ -1,6 +1,8 @@
 //! The connection to a cluster, chosen as kubectl chooses it.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use clap::Args;
@@ -44,11 +46,44 @@ pub struct Connection {
     /// Whether a dry run is there to show a change that is not approved yet.
     #[arg(skip)]
     pub(crate) expects_refusals: bool,
+    /// The kubeconfig, if it has been read.
+    #[arg(skip)]
+    pub(crate) read: Option<Arc<Kubeconfig>>,
 }
 
 impl Connection {
     pub async fn open(&self) -> Result<Cluster> {
         self.open_with(Some(self.timeout.unwrap_or(MINUTE))).await
+    }
+
+    /// The same on a thread of its own, because a credential plugin blocks the one that runs it.
+    pub(crate) async fn open_aside(&self) -> Result<Cluster> {
+        let (sender, receiver) = tokio::sync::oneshot::channel();
+        let (connection, runtime) = (self.clone(), tokio::runtime::Handle::current());
+        std::thread::spawn(move || sender.send(runtime.block_on(connection.open())).is_ok());
+        receiver.await.map_err(Error::input)?
+    }
+
+    /// For many contexts, each of which would otherwise read a file that holds them all.
+    pub(crate) fn read_once(&self) -> Result<Self> {
+        Ok(Self { read: self.kubeconfig()?, ..self.clone() })
+    }
+
+    pub(crate) fn to(&self, context: &str) -> Self {
+        Self { context: Some(context.into()), ..self.clone() }
+    }
+
+    pub(crate) fn context_names(&self) -> Result<Vec<String>> {
+        Ok(self.kubeconfig()?.iter().flat_map(|config| &config.contexts).map(|context| context.name.clone()).collect())
+    }
+
+    /// Those that give another `ya` the same connection.
+    pub(crate) fn flags(&self) -> Vec<OsString> {
+        let named = [("context", &self.context), ("namespace", &self.namespace), ("as", &self.user)];
+        let named = named.into_iter().filter_map(|(flag, value)| Some((flag, value.as_ref()?)));
+        let named = named.chain(self.groups.iter().map(|group| ("as-group", group)));
+        let file = self.kubeconfig.iter().flat_map(|file| ["--kubeconfig".into(), file.into()]);
+        named.map(|(flag, value)| format!("--{flag}={value}").into()).chain(file).collect()
     }
 
     /// `patience` is how long the server may be silent in mid-answer.
@@ -74,6 +109,7 @@ impl Connection {
                 .with_layer(&warnings)
                 .with_layer(&impersonation)
                 .build(),
+            context: self.context.clone().unwrap_or_default(),
             explicit_namespace: self.namespace.is_some(),
             namespace: self.namespace.clone().unwrap_or(namespace),
             server,
@@ -96,15 +132,19 @@ impl Connection {
 
     async fn config(&self) -> Result<Config> {
         let Some(kubeconfig) = self.kubeconfig()? else {
-            let none = |_| Error::Kubeconfig("there is none. Name one with --kubeconfig or $KUBECONFIG".into());
-            return Config::incluster().map_err(none);
+            let none = || Error::Kubeconfig("there is none. Name one with --kubeconfig or $KUBECONFIG".into());
+            // A pod's own cluster must not stand in for each context of a fleet.
+            return Config::incluster().ok().filter(|_| self.context.is_none()).ok_or_else(none);
         };
         let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
-        Config::from_custom_kubeconfig(kubeconfig, &options).await.map_err(unusable)
+        Config::from_custom_kubeconfig(Arc::unwrap_or_clone(kubeconfig), &options).await.map_err(unusable)
     }
 
     /// The files merged into one, if there are any.
-    pub(crate) fn kubeconfig(&self) -> Result<Option<Kubeconfig>> {
+    pub(crate) fn kubeconfig(&self) -> Result<Option<Arc<Kubeconfig>>> {
+        if self.read.is_some() {
+            return Ok(self.read.clone());
+        }
         let files: Vec<PathBuf> =
             match (&self.kubeconfig, std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty())) {
                 (Some(file), _) => vec![file.clone()],
@@ -117,7 +157,8 @@ impl Connection {
                     .collect(),
             };
         let merge = |merged: Kubeconfig, file| merged.merge(Kubeconfig::read_from(file)?);
-        (!files.is_empty()).then(|| files.iter().try_fold(Kubeconfig::default(), merge).map_err(unusable)).transpose()
+        let merged = files.iter().try_fold(Kubeconfig::default(), merge).map_err(unusable)?;
+        Ok((!files.is_empty()).then(|| merged.into()))
     }
 }
 

@@ -1,4 +1,4 @@
-//! Asks every context of the kubeconfig the same question, all at once.
+//! Asks several contexts of the kubeconfig the same question, all at once.
 
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
@@ -10,7 +10,7 @@ use crate::connection::Connection;
 use crate::output::Report;
 use crate::{Error, Result};
 
-const PATIENCE: Duration = Duration::from_secs(10);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(10);
 
 #[derive(Serialize)]
 pub struct Everywhere<T> {
@@ -29,14 +29,22 @@ where
     T: Send + 'static,
     Ask: AsyncFnOnce(&Cluster) -> Result<T> + Clone + Send + 'static,
 {
-    let all = connection.kubeconfig()?.into_iter().flat_map(|config| config.contexts).map(|context| context.name);
+    let all = connection.context_names()?;
     // `--context` narrows the question to one.
-    let names: Vec<String> = connection.context.clone().map_or_else(|| all.collect(), |only| vec![only]);
+    let names = connection.context.clone().map_or(all, |only| vec![only]);
     if names.is_empty() {
         return Err(Error::Kubeconfig("it has no contexts".into()));
     }
+    self::ask(connection, names, ask)
+}
+
+pub(crate) fn ask<T, Ask>(connection: &Connection, names: Vec<String>, ask: Ask) -> Result<Everywhere<T>>
+where
+    T: Send + 'static,
+    Ask: AsyncFnOnce(&Cluster) -> Result<T> + Clone + Send + 'static,
+{
     let asks = names.into_iter().map(|name| (name, ask.clone())).collect();
-    Ok(ask_each(connection, asks, connection.timeout.unwrap_or(PATIENCE)))
+    Ok(ask_each(&connection.read_once()?, asks, connection.timeout.unwrap_or(PATIENCE)))
 }
 
 /// Each context gets a thread, because a credential plugin blocks the one that runs it. One that does not answer in
@@ -47,7 +55,7 @@ where
     Ask: AsyncFnOnce(&Cluster) -> Result<T> + Send + 'static,
 {
     let start = |(name, ask): (String, Ask)| {
-        let connection = Connection { context: Some(name.clone()), ..connection.clone() };
+        let connection = connection.to(&name);
         let (sender, receiver) = mpsc::channel();
         std::thread::spawn(move || {
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Error::input);
@@ -65,7 +73,61 @@ where
     Everywhere { contexts: contexts.collect() }
 }
 
+/// The answers of several contexts as one report.
+#[derive(Serialize)]
+pub struct Merged<T> {
+    /// Absent if none answered.
+    #[serde(flatten)]
+    view: Option<T>,
+    contexts: Vec<Asked>,
+}
+
+#[derive(Serialize)]
+struct Asked {
+    context: String,
+    /// Why it is not in the report.
+    error: Option<String>,
+}
+
+impl<T: Report> Report for Merged<T> {
+    fn text(&self) -> String {
+        let missing = self.missing().map(|missing| format!("\n\nThis is not the whole fleet. It lacks {missing}."));
+        self.view.as_ref().map(|view| view.text() + &missing.unwrap_or_default()).unwrap_or_default()
+    }
+
+    fn csv(&self) -> Result<String> {
+        self.view.as_ref().map_or(Ok(String::new()), T::csv)
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        let causes =
+            self.contexts.iter().filter_map(|each| Some(format!("{}: {}", each.context, each.error.as_ref()?)));
+        self.view.iter().flat_map(T::warnings).chain(causes).collect()
+    }
+
+    fn failure(&self) -> Option<String> {
+        self.missing().map(|missing| format!("these contexts gave no result: {missing}"))
+    }
+}
+
+impl<T> Merged<T> {
+    fn missing(&self) -> Option<String> {
+        let missing = self.contexts.iter().filter(|each| each.error.is_some()).map(|each| &*each.context);
+        Some(missing.collect::<Vec<_>>().join(", ")).filter(|missing| !missing.is_empty())
+    }
+}
+
 impl<T> Everywhere<T> {
+    /// `add` gets the answers, each with its context.
+    pub(crate) fn merge<U>(self, add: impl FnOnce(Vec<(String, T)>) -> Result<Option<U>>) -> Result<Merged<U>> {
+        let (mut answers, mut contexts) = (Vec::new(), Vec::new());
+        for InContext { context, result, error } in self.contexts {
+            answers.extend(result.map(|result| (context.clone(), result)));
+            contexts.push(Asked { context, error });
+        }
+        Ok(Merged { view: if answers.is_empty() { None } else { add(answers)? }, contexts })
+    }
+
     pub(crate) fn failed(&self) -> Option<String> {
         let failed: Vec<&str> =
             self.contexts.iter().filter(|each| each.error.is_some()).map(|each| &*each.context).collect();
@@ -83,6 +145,10 @@ impl<T: Report> Report for Everywhere<T> {
             format!("== {} ==\n{}", each.context, text.trim_end())
         };
         self.contexts.iter().map(section).collect::<Vec<_>>().join("\n\n")
+    }
+
+    fn csv(&self) -> Result<String> {
+        Err(Error::input("this report has no CSV for several clusters. Use -o json."))
     }
 
     fn warnings(&self) -> Vec<String> {

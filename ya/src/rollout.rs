@@ -1,4 +1,4 @@
-//! Waits until the Deployments and load balancers that a command has written are at work.
+//! Waits until the workloads and load balancers that a command has written are at work.
 
 use std::time::{Duration, Instant};
 
@@ -13,7 +13,7 @@ use crate::{error, output};
 
 const PATIENCE: Duration = Duration::from_secs(300);
 /// A pod with no probe is Ready from its start until it crashes, so one look proves little.
-const STEADY: Duration = Duration::from_secs(5);
+pub(crate) const STEADY: Duration = Duration::from_secs(5);
 const POLL: Duration = Duration::from_secs(1);
 
 #[derive(Serialize)]
@@ -25,7 +25,7 @@ pub struct Outcome {
 }
 
 #[derive(Debug, PartialEq)]
-enum State {
+pub(crate) enum State {
     Ready,
     Waiting(String),
     /// Waiting will not help.
@@ -36,18 +36,18 @@ pub(crate) fn patience(connection: &Connection) -> Duration {
     connection.timeout.unwrap_or(PATIENCE)
 }
 
-fn is_deployment(object: &Value) -> bool {
-    object["kind"] == "Deployment"
+fn is_workload(object: &Value) -> bool {
+    object["apiVersion"] == "apps/v1" && matches!(text(&object["kind"]), "Deployment" | "StatefulSet" | "DaemonSet")
 }
 
 /// Takes objects as they were stored, each with its label, and ignores those that have nothing to become. `place`
 /// starts each line of progress.
 pub(crate) async fn wait(client: &Client, place: &str, stored: &[(String, Value)], patience: Duration) -> Vec<Outcome> {
     let is_awaited = |object: &Value| {
-        is_deployment(object) || (object["kind"] == "Service" && object["spec"]["type"] == "LoadBalancer")
+        is_workload(object) || (object["kind"] == "Service" && object["spec"]["type"] == "LoadBalancer")
     };
     let awaited: Vec<_> = stored.iter().filter(|(_, object)| is_awaited(object)).collect();
-    let has_pods = awaited.iter().any(|(_, object)| object["spec"]["replicas"].as_u64() > Some(0));
+    let has_pods = awaited.iter().any(|(_, object)| is_workload(object) && object["spec"]["replicas"] != 0);
     let (started, mut ready_since, mut said) = (Instant::now(), None, String::new());
     let states = loop {
         let states = futures::future::join_all(awaited.iter().map(|(_, object)| look(client, object))).await;
@@ -98,7 +98,7 @@ fn items(list: &Value) -> impl Iterator<Item = &Value> {
 }
 
 async fn look(client: &Client, written: &Value) -> State {
-    let kind = GroupVersionKind::gvk(if is_deployment(written) { "apps" } else { "" }, "v1", text(&written["kind"]));
+    let kind = GroupVersionKind::gvk(if is_workload(written) { "apps" } else { "" }, "v1", text(&written["kind"]));
     let (metadata, resource) = (&written["metadata"], ApiResource::from_gvk(&kind));
     let api = Api::<DynamicObject>::namespaced_with(client.clone(), text(&metadata["namespace"]), &resource);
     match api.get(text(&metadata["name"])).await {
@@ -109,23 +109,39 @@ async fn look(client: &Client, written: &Value) -> State {
 }
 
 fn state(written: &Value, now: &Value) -> State {
+    match now["spec"]["template"] == written["spec"]["template"] {
+        true => progress(now),
+        false => State::Failed("somebody else has changed its pods meanwhile".into()),
+    }
+}
+
+/// Of a load balancer, a Job, or a workload that keeps its pods running.
+pub(crate) fn progress(now: &Value) -> State {
     let (spec, status) = (&now["spec"], &now["status"]);
-    if !is_deployment(written) {
-        let has_address = items(&status["loadBalancer"]["ingress"]).next().is_some();
-        return if has_address { State::Ready } else { State::Waiting("its load balancer has no address".into()) };
-    }
-    if spec["template"] != written["spec"]["template"] {
-        return State::Failed("somebody else has changed its pods meanwhile".into());
-    }
-    let [wanted, all, new, available] =
-        [&spec["replicas"], &status["replicas"], &status["updatedReplicas"], &status["availableReplicas"]]
-            .map(|count| count.as_u64().unwrap_or(0));
+    let holds = |kind: &str| items(&status["conditions"]).find(|it| it["type"] == kind && it["status"] == "True");
+    let counts = match text(&now["kind"]) {
+        "Service" if items(&status["loadBalancer"]["ingress"]).next().is_some() => return State::Ready,
+        "Service" => return State::Waiting("its load balancer has no address".into()),
+        "Job" if holds("Complete").is_some() => return State::Ready,
+        "Job" => {
+            let failure = holds("Failed").map(|failure| State::Failed(text(&failure["message"]).into()));
+            return failure.unwrap_or(State::Waiting("it has not ended".into()));
+        }
+        "DaemonSet" => {
+            ["desiredNumberScheduled", "currentNumberScheduled", "updatedNumberScheduled", "numberAvailable"]
+                .map(|count| &status[count])
+        }
+        _ => [&spec["replicas"], &status["replicas"], &status["updatedReplicas"], &status["availableReplicas"]],
+    };
+    let [wanted, all, new, available] = counts.map(|count| count.as_u64().unwrap_or(0));
     let is_seen = status["observedGeneration"].as_u64() >= now["metadata"]["generation"].as_u64();
-    if (wanted, all) == (0, 0) || (is_seen && new == all && new >= wanted && available >= new) {
+    if (spec["replicas"] == 0 && all == 0) || (is_seen && new == all && new >= wanted && available >= new) {
         return State::Ready;
     }
     let condition = |reason: &str| items(&status["conditions"]).find(|condition| condition["reason"] == reason);
-    let old = all.saturating_sub(new);
+    let (old, strategy) = (all.saturating_sub(new), &spec["updateStrategy"]);
+    let spared =
+        if strategy["type"] == "OnDelete" { all } else { strategy["rollingUpdate"]["partition"].as_u64().unwrap_or(0) };
     let progress = match condition("FailedCreate") {
         Some(refusal) => error::without_preamble(text(&refusal["message"])).into(),
         None if old > 0 => format!("{new} of {wanted} pods are new, and {old} old ones remain"),
@@ -134,6 +150,7 @@ fn state(written: &Value, now: &Value) -> State {
     match () {
         () if !is_seen => State::Waiting("its cluster has not taken it up".into()),
         () if spec["paused"] == true => State::Failed(format!("it is paused, and {progress}")),
+        () if (1..=spared).contains(&old) => State::Failed(format!("its strategy replaces no more, and {progress}")),
         () if condition("ProgressDeadlineExceeded").is_some() => {
             State::Failed(format!("it is past its progress deadline, and {progress}"))
         }
@@ -141,11 +158,11 @@ fn state(written: &Value, now: &Value) -> State {
     }
 }
 
-/// What holds up one of a Deployment's pods, if the caller may see them.
-async fn pod_trouble(client: &Client, deployment: &Value) -> Option<String> {
-    let labels = deployment["spec"]["selector"]["matchLabels"].as_object()?;
+/// What holds up one of a workload's pods, if the caller may see them.
+pub(crate) async fn pod_trouble(client: &Client, workload: &Value) -> Option<String> {
+    let labels = workload["spec"]["selector"]["matchLabels"].as_object()?;
     let selector: Vec<String> = labels.iter().map(|(key, value)| format!("{key}={}", text(value))).collect();
-    let pods = Api::<Pod>::namespaced(client.clone(), text(&deployment["metadata"]["namespace"]));
+    let pods = Api::<Pod>::namespaced(client.clone(), text(&workload["metadata"]["namespace"]));
     let pods = json!(pods.list(&ListParams::default().labels(&selector.join(","))).await.ok()?.items);
     items(&pods).filter(|pod| pod["metadata"]["deletionTimestamp"].is_null()).find_map(|pod| {
         let status = &pod["status"];
@@ -190,6 +207,25 @@ mod tests {
             now[parent][field] = value;
             assert!(matches!(state(&stuck, &now), State::Failed(text) if text.contains(cause)), "{cause}");
         }
+    }
+
+    #[test]
+    fn other_workloads_are_ready_by_their_own_counts() {
+        let daemons = |new| {
+            let status = json!({"desiredNumberScheduled": 2, "currentNumberScheduled": 2, "updatedNumberScheduled": new, "numberAvailable": 2});
+            json!({"kind": "DaemonSet", "status": status})
+        };
+        assert!(progress(&daemons(2)) == State::Ready && matches!(progress(&daemons(1)), State::Waiting(_)));
+        assert!(matches!(progress(&json!({"kind": "DaemonSet", "metadata": {"generation": 1}})), State::Waiting(_)));
+
+        let mut set = deployment(2, [2, 1, 2]);
+        (set["kind"], set["spec"]["updateStrategy"]) =
+            ("StatefulSet".into(), json!({"rollingUpdate": {"partition": 1}}));
+        assert!(matches!(progress(&set), State::Failed(cause) if cause.contains("replaces no more")));
+
+        let job = |kind| json!({"kind": "Job", "status": {"conditions": [{"type": kind, "status": "True", "message": "No."}]}});
+        assert_eq!([progress(&job("Complete")), progress(&job("Failed"))], [State::Ready, State::Failed("No.".into())]);
+        assert!(matches!(progress(&job("FailureTarget")), State::Waiting(_)));
     }
 
     #[test]

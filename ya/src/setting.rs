@@ -64,6 +64,8 @@ pub(crate) fn check_floor(spec: &Value) -> Result<(), String> {
 
 fn check_fields(schema: &Value, path: &str, value: &Value) -> Result<(), String> {
     match value {
+        // A map, such as a selector's labels, takes any key.
+        Value::Object(_) if schema["additionalProperties"].is_object() => Ok(()),
         Value::Object(fields) => fields
             .iter()
             .try_for_each(|(name, value)| check_fields(field(schema, path, name)?, &format!("{path}.{name}"), value)),

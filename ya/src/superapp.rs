@@ -47,7 +47,11 @@ fn proxy(home: &str) -> String {
 /// Whether a replica is there, or might be for all that our rights show. It asks for a passport, which will do.
 pub(crate) async fn answers(cluster: &Cluster) -> bool {
     let Ok(home) = home(cluster).await else { return true };
-    let Ok(request) = http::Request::get(format!("{}{ABOUT}", proxy(&home))).body(Vec::new().into()) else {
+    answers_at(cluster, &home).await
+}
+
+pub(crate) async fn answers_at(cluster: &Cluster, home: &str) -> bool {
+    let Ok(request) = http::Request::get(format!("{}{ABOUT}", proxy(home))).body(Vec::new().into()) else {
         return true;
     };
     let answer = tokio::time::timeout(Duration::from_secs(5), cluster.client.send(request)).await;

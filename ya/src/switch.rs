@@ -39,14 +39,18 @@ pub(crate) struct Reach {
     #[arg(long)]
     pub(crate) cluster: bool,
     /// The labels of the floor's namespaces. An empty selector takes them all.
-    #[arg(long, requires = "cluster", value_name = "KEY=VALUE,…", value_parser = labels)]
+    #[arg(long, requires = "cluster", value_name = "KEY=VALUE,…", value_parser = selector)]
     pub(crate) selector: Option<BTreeMap<String, String>>,
     /// The floor's name. The default is made from the selector.
     #[arg(long, requires = "cluster", value_name = "NAME", value_parser = crate::cluster::name)]
     pub(crate) floor: Option<String>,
 }
 
-fn labels(text: &str) -> Result<BTreeMap<String, String>, String> {
+fn selector(text: &str) -> Result<BTreeMap<String, String>, String> {
+    labels(text).map_err(|cause| format!("{cause}. For any other selector, write a Floor"))
+}
+
+pub(crate) fn labels(text: &str) -> Result<BTreeMap<String, String>, String> {
     let mut labels = BTreeMap::new();
     for pair in text.split(',').filter(|pair| !pair.trim().is_empty()) {
         let (key, value) = pair
@@ -54,10 +58,7 @@ fn labels(text: &str) -> Result<BTreeMap<String, String>, String> {
             .map(|(key, value)| (key.trim(), value.trim_start_matches('=').trim()))
             .unwrap_or_default();
         if !is_label_key(key) || !is_label_value(value) || labels.insert(key.into(), value.into()).is_some() {
-            return Err(format!(
-                "{} is not KEY=VALUE with a key of its own. For any other selector, write a Floor",
-                quoted(pair)
-            ));
+            return Err(format!("{} is not KEY=VALUE with a key of its own", quoted(pair)));
         }
     }
     Ok(labels)

@@ -60,3 +60,28 @@ fn bash_completes_commands_and_their_values() {
         ["webmaster", "search", "--to-context"]
     );
 }
+
+#[test]
+fn a_bad_fleet_file_is_refused_before_the_kubeconfig_is_looked_at() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("fleet.yaml");
+    let example = include_str!("../../examples/fleet.yaml");
+    std::fs::write(&file, example.replace("stage: canary", "stage: canery")).unwrap();
+    for command in
+        ["fleet status", "fleet install", "-n a fleet rollout -f a --ticket A-1", "usage --fleet", "journal --fleet"]
+    {
+        let output = ya(&Vec::from_iter(command.split(' ').chain(["--fleet-file", file.to_str().unwrap()])));
+        let said = String::from_utf8(output.stderr).unwrap();
+        assert!(
+            !output.status.success() && said.contains("fleet.yaml: line 9: canery is not one of the stages"),
+            "{command}: {said}"
+        );
+    }
+}
+
+#[test]
+fn the_example_fleet_and_its_floor_are_read_and_each_unknown_context_is_named() {
+    let output =
+        ya(&["fleet", "status", "--fleet-file", concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/fleet.yaml")]);
+    assert!(String::from_utf8(output.stderr).unwrap().contains("no result: test-1, canary-1, prod-1, prod-2"));
+}

@@ -29,6 +29,11 @@ pub struct Files {
 }
 
 impl Files {
+    /// The same flags, for another path.
+    pub(crate) fn only(&self, path: PathBuf) -> Self {
+        Self { paths: vec![path], recursive: self.recursive }
+    }
+
     /// Every object in the files, or the first fault in any of them.
     pub fn read(&self) -> Result<Vec<Manifest>, Error> {
         let mut manifests = Vec::new();

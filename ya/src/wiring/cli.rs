@@ -16,7 +16,7 @@ use crate::services::search::proxy;
 use crate::services::sizing::{deploy, size};
 use crate::services::tracker::{apply, approvals, delete, helm, journal, request, review, take};
 use crate::services::{alice, backend, captcha, clusters, hiring, lavka, plus, products, releases, search, taxi};
-use crate::wiring::{check, dashboard, doctor, enable, except, glass, nih, status, uninstall, why};
+use crate::wiring::{check, dashboard, doctor, enable, except, fleet, glass, nih, status, uninstall, why};
 use crate::{Error, Result, contexts};
 
 /// Job interviews for pods, tickets for changes, and quotas that follow demand.
@@ -76,6 +76,7 @@ enum Command {
     Sell(reorganise::Sell),
     Split(reorganise::Split),
     Clusters(clusters::Clusters),
+    Fleet(fleet::Fleet),
     Backend(backend::Backend),
     Alice(alice::Alice),
     Nih(nih::Nih),
@@ -121,6 +122,23 @@ impl Cli {
                 &contexts::ask_all(&self.connection, async move |cluster: &Cluster| command.run(cluster).await)?,
                 format,
             ),
+            Command::Status(command) if command.across.is_asked() => output::print(
+                &command
+                    .across
+                    .clone()
+                    .ask(&self.connection, async move |cluster: &Cluster| command.run(cluster).await)?,
+                format,
+            ),
+            Command::Get(command) if command.across.is_asked() => output::print(
+                &command
+                    .across
+                    .clone()
+                    .ask(&self.connection, async move |cluster: &Cluster| command.run(cluster).await)?,
+                format,
+            ),
+            Command::Journal(command) if command.across.is_asked() => {
+                output::print(&command.run_across(&self.connection, format.is_none())?, format)
+            }
             Command::Get(command) => output::print(&command.run(&cluster.await?).await?, format),
             Command::Webmaster(command) => output::print(&command.run(&cluster.await?).await?, format),
             Command::Proxy(command) => output::print(&command.run(&cluster.await?, format.is_none()).await?, format),
@@ -173,6 +191,7 @@ impl Cli {
             Command::Sell(command) => output::print(&command.run(&self.connection).await?, format),
             Command::Split(command) => output::print(&command.run(&self.connection).await?, format),
             Command::Clusters(command) => output::print(&command.run(&self.connection)?, format),
+            Command::Fleet(command) => command.run(&self.connection, format).await,
             Command::Backend(command) => output::print(&command.run(&cluster.await?).await?, format),
             Command::Nih(command) => output::print(&command.run(), format),
             Command::Alice(alice) if alice.dry_run => output::print(&alice.listen()?, format),

@@ -6,6 +6,7 @@ pub mod dashboard;
 pub mod doctor;
 pub mod enable;
 pub mod except;
+pub mod fleet;
 mod forecast;
 pub mod glass;
 mod lookahead;

@@ -39,21 +39,24 @@ impl Clusters {
     }
 }
 
+/// What the API server says is wrong with it.
+pub(crate) async fn unreadiness(cluster: &Cluster) -> Option<String> {
+    let error = cluster.client.request_text(http::Request::get("/readyz").body(Vec::new()).ok()?).await.err()?;
+    let message = error::message(&error);
+    Some(format!("not ready: {}", message.lines().find(|line| line.starts_with("[-]")).unwrap_or("/readyz fails")))
+}
+
 async fn survey(cluster: &Cluster) -> Result<Survey> {
-    let readiness = http::Request::get("/readyz").body(Vec::new()).map_err(Error::input)?;
-    let (version, ready, about, policy) = tokio::join!(
+    let (version, unready, about, policy) = tokio::join!(
         cluster.client.apiserver_version(),
-        cluster.client.request_text(readiness),
+        unreadiness(cluster),
         async { Superapp::find(cluster).await?.about().await },
         policy::load(cluster),
     );
-    let health = match (ready, &about) {
-        (Err(error), _) => format!(
-            "not ready: {}",
-            error::message(&error).lines().find(|line| line.starts_with("[-]")).unwrap_or("/readyz fails")
-        ),
-        (Ok(_), Ok(_) | Err(Error::NotInstalled)) => "ok".into(),
-        (Ok(_), Err(error)) => error.to_string(),
+    let health = match (unready, &about) {
+        (Some(cause), _) => cause,
+        (None, Ok(_) | Err(Error::NotInstalled)) => "ok".into(),
+        (None, Err(error)) => error.to_string(),
     };
     let services = match policy {
         Err(Error::NotInstalled) => Some(Vec::new()),

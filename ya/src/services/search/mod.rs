@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use crate::Result;
 use crate::cluster::{self, Cluster};
+use crate::fleet::Across;
 use crate::output::{Report, table};
 use crate::superapp::Superapp;
 
@@ -23,8 +24,10 @@ pub struct Get {
     /// Words that must each be in a pod's name, labels, team, status or node.
     query: Vec<String>,
     /// Ask every context of the kubeconfig.
-    #[arg(long)]
+    #[arg(long, conflicts_with = "fleet")]
     pub(crate) all_contexts: bool,
+    #[command(flatten)]
+    pub(crate) across: Across,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -128,7 +128,7 @@ impl Apply {
         Ok(writes)
     }
 
-    async fn apply(
+    pub(crate) async fn apply(
         cluster: &Cluster,
         locator: &mut Locator<'_>,
         applier: &mut Applier<'_>,

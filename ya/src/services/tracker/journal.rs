@@ -1,5 +1,7 @@
 //! `ya journal`.
 
+use std::iter::once;
+
 use api::AskJournal;
 use clap::Args;
 use crds::journal::{Entry, EntryKind};
@@ -11,15 +13,20 @@ use serde::Serialize;
 
 use crate::Result;
 use crate::cluster::Cluster;
-use crate::output::{Report, table};
+use crate::connection::Connection;
+use crate::contexts::Merged;
+use crate::fleet::Across;
+use crate::output::{Report, columns, table};
 use crate::spreadsheet::{self, Cell};
 use crate::superapp::Superapp;
 
 const TABLE_ROWS: usize = 100;
+const TITLES: [&str; 8] = ["TIME", "NAMESPACE", "KIND", "ACCOUNT", "TICKET", "APPROVED BY", "WHAT", "REASON"];
+const FIELDS: [&str; 8] = ["time", "namespace", "kind", "account", "ticket", "approvedBy", "what", "reason"];
 const KINDS: &str = "change, refusal, finding, request, approval, revocation, incident, policy, exception, freeze, glass, interview or gap";
 
 /// Show who changed, approved or was refused what, and when. It needs the right to list approvals.
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(
     after_help = "Examples:\n  ya -n shop journal --ticket DEPLOY-1922\n  ya -n shop journal --kind finding --since 7d\n  \
                         ya journal -A --person olga --since 2027-01 --until 2027-02 -o csv"
@@ -46,6 +53,8 @@ pub struct Journal {
     /// Only the latest so many. The default is 100 for a table, and all for -o.
     #[arg(long, value_name = "COUNT")]
     last: Option<usize>,
+    #[command(flatten)]
+    pub(crate) across: Across,
 }
 
 fn time(text: &str) -> Result<Timestamp, moment::Error> {
@@ -67,7 +76,35 @@ pub struct Entries {
     pub truncated: bool,
 }
 
+#[derive(Serialize)]
+pub struct FleetEntries {
+    /// Oldest first.
+    items: Vec<FleetEntry>,
+    truncated: bool,
+}
+
+#[derive(Serialize)]
+struct FleetEntry {
+    context: String,
+    #[serde(flatten)]
+    entry: Entry,
+}
+
 impl Journal {
+    pub fn run_across(self, connection: &Connection, is_table: bool) -> Result<Merged<FleetEntries>> {
+        let (across, last) = (self.across.clone(), self.last.or(is_table.then_some(TABLE_ROWS)).unwrap_or(usize::MAX));
+        across.ask(connection, async move |cluster: &Cluster| self.run(cluster, is_table).await)?.merge(|parts| {
+            let (mut items, mut truncated) = (Vec::new(), false);
+            for (context, part) in parts {
+                items.extend(part.items.into_iter().map(|entry| FleetEntry { context: context.clone(), entry }));
+                truncated |= part.truncated;
+            }
+            items.sort_by_key(|item| item.entry.time);
+            truncated |= items.drain(..items.len().saturating_sub(last)).count() > 0;
+            Ok(Some(FleetEntries { items, truncated }))
+        })
+    }
+
     pub async fn run(self, cluster: &Cluster, is_table: bool) -> Result<Entries> {
         let Self { all_namespaces, person, kinds, since, until, .. } = self;
         if since.zip(until).is_some_and(|(since, until)| since >= until) {
@@ -101,20 +138,41 @@ fn cells(entry: &Entry) -> [String; 8] {
     [format!("{time:.0}"), namespace, format!("{kind:?}"), account, ticket, approved_by.join(", "), what, reason]
 }
 
+fn truncation(truncated: bool, count: usize) -> Vec<String> {
+    Vec::from_iter(truncated.then(|| format!("These are the last {count}. Ask for more with --last.")))
+}
+
 impl Report for Entries {
     fn text(&self) -> String {
-        let rows = self.items.iter().map(|entry| cells(entry).map(|cell| line(&cell, 160)));
-        table(Some(["TIME", "NAMESPACE", "KIND", "ACCOUNT", "TICKET", "APPROVED BY", "WHAT", "REASON"]), rows)
+        table(Some(TITLES), self.items.iter().map(|entry| cells(entry).map(|cell| line(&cell, 160))))
     }
 
     fn csv(&self) -> Result<String> {
-        let header = ["time", "namespace", "kind", "account", "ticket", "approvedBy", "what", "reason"];
-        spreadsheet::csv(header, self.items.iter().map(|entry| cells(entry).map(Cell::Text)))
+        spreadsheet::csv(FIELDS, self.items.iter().map(|entry| cells(entry).map(Cell::Text)))
     }
 
     fn warnings(&self) -> Vec<String> {
-        Vec::from_iter(
-            self.truncated.then(|| format!("These are the last {}. Ask for more with --last.", self.items.len())),
-        )
+        truncation(self.truncated, self.items.len())
+    }
+}
+
+impl FleetEntries {
+    fn rows(&self) -> impl Iterator<Item = impl Iterator<Item = String>> {
+        self.items.iter().map(|item| once(item.context.clone()).chain(cells(&item.entry)))
+    }
+}
+
+impl Report for FleetEntries {
+    fn text(&self) -> String {
+        let rows = self.rows().map(|row| Vec::from_iter(row.map(|cell| line(&cell, 160))));
+        columns(once(once("CONTEXT").chain(TITLES).map(String::from).collect()).chain(rows))
+    }
+
+    fn csv(&self) -> Result<String> {
+        spreadsheet::csv(once("context").chain(FIELDS), self.rows().map(|row| row.map(Cell::Text)))
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        truncation(self.truncated, self.items.len())
     }
 }

@@ -1,6 +1,6 @@
 //! Tickets, and changes that are made under them.
 
-mod applier;
+pub(crate) mod applier;
 pub mod apply;
 pub mod approvals;
 pub mod delete;

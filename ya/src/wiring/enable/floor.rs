@@ -21,6 +21,13 @@ pub(in crate::wiring) fn floors(cluster: &Cluster) -> Api<DynamicObject> {
     Api::all_with(cluster.client.clone(), &ApiResource::erase::<Floor>(&()))
 }
 
+/// What the floor would do to the namespaces that it selects.
+pub(in crate::wiring) async fn foresee_floor(cluster: &Cluster, name: &str, spec: &FloorSpec) -> Result<PolicyChange> {
+    let mut report = PolicyChange::new("", &Terms::default(), &Terms::default(), true);
+    report.namespaces = Some(selected(cluster, spec).await?);
+    preview(cluster, name, spec, &mut report).await.map(|()| report)
+}
+
 impl Change<'_> {
     pub(super) async fn attempt_on_floor(&self, cluster: &Cluster, reach: &Reach) -> Result<PolicyChange> {
         let name = reach.floor_name()?;

@@ -5,7 +5,7 @@ mod floor;
 mod preview;
 mod report;
 
-pub(super) use floor::floors;
+pub(super) use floor::{floors, foresee_floor};
 
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};

@@ -2,6 +2,7 @@
 
 mod analysis;
 pub(crate) mod cells;
+mod fleet;
 mod focus;
 mod price_list;
 mod statement;
@@ -18,7 +19,10 @@ use serde::Serialize;
 use serde::de::{DeserializeOwned, IntoDeserializer, value};
 
 pub use self::statement::Statement;
+use crate::cluster::Cluster;
 use crate::connection::Connection;
+use crate::contexts::{Everywhere, Merged};
+use crate::fleet::Across;
 use crate::output::Report;
 use crate::services::meter::{Address, Meter};
 use crate::{Error, Result};
@@ -26,7 +30,7 @@ use crate::{Error, Result};
 /// Show who used and requested what, in RV: cores + memory in GiB / 3. With no -n, it is all that you may see.
 #[derive(Args)]
 #[command(after_help = "Examples:\n  ya usage\n  ya usage --by cluster --from 2026Q4 --to 2027Q1\n  \
-    ya usage --by workload --unit taxi --from 30d -o csv\n  ya usage --from 2026-11 -o focus\n  ya -n shop usage anomalies")]
+    ya usage --by workload --unit taxi --from 30d -o csv\n  ya usage --from 2026-11 -o focus\n  ya usage --fleet stage=prod --by cluster\n  ya -n shop usage anomalies")]
 pub struct Usage {
     #[command(subcommand)]
     analysis: Option<Analysis>,
@@ -36,9 +40,11 @@ pub struct Usage {
     filter: Filter,
     #[command(flatten)]
     address: Address,
+    #[command(flatten)]
+    across: Across,
 }
 
-#[derive(Subcommand)]
+#[derive(Clone, Subcommand)]
 enum Analysis {
     /// Find steady memory growth, sudden steps, pods far from their siblings, and requests far above use.
     #[command(after_help = "Example:\n  ya usage anomalies --unit taxi")]
@@ -128,6 +134,9 @@ pub enum Reading {
     Sources(Sources),
     Prices(Prices),
     Charges(Charges),
+    FleetUsage(Box<Merged<Statement>>),
+    FleetCharges(Merged<Charges>),
+    ByContext(Everywhere<Reading>),
 }
 
 impl Usage {
@@ -151,21 +160,62 @@ impl Usage {
         if let Some(Analysis::Prices { file: Some(file) }) = &self.analysis {
             return price_list::check(file).map(Reading::Prices);
         }
-        let meter = Meter::find(&self.address, connection).await?;
-        Ok(match self.analysis {
-            None if is_focus => {
-                let month = question.from.unwrap_or_else(Timestamp::now);
-                Reading::Charges(meter.ask(&AskCharges { month, filter }).await?)
+        let month = is_focus
+            .then(|| AskCharges { month: question.from.unwrap_or_else(Timestamp::now), filter: filter.clone() });
+        if self.across.is_asked() {
+            if filter.cluster.is_some() || self.address.url().is_some() {
+                return Err(Error::input(
+                    "--fleet asks each cluster's own meter, so it takes no --cluster, --meter or $YA_METER",
+                ));
             }
-            None => {
+            return ask_fleet(&self.across, connection, self.analysis, month, question);
+        }
+        let meter = Meter::find(&self.address, connection).await?;
+        Ok(match (self.analysis, month) {
+            (Some(analysis), _) => analysis.ask(&meter, filter).await?,
+            (None, Some(month)) => Reading::Charges(meter.ask(&month).await?),
+            (None, None) => {
                 let (usage, Sources { sources, notice }) =
                     tokio::try_join!(meter.ask(&question), sources(&meter, &filter))?;
                 Reading::Usage(Box::new(Statement { usage, sources, notice, step: question.step }))
             }
-            Some(Analysis::Anomalies) => Reading::Anomalies(meter.ask(&AskAnomalies { filter }).await?),
-            Some(Analysis::Forecast) => Reading::Forecast(meter.ask(&AskForecast { filter }).await?),
-            Some(Analysis::Sources) => Reading::Sources(sources(&meter, &filter).await?),
-            Some(Analysis::Prices { .. }) => Reading::Prices(meter.ask(&AskPrices {}).await?),
+        })
+    }
+}
+
+fn ask_fleet(
+    across: &Across,
+    connection: &Connection,
+    analysis: Option<Analysis>,
+    month: Option<AskCharges>,
+    question: AskUsage,
+) -> Result<Reading> {
+    Ok(match (analysis, month, question.clone()) {
+        (Some(analysis), _, AskUsage { filter, .. }) => {
+            Reading::ByContext(across.ask(connection, async move |cluster: &Cluster| {
+                let meter = Meter::of(cluster).await?;
+                let own = fleet::own_source(&meter, &cluster.context).await?.cluster;
+                analysis.ask(&meter, Place { cluster: Some(own), ..filter }).await
+            })?)
+        }
+        (None, Some(month), _) => {
+            let parts = across.ask(connection, async move |cluster: &Cluster| fleet::charges(cluster, month).await)?;
+            Reading::FleetCharges(parts.merge(fleet::add_charges)?)
+        }
+        (None, None, each) => {
+            let parts = across.ask(connection, async move |cluster: &Cluster| fleet::statement(cluster, each).await)?;
+            Reading::FleetUsage(parts.merge(|parts| Ok(fleet::add_statements(parts, &question)))?.into())
+        }
+    })
+}
+
+impl Analysis {
+    async fn ask(self, meter: &Meter, filter: Place) -> Result<Reading> {
+        Ok(match self {
+            Self::Anomalies => Reading::Anomalies(meter.ask(&AskAnomalies { filter }).await?),
+            Self::Forecast => Reading::Forecast(meter.ask(&AskForecast { filter }).await?),
+            Self::Sources => Reading::Sources(sources(meter, &filter).await?),
+            Self::Prices { .. } => Reading::Prices(meter.ask(&AskPrices {}).await?),
         })
     }
 }
@@ -216,6 +266,9 @@ macro_rules! whichever {
             Reading::Sources(report) => report.$method(),
             Reading::Prices(report) => report.$method(),
             Reading::Charges(report) => report.$method(),
+            Reading::FleetUsage(report) => report.$method(),
+            Reading::FleetCharges(report) => report.$method(),
+            Reading::ByContext(report) => report.$method(),
         }
     };
 }

@@ -93,7 +93,7 @@ impl Site {
 
         let mut filter = Place { namespace: Some(cluster.namespace.clone()), ..Place::default() };
         if address.url().is_some() {
-            let current = connection.kubeconfig()?.and_then(|config| config.current_context);
+            let current = connection.kubeconfig()?.and_then(|config| config.current_context.clone());
             filter.cluster = connection.context.clone().or(current);
             filter.environment = environment.map(str::to_owned);
         }

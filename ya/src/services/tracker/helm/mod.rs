@@ -2,7 +2,7 @@
 
 mod arguments;
 mod elements;
-mod program;
+pub(crate) mod program;
 mod render;
 
 pub use render::post_render;

@@ -12,12 +12,12 @@ use crate::{Error, Result};
 
 const PROGRAM: &str = "helm";
 
-fn missing(error: std::io::Error) -> Error {
+pub(crate) fn missing(error: std::io::Error) -> Error {
     Error::Input(format!("cannot run {PROGRAM}: {error}. Install Helm 3 or 4, and put it on the PATH."))
 }
 
 /// A command of Helm's that reaches the same cluster, as the same user, as we do.
-pub(super) fn command(name: &str, connection: &Connection) -> Command {
+pub(crate) fn command(name: &str, connection: &Connection) -> Command {
     let mut command = Command::new(PROGRAM);
     command.arg(name);
     connection.kubeconfig.iter().for_each(|file| _ = command.arg("--kubeconfig").arg(file));

@@ -1,0 +1,226 @@
+//! A change that is manifests, and its undoing.
+//!
+//! The earlier objects are kept in a Secret, as Helm keeps its own: they may be secret, and whoever rolls back writes them
+//! with their own rights.
+
+use std::io::{Read, Write};
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use crds::names::{annotation, label};
+use flate2::Compression;
+use flate2::read::GzDecoder;
+use flate2::write::GzEncoder;
+use k8s_openapi::api::core::v1::Secret;
+use kube::api::Patch;
+use rules::merge_patch::difference;
+use rules::services::tracker::Ticket;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::lock::Lock;
+use crate::cluster::Cluster;
+use crate::manifest::{MAX_FILE_BYTES, Manifest};
+use crate::merge::record::LAST_APPLIED;
+use crate::services::tracker::applier::Applier;
+use crate::services::tracker::apply::{Apply, Locator, unknown_kind};
+use crate::services::tracker::delete::Delete;
+use crate::services::tracker::ticketed::patch_with_ticket;
+use crate::{Error, Result, wait};
+
+const KEY: &str = "earlier.json.gz";
+/// To delete one of these is to delete data, so no rollback does.
+const HOLDERS_OF_DATA: [&str; 4] =
+    ["CustomResourceDefinition", "Namespace", "PersistentVolume", "PersistentVolumeClaim"];
+
+#[derive(Serialize, Deserialize)]
+struct Change {
+    /// Null for an object that the rollout creates.
+    before: Value,
+    after: Value,
+}
+
+pub(super) fn holds_data(manifest: &Manifest) -> bool {
+    HOLDERS_OF_DATA.contains(&manifest.kind())
+}
+
+/// What its authors wrote of an object, without what the cluster and admission keep there.
+fn authored(object: &Value) -> Value {
+    let (mut object, metadata) = (object.clone(), &object["metadata"]);
+    if let Some(fields) = object.as_object_mut() {
+        fields.remove("status");
+        let mut own =
+            json!({"name": metadata["name"], "namespace": metadata["namespace"], "labels": {}, "annotations": {}});
+        for map in ["labels", "annotations"].into_iter().filter(|map| metadata[map].is_object()) {
+            own[map] = metadata[map].clone();
+        }
+        json_patch::merge(&mut own["annotations"], &json!({annotation::TICKET: null, annotation::POD_TICKET: null}));
+        fields.insert("metadata".into(), own);
+    }
+    object
+}
+
+/// Whether each field that the change touched is still as it left it, or is as before.
+fn is_untouched(now: &Value, before: &Value, after: &Value) -> bool {
+    match (before.as_object(), after.as_object()) {
+        _ if before == after => true,
+        (Some(old), Some(new)) => {
+            old.keys().chain(new.keys()).all(|key| is_untouched(&now[key], &before[key], &after[key]))
+        }
+        _ => now == before || now == after,
+    }
+}
+
+fn identity(object: &Value) -> [Option<&str>; 4] {
+    let group = object["apiVersion"].as_str().and_then(|version| Some(version.split_once('/')?.0));
+    [group, object["kind"].as_str(), object["metadata"]["namespace"].as_str(), object["metadata"]["name"].as_str()]
+}
+
+async fn foresee(cluster: &Cluster, ticket: &Ticket, manifests: &[Manifest]) -> Result<Vec<Change>> {
+    let (mut locator, mut applier, mut changes) =
+        (Locator::new(cluster), Applier::new(cluster, Some(ticket)), Vec::new());
+    for manifest in manifests {
+        let (mut before, mut after) = (Value::Null, manifest.0.clone());
+        after["metadata"]["namespace"] = manifest.namespace().unwrap_or(&cluster.namespace).into();
+        if let Some((resource, api)) = locator.locate(manifest).await? {
+            (before, after) = match applier.write(manifest, &resource, true).await {
+                Ok(change) => change,
+                // It needs an earlier manifest.
+                Err(error) if error.status().is_some_and(|status| status.code < 500) => {
+                    let before = json!(api.get_opt(manifest.name().unwrap_or_default()).await?);
+                    let mut merged = before.clone();
+                    json_patch::merge(&mut merged, &after);
+                    (before, merged)
+                }
+                Err(error) => return Err(error),
+            };
+        }
+        changes.push(Change { before: authored(&before), after: authored(&after) });
+    }
+    Ok(changes)
+}
+
+async fn read(cluster: &Cluster, lock: &Lock) -> Result<Vec<Change>> {
+    let secret = cluster.get::<Secret, Secret>(&lock.name).await?;
+    let bytes = secret.and_then(|secret| secret.data?.remove(KEY));
+    let bytes =
+        bytes.ok_or_else(|| Error::Input(format!("the Secret {}, with the earlier objects, has gone", lock.name)))?;
+    let changes = serde_json::from_reader(GzDecoder::new(&bytes.0[..]).take(MAX_FILE_BYTES as u64));
+    changes.map_err(|_| Error::Input(format!("the Secret {} is damaged", lock.name)))
+}
+
+/// Stores the objects as they are. With `goes_on`, those that an attempt before this one stored stay as they were then.
+pub(super) async fn keep(
+    cluster: &Cluster,
+    ticket: &Ticket,
+    lock: &Lock,
+    manifests: &[Manifest],
+    goes_on: bool,
+) -> Result<()> {
+    let mut changes = if goes_on { read(cluster, lock).await? } else { Vec::new() };
+    for new in foresee(cluster, ticket, manifests).await? {
+        match changes.iter_mut().find(|old| identity(&old.after) == identity(&new.after)) {
+            Some(old) => old.after = new.after,
+            None => changes.push(new),
+        }
+    }
+    changes.retain(|change| change.before != change.after);
+    let mut packer = GzEncoder::new(Vec::new(), Compression::default());
+    let packed =
+        packer.write_all(json!(changes).to_string().as_bytes()).and_then(|()| packer.finish()).map_err(Error::input)?;
+    store(cluster, ticket, lock, &packed, false).await
+}
+
+/// Whether the ticket's approval, the quota and our rights let the earlier objects be kept.
+pub(super) async fn can_keep(cluster: &Cluster, ticket: &Ticket, lock: &Lock) -> Result<()> {
+    store(cluster, ticket, lock, b"?", true).await
+}
+
+async fn store(cluster: &Cluster, ticket: &Ticket, lock: &Lock, packed: &[u8], dry_run: bool) -> Result<()> {
+    let owners = Vec::from_iter(lock.is_ours().then(|| lock.as_owner()));
+    let metadata = json!({"name": lock.name, "labels": {label::ROLLOUT: "true"}, "ownerReferences": owners});
+    let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": {KEY: BASE64_STANDARD.encode(packed)}});
+    let writes = Apply::with(Some(ticket.clone()), dry_run).write_all(cluster, &[Manifest(secret)]).await?;
+    writes.error.map_or(Ok(()), |cause| Err(Error::Input(cause)))
+}
+
+/// Puts back the fields that the rollout changed, and deletes what it created. Returns what it could not undo, and
+/// tells `note` what it spares.
+pub(super) async fn undo(
+    cluster: &Cluster,
+    ticket: &Ticket,
+    lock: &Lock,
+    note: impl Fn(String),
+) -> Result<Vec<String>> {
+    let (mut locator, mut left) = (Locator::new(cluster), Vec::new());
+    let changes = read(cluster, lock).await?;
+    // Deletions come last, so that no pod which is being replaced loses its configuration first.
+    let (created, changed): (Vec<_>, Vec<_>) = changes.iter().partition(|change| change.before.is_null());
+    for Change { before, after } in changed.into_iter().chain(created.into_iter().rev()) {
+        let manifest = Manifest(after.clone());
+        let (name, label) = (manifest.name().unwrap_or_default(), manifest.label());
+        let Some((resource, api)) = locator.locate(&manifest).await? else {
+            left.extend((!before.is_null()).then(|| unknown_kind(&manifest)));
+            continue;
+        };
+        let attempt = async || {
+            let Some(stored) = api.get_opt(name).await? else { return Ok(None) };
+            let (now, applied) =
+                (authored(&json!(stored)), |it: &Value| it["metadata"]["annotations"][LAST_APPLIED].clone());
+            let is_ours = match before {
+                Value::Null => applied(after).is_null() || applied(after) == applied(&now),
+                _ => is_untouched(&now, before, after),
+            };
+            if !is_ours {
+                return Ok(Some(format!("{label} stays, as somebody else has changed it since.")));
+            } else if before.is_null() && holds_data(&manifest) {
+                note(format!("{label} stays, as it may hold data."));
+                return Ok(None);
+            } else if before.is_null() {
+                let home =
+                    Cluster { namespace: manifest.namespace().unwrap_or(&cluster.namespace).into(), ..cluster.clone() };
+                let deleted = Delete::of(vec![resource.label(name)], Some(ticket.clone()), false).run(&home).await?;
+                return deleted.error.map_or(Ok(None), |cause| Err(Error::Input(cause)));
+            }
+            let mut patch = difference(after, before);
+            patch["metadata"]["resourceVersion"] = json!(stored.metadata.resource_version);
+            if resource.namespaced {
+                patch["metadata"]["annotations"][annotation::TICKET] = json!(ticket);
+            }
+            api.patch(name, &patch_with_ticket(Some(ticket), false), &Patch::Merge(patch)).await?;
+            Ok::<_, Error>(None)
+        };
+        let undone = wait::until(cluster.timeout, async || match attempt().await {
+            Err(error) if error.is(409) => Ok(Err(error.to_string())),
+            // Such as a claim that cannot shrink.
+            Err(error) if error.is(422) => Ok(Ok(Some(format!("{label} stays: {error}")))),
+            done => done.map(Ok),
+        });
+        left.extend(undone.await?.map_err(Error::Input)?);
+    }
+    Ok(left)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn others_may_change_any_field_but_those_of_the_rollout() {
+        let web = |image, replicas| json!({"spec": {"image": image, "replicas": replicas}});
+        let (before, after) = (web("1", 2), web("2", 2));
+        assert!(is_untouched(&web("2", 9), &before, &after) && is_untouched(&web("1", 9), &before, &after));
+        assert!(!is_untouched(&web("3", 2), &before, &after));
+        assert_eq!(difference(&after, &before), json!({"spec": {"image": "1"}}));
+    }
+
+    #[test]
+    fn a_first_annotation_is_undone_alone() {
+        let object = |annotations: Value| {
+            authored(&json!({"metadata": {"name": "a", "uid": "1", "annotations": annotations}, "status": {}}))
+        };
+        let (before, after) = (object(Value::Null), object(json!({"ours": "1", annotation::TICKET: "T-1"})));
+        assert_eq!(difference(&after, &before), json!({"metadata": {"annotations": {"ours": null}}}));
+        assert!(is_untouched(&object(json!({"ours": "1", "theirs": "2"})), &before, &after));
+    }
+}
