@@ -14,6 +14,10 @@ replicas: 2
 # kube-system and the chart's own namespace never may.
 eligibleNamespaces: ["*"]
 
+# The namespaces that may not be enabled even so, and that no floor reaches. The chart adds Deckhouse's d8-* and kube-*, and
+# Yandex Cloud's yandex-system, where it finds their APIs. Whoever may create a namespace of such a name escapes every floor.
+reservedNamespaces: []
+
 # User names, or prefixes that end in `*`, that count as the control plane, which Tracker, museums and captcha never stop
 # and whose own pods are not interviewed. A service account, or a name that fits a prefix, counts only for a write that
 # RBAC lets it make in all namespaces, so taking one of these names gains nothing.
@@ -32,9 +36,20 @@ trustedControllers:
   - system:controller:glbc
   - system:serviceaccount:openshift-infra:*
   - system:serviceaccount:openshift-service-ca:service-ca
+  # Deckhouse's controllers that work in users' namespaces. Not all of d8-*, which would take in any module that deploys for people.
+  - system:serviceaccount:d8-system:deckhouse
+  - system:serviceaccount:d8-cert-manager:cert-manager
+  - system:serviceaccount:d8-cloud-instance-manager:*
+  - system:serviceaccount:d8-istio:istiod-*
+  - system:serviceaccount:d8-multitenancy-manager:multitenancy-manager
+  - system:serviceaccount:d8-upmeter:upmeter-agent
+  - system:serviceaccount:d8-user-authz:controller
 
 # Set this on GKE Autopilot, which refuses the chart without it. See docs/operating/neighbours.md.
 gkeAutopilot: false
+
+# Set this on Yandex Cloud's Managed Kubernetes. It reserves yandex-system even where the chart finds no API of that cloud.
+yandexCloud: false
 
 journal:
   # How long an entry, a change request, and an approval that has ended are kept, from 1d to 3660d.

@@ -82,6 +82,9 @@ pub(crate) struct Run {
     /// A namespace that may be enabled, or a prefix that ends in `*`.
     #[arg(long = "eligible-namespace", value_name = "PATTERN")]
     pub(crate) eligible_namespaces: Vec<String>,
+    /// A namespace that may not be enabled even so, or a prefix that ends in `*`.
+    #[arg(long = "reserved-namespace", value_name = "PATTERN")]
+    pub(crate) reserved_namespaces: Vec<String>,
     /// The highest base that an owner may give Taxi.
     #[arg(long, value_name = "CPUS")]
     pub(crate) max_taxi_base: Option<Millicores>,

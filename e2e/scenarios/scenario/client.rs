@@ -169,10 +169,10 @@ fn the_doctor_passes_a_healthy_installation() {
     let results = |diagnosis: Value| {
         diagnosis["checks"].as_array().unwrap().iter().map(|check| check["result"].clone()).collect::<Vec<_>>()
     };
-    assert_eq!(results(shop.ya("doctor -o json").json()), ["ok"; 9]);
+    assert_eq!(results(shop.ya("doctor -o json").json()), ["ok"; 10]);
     assert_eq!(
         results(shop.owner.ya("doctor -o json").json()),
-        ["ok", "ok", "ok", "unknown", "ok", "unknown", "ok", "ok", "unknown"]
+        ["ok", "ok", "ok", "unknown", "ok", "unknown", "ok", "ok", "unknown", "ok"]
     );
     assert_eq!(shop.names("approvals"), [""; 0]);
 }

@@ -18,6 +18,8 @@ fn their_control_planes_go_on_in_a_museum() {
     by("eks:vpc-resource-controller", "annotate pod web vpc.amazonaws.com/pod-eni=[]").ok();
     by("system:controller:glbc", "annotate service web cloud.google.com/neg-status={}").ok();
     by(pull_secrets, "create secret generic default-dockercfg").ok();
+    by("system:serviceaccount:d8-system:deckhouse", "create secret generic copied").ok();
+    by("system:serviceaccount:d8-istio:istiod-v1x25x2", "create configmap istio-ca-root-cert").ok();
 
     for person in ["eks-admin", "system:admin", "system:serviceaccount:openshift-gitops:argocd"] {
         by(person, "annotate pod web example.test/note=1").refused(&["Museum: "]);

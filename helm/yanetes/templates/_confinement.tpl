@@ -102,7 +102,7 @@ validations:
       variables.gained.size() == 0
       || (('yanetes.io/enabled' in variables.before || 'yanetes.io/enabling' in variables.after)
       && !(object.metadata.name in {{ list "kube-system" .root.Release.Namespace | toJson }})
-      && {{ include "yanetes.isAmong" (list "object.metadata.name" .root.Values.eligibleNamespaces) }})
+      && {{ include "yanetes.isEligible" (list .root "object.metadata.name") }})
   {{- else }}
   - message: {{ .name }} may only take labels off a namespace.
     expression: variables.gained.size() == 0

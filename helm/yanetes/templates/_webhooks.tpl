@@ -32,6 +32,27 @@
 ({{ prepend $tests (printf "%s in %s" (first .) (toJson $names)) | join " || " }})
 {{- end }}
 
+{{/*
+The reserved namespaces, as JSON. A distribution's own count only on that distribution, since elsewhere a tenant could take
+such a name to escape a floor.
+*/}}
+{{- define "yanetes.reservedNamespaces" -}}
+{{- $all := .Values.reservedNamespaces | default list }}
+{{- if .Capabilities.APIVersions.Has "deckhouse.io/v1alpha1" }}
+{{- $all = concat $all (list "d8-*" "kube-*") }}
+{{- end }}
+{{- if or .Values.yandexCloud (.Capabilities.APIVersions.Has "mks.yandex.cloud/v1alpha1") }}
+{{- $all = append $all "yandex-system" }}
+{{- end }}
+{{- uniq $all | toJson }}
+{{- end }}
+
+{{/* CEL: the chart's values let a namespace be enabled. Takes a list of the root and the expression of its name. */}}
+{{- define "yanetes.isEligible" -}}
+{{ include "yanetes.isAmong" (list (last .) (first .).Values.eligibleNamespaces) }}
+{{- with include "yanetes.reservedNamespaces" (first .) | fromJsonArray }} && !{{ include "yanetes.isAmong" (list (last $) .) }}{{ end }}
+{{- end }}
+
 {{/* Whoever makes a namespace chooses its accounts' names, but only the platform team gives rights in all namespaces. */}}
 {{- define "yanetes.mayWriteEverywhere" -}}
 (request.operation == 'UPDATE' ? ['update', 'patch'] : [request.operation.lowerAscii()]).exists(verb,

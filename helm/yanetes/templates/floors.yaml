@@ -94,7 +94,7 @@ spec:
       expression: >-
         dyn(params).spec.mode == 'Enforce' && (dyn(params).spec.tracker.enabled || dyn(params).spec.museum.enabled
         || dyn(params).spec.museum.?windows.orValue([]).size() > 0)
-        && {{ include "yanetes.isAmong" (list "request.namespace" .Values.eligibleNamespaces) }}
+        && {{ include "yanetes.isEligible" (list . "request.namespace") }}
         && {{ include "yanetes.condition" (list . "$BY_PERSON") }}
   variables:
     - {name: labels, expression: "namespaceObject.metadata.?labels.orValue({})"}

@@ -93,6 +93,9 @@ spec:
             {{- range .Values.eligibleNamespaces }}
             - {{ printf "--eligible-namespace=%s" . | quote }}
             {{- end }}
+            {{- range include "yanetes.reservedNamespaces" . | fromJsonArray }}
+            - {{ printf "--reserved-namespace=%s" . | quote }}
+            {{- end }}
             {{- if include "yanetes.isOpenShift" . }}
             - --cluster-assigns-users
             {{- end }}

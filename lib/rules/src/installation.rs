@@ -30,6 +30,8 @@ pub struct Installation {
     pub trusted_controllers: Vec<String>,
     /// The namespaces that may be enabled: names, or prefixes that end in `*`.
     pub eligible_namespaces: Vec<String>,
+    /// Those of them that still may not, such as a distribution's own.
+    pub reserved_namespaces: Vec<String>,
     pub max_taxi_base: Option<Millicores>,
     /// The most that Plus may add to a base. Unset, it is that base.
     pub max_plus_bonus: Option<Millicores>,
@@ -49,6 +51,7 @@ impl Default for Installation {
             namespace: "yanetes-system".into(),
             trusted_controllers: Vec::new(),
             eligible_namespaces: vec!["*".into()],
+            reserved_namespaces: Vec::new(),
             max_taxi_base: None,
             max_plus_bonus: None,
             image: String::new(),
@@ -61,13 +64,19 @@ impl Default for Installation {
 }
 
 /// A pattern is a name, or a prefix that ends in `*`.
-pub(crate) fn is_among(name: &str, patterns: &[String]) -> bool {
-    patterns.iter().any(|pattern| pattern.strip_suffix('*').map_or(name == pattern, |prefix| name.starts_with(prefix)))
+pub fn is_among(name: &str, patterns: &[impl AsRef<str>]) -> bool {
+    patterns
+        .iter()
+        .map(AsRef::as_ref)
+        .any(|pattern| pattern.strip_suffix('*').map_or(name == pattern, |prefix| name.starts_with(prefix)))
 }
 
 impl Installation {
     pub fn is_eligible(&self, namespace: &str) -> bool {
-        namespace != SYSTEM && namespace != self.namespace && is_among(namespace, &self.eligible_namespaces)
+        namespace != SYSTEM
+            && namespace != self.namespace
+            && is_among(namespace, &self.eligible_namespaces)
+            && !is_among(namespace, &self.reserved_namespaces)
     }
 
     pub fn is_operator(&self, user: &User<'_>) -> bool {
@@ -107,6 +116,16 @@ mod tests {
         let some = Installation { eligible_namespaces: vec!["team-*".into(), "shop".into()], ..everything };
         let eligible = ["team-a", "shop", "shop-2", "a-team-a"].map(|name| some.is_eligible(name));
         assert_eq!(eligible, [true, true, false, false]);
+    }
+
+    #[test]
+    fn a_reserved_namespace_is_not_eligible_even_by_name() {
+        let installation = Installation {
+            eligible_namespaces: vec!["*".into(), "d8-system".into()],
+            reserved_namespaces: vec!["d8-*".into()],
+            ..Installation::default()
+        };
+        assert_eq!(["d8-system", "d8", "shop"].map(|name| installation.is_eligible(name)), [false, true, true]);
     }
 
     #[test]

@@ -82,6 +82,7 @@ pub(crate) async fn run(config: kube::Config, namespace: String, options: Run) -
         namespace: namespace.clone(),
         trusted_controllers: options.trusted_controllers,
         eligible_namespaces: options.eligible_namespaces,
+        reserved_namespaces: options.reserved_namespaces,
         max_taxi_base: options.max_taxi_base,
         max_plus_bonus: options.max_plus_bonus,
         image: options.image,

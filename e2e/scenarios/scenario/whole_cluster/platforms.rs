@@ -1,7 +1,8 @@
-//! Stand-ins for what AKS, GKE Autopilot and OpenShift do to a chart.
+//! Stand-ins for what AKS, Deckhouse, GKE Autopilot and OpenShift do to a chart.
 
 use serde_json::{Value, json};
 use yanetes_e2e::command::{run, run_with, unopposed};
+use yanetes_e2e::floor::Floor;
 use yanetes_e2e::install::{self, SYSTEM};
 use yanetes_e2e::namespace::Namespace;
 use yanetes_e2e::objects::{config_map, deployment};
@@ -104,4 +105,63 @@ fn no_pod_of_ours_chooses_its_user_on_openshift() {
     shop.owner.ya(&format!("enable lavka --set 'lavka.images=[{}]'", stock("lab.test"))).ok();
     let context = || shop.get("daemonset yanetes-lavka")["spec"]["template"]["spec"]["securityContext"].take();
     eventually_eq(json!({"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}}), context);
+}
+
+#[test]
+fn deckhouse_keeps_its_namespaces_and_the_doctor_knows_its_admission() {
+    let shop = Namespace::alone("deckhouse");
+    let reserves = |flags, name| json!(install::rendered(flags)).to_string().contains(&format!("namespace={name}"));
+    assert!(!reserves("", "d8-*") && reserves("--set yandexCloud=true", "yandex-system"));
+
+    // Each goes with the namespace, should the scenario stop early.
+    let uid = shop.get(&format!("namespace {}", shop.namespace))["metadata"]["uid"].take();
+    let create = |api: &str, kind: &str, name: &str, spec: Value| {
+        let owners = json!([{"apiVersion": "v1", "kind": "Namespace", "name": shop.namespace, "uid": uid}]);
+        let metadata = json!({"name": name, "ownerReferences": owners});
+        let object = json!({"apiVersion": api, "kind": kind, "metadata": metadata, "spec": spec});
+        eventually("its kind is served", || run_with("kubectl create -f -", &object).result());
+        object
+    };
+    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+    let definition = json!({
+        "group": "deckhouse.io", "scope": "Cluster", "names": {"kind": "OperationPolicy", "plural": "operationpolicies"},
+        "versions": [{"name": "v1alpha1", "served": true, "storage": true, "schema": schema}],
+    });
+    let crd =
+        create("apiextensions.k8s.io/v1", "CustomResourceDefinition", "operationpolicies.deckhouse.io", definition);
+    let classes = json!({
+        "match": {"namespaceSelector": {"matchNames": [shop.namespace]}},
+        "policies": {"priorityClassNames": ["production-high"]},
+    });
+    create("deckhouse.io/v1alpha1", "OperationPolicy", "common", classes);
+    let (floor, module) = (Floor::under(&shop), format!("d8-{}", shop.namespace));
+    create("v1", "Namespace", &module, json!({}));
+    run(&format!("kubectl label namespace {module} {}", floor.label())).ok();
+    floor.ya("enable tracker --enforce").ok();
+    shop.ya("doctor").refused(&[&format!("Deckhouse: a policy or a floor reaches its own {module}")]);
+
+    install::helm("").ok();
+    let in_module = || run(&format!("kubectl -n {module} create configmap a"));
+    eventually("the floor has left the module", || in_module().result());
+    shop.editor.create(config_map("a")).refused(&["Tracker: "]);
+    let verdict = || serde_json::from_str::<Value>(&shop.ya("doctor -o json").stdout).unwrap()["checks"][9].take();
+    eventually_eq(json!({"name": "Distribution", "result": "ok", "detail": "Deckhouse"}), verdict);
+    shop.owner.ya("enable taxi --cpu 1").ok();
+    shop.ya("doctor").says(&["the OperationPolicy common needs ya-economy in its priorityClassNames"]);
+    shop.viewer.ya("doctor").says(&["Deckhouse: your rights do not reach this"]);
+
+    // It refuses dry runs alone, so that no real replica depends on its removal.
+    let (admission, pods) = (
+        "admissionregistration.k8s.io/v1",
+        json!({"operations": ["CREATE"], "apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"]}),
+    );
+    let rule = json!({"expression": format!("!request.dryRun || request.namespace != '{SYSTEM}'")});
+    let policy = json!({"matchConstraints": {"resourceRules": [pods]}, "validations": [rule]});
+    create(admission, "ValidatingAdmissionPolicy", &module, policy);
+    let binding = json!({"policyName": module, "validationActions": ["Deny"]});
+    let binding = create(admission, "ValidatingAdmissionPolicyBinding", &module, binding);
+    eventually_eq(true, || verdict()["detail"].to_string().contains("a new pod of superapp would be refused"));
+    for object in [binding, crd] {
+        run_with("kubectl delete -f -", object).ok();
+    }
 }

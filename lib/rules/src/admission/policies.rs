@@ -76,8 +76,8 @@ pub(crate) fn validate(services: &[Declaration], request: &Request<'_>, view: &V
     if !installation.is_eligible(namespace) && (old.is_none() || !spec.services().is_empty()) {
         return Err(refuse(
             format!("the namespace {namespace} may not be enabled"),
-            "The platform team chooses with `helm upgrade --set eligibleNamespaces={…}`; kube-system and the \
-             operator's own namespace never can be"
+            "The platform team chooses with `helm upgrade --set eligibleNamespaces={…}`; kube-system, the \
+             operator's own namespace and the reserved ones never can be"
                 .into(),
         ));
     }
