@@ -33,20 +33,31 @@ impl Resource {
     }
 }
 
-/// Every resource in its group's preferred version, Kubernetes' core first. An API that is down hides no other.
-async fn served(client: &Client) -> Result<Vec<(Resource, APIResourceDiscovery)>> {
+/// What a cluster serves: Kubernetes' core first, and each group's preferred version before its others.
+pub(crate) struct Served<T> {
+    pub(crate) resources: Vec<(Resource, T)>,
+    /// The groups whose API server does not answer, so that their resources may be missing.
+    pub(crate) silent_groups: Vec<String>,
+}
+
+/// An API that is down hides no other.
+async fn served(client: &Client) -> Result<Served<APIResourceDiscovery>> {
     let (core, others) =
         tokio::try_join!(client.list_core_api_versions_aggregated(), client.list_api_groups_aggregated())?;
-    let mut all = Vec::new();
+    let mut all = Served { resources: Vec::new(), silent_groups: Vec::new() };
     for group in core.items.into_iter().chain(others.items) {
         let name = group.metadata.and_then(|metadata| metadata.name).unwrap_or_default();
-        let Some(preferred) = group.versions.into_iter().next() else { continue };
-        let version = preferred.version.unwrap_or_default();
-        all.extend(preferred.resources.into_iter().filter_map(|found| {
-            let kind = GroupVersionKind::gvk(&name, &version, found.response_kind.as_ref()?.kind.as_ref()?);
-            let api = ApiResource::from_gvk_with_plural(&kind, found.resource.as_ref()?);
-            Some((Resource { api, namespaced: found.scope.as_deref() == Some("Namespaced") }, found))
-        }));
+        if group.versions.iter().any(|version| version.freshness.as_deref() == Some("Stale")) {
+            all.silent_groups.push(name.clone());
+        }
+        for listed in group.versions {
+            let version = listed.version.unwrap_or_default();
+            all.resources.extend(listed.resources.into_iter().filter_map(|found| {
+                let kind = GroupVersionKind::gvk(&name, &version, found.response_kind.as_ref()?.kind.as_ref()?);
+                let api = ApiResource::from_gvk_with_plural(&kind, found.resource.as_ref()?);
+                Some((Resource { api, namespaced: found.scope.as_deref() == Some("Namespaced") }, found))
+            }));
+        }
     }
     Ok(all)
 }
@@ -73,14 +84,15 @@ pub(crate) async fn by_name(client: &Client, text: &str) -> Result<Resource> {
                 || api.kind.eq_ignore_ascii_case(name)
                 || found.short_names.iter().any(|short| short == name))
     };
-    let found = served(client).await?.into_iter().find(is_meant).map(|(resource, _)| resource);
+    let found = served(client).await?.resources.into_iter().find(is_meant).map(|(resource, _)| resource);
     found.ok_or_else(|| Error::Input(format!("the cluster has no resource type {}", quoted(text))))
 }
 
-pub(crate) async fn listable_in_namespaces(client: &Client) -> Result<Vec<Resource>> {
-    let all = served(client).await?.into_iter();
-    let listable = all.filter(|(resource, found)| resource.namespaced && found.verbs.iter().any(|verb| verb == "list"));
-    Ok(listable.map(|(resource, _)| resource).collect())
+/// The namespaced resources, each with its verbs.
+pub(crate) async fn in_namespaces(client: &Client) -> Result<Served<Vec<String>>> {
+    let Served { resources, silent_groups } = served(client).await?;
+    let namespaced = resources.into_iter().filter(|(resource, _)| resource.namespaced);
+    Ok(Served { resources: namespaced.map(|(resource, found)| (resource, found.verbs)).collect(), silent_groups })
 }
 
 /// Splits `KIND/NAME`. A bare name is of the default kind.

@@ -3,9 +3,9 @@ use std::process::{Child, Stdio};
 
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
-use yanetes_e2e::command::{Run, run, run_with};
+use yanetes_e2e::command::{AtEnd, Run, run, run_with};
 use yanetes_e2e::namespace::Namespace;
-use yanetes_e2e::objects::{config_map, deployment, service};
+use yanetes_e2e::objects::{config_map, deployment, job, service};
 
 const KINDS: &str = "serviceaccounts,secrets,configmaps,services,deployments";
 
@@ -113,7 +113,7 @@ fn a_namespace_is_sold_out_of_tracker_and_back_into_it() {
     shop.ya("sell").refused(&["--to-context"]);
     shop.ya(&format!("{sell} --dry-run")).says(&[
         "persistentvolumeclaim/data",
-        "volumes do not move",
+        "the target chooses its own people",
         "secret/token",
         "Helm's record",
         "dry run",
@@ -130,6 +130,7 @@ fn a_namespace_is_sold_out_of_tracker_and_back_into_it() {
     let sold = world.holdings("away", name);
     assert_eq!(sold.keys().collect::<Vec<_>>(), GOODS);
     let left = world.holdings("home", name);
+    assert_eq!(world.away(name, "get pvc -o name", "").ok(), "persistentvolumeclaim/data");
     assert!(
         left.contains_key("Secret/sh.helm.release.v1.web.v1") && !GOODS.iter().any(|label| left.contains_key(*label))
     );
@@ -162,6 +163,67 @@ fn a_namespace_is_sold_out_of_tracker_and_back_into_it() {
         (sold.keys().collect(), 0)
     );
     assert_eq!(buyer.get("deployment web")["metadata"]["annotations"]["yanetes.io/pod-ticket"], "BUY-1");
+}
+
+#[test]
+fn every_kind_is_carried_or_named_and_nothing_runs_twice() {
+    let (shop, world) = (Namespace::new("sell-kinds"), World::new(&[]));
+    let (name, store) = (&shop.namespace, format!("{}-store", shop.namespace));
+    let group = format!("{name}.example.test");
+    let definition = json!({
+        "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": format!("wares.{group}")},
+        "spec": {"group": group, "scope": "Namespaced", "names": {"kind": "Ware", "plural": "wares"}, "versions": [{
+            "name": "v1", "served": true, "storage": true,
+            "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}},
+        }]},
+    });
+    let define = |context: &str| {
+        let kubectl = format!("kubectl {} --context {context}", world.flag());
+        run_with(&format!("{kubectl} create -f -"), &definition).ok();
+        yanetes_e2e::eventually("the kind is served", || run(&format!("{kubectl} get wares.{group}")).result());
+        AtEnd::Run(format!("{kubectl} delete crd wares.{group} --wait=false"))
+    };
+    let _here = define("home");
+    let ware = json!({"apiVersion": format!("{group}/v1"), "kind": "Ware", "metadata": {"name": "tea"}, "price": 1922});
+    let owner = shop.create(ware).json()["metadata"]["uid"].take();
+    let (mut made, mut waiting) = (config_map("made"), job("waiting"));
+    made["metadata"]["ownerReferences"] =
+        json!([{"apiVersion": format!("{group}/v1"), "kind": "Ware", "name": "tea", "uid": owner, "controller": true}]);
+    waiting["spec"]["suspend"] = true.into();
+    shop.create([made, waiting, job("done")].map(|object| object.to_string()).concat()).ok();
+    for line in [
+        "create serviceaccount robot",
+        "create role reader --verb get --resource pods",
+        &format!("create rolebinding reader --role reader --serviceaccount {name}:robot"),
+        "create cronjob yearly --image none --schedule '0 0 29 2 *'",
+        "create ingress front --rule shop.example.test/=web:80",
+        "wait --for condition=Complete job/done --timeout 2m",
+    ] {
+        shop.kubectl(line).ok();
+    }
+    let sell = format!("{} sell --to-context away --to-namespace {store}", world.flag());
+    let left = |flags: &str, resource: &str| {
+        let deed = shop.ya(&format!("{sell} {flags} -o json")).json();
+        let mut left = deed["leftBehind"].as_array().unwrap().iter();
+        left.find(|left| left["resource"] == resource).map(|left| left["reason"].as_str().unwrap().to_owned())
+    };
+    assert_eq!(left("--dry-run", &format!("ware.{group}/tea")).unwrap(), "the target does not serve its kind");
+    shop.ya(&format!("{sell} --except wears")).refused(&["no resource type"]);
+
+    let _there = define("away");
+    assert_eq!(left("", "configmap/made").unwrap(), "its controller makes it again");
+    let sold = |what: &str| world.away(&store, &format!("get {what} -o json"), "").json();
+    assert_eq!(sold(&format!("wares.{group} tea"))["price"], 1922);
+    assert_eq!(sold("rolebinding reader")["subjects"][0]["namespace"], store);
+    assert_eq!(sold("cronjob yearly")["spec"]["suspend"], true);
+    assert_eq!(shop.get("cronjob yearly")["spec"]["suspend"], false);
+
+    assert!(left("--move --resume", "job.batch/done").unwrap().contains("would run again"));
+    assert_eq!(sold("cronjob yearly")["spec"]["suspend"], false);
+    let kinds = format!("wares.{group},jobs,cronjobs,ingresses,roles,rolebindings");
+    assert_eq!(shop.names(&kinds), ["done", "admin", "edit", "view"]);
+    let names = world.away(&store, &format!("get {kinds} -o jsonpath={{.items[*].metadata.name}}"), "").ok();
+    assert_eq!(names, "tea waiting yearly front reader reader");
 }
 
 #[test]
@@ -214,7 +276,7 @@ fn a_move_deletes_nothing_that_what_stays_needs_and_nothing_for_a_dying_target()
     shop.ya(&format!("{sell} --to-namespace {name}-doomed --move --resume")).refused(&["is being"]);
     assert_eq!(world.holdings("home", name).len(), 3);
 
-    shop.ya(&format!("{sell} --move")).says(&["db stays, and uses it", "db would be deleted with it"]);
+    shop.ya(&format!("{sell} --move --except sts/db")).says(&["db stays, and uses it", "db would be deleted with it"]);
     assert_eq!(world.holdings("home", name).keys().collect::<Vec<_>>(), ["ConfigMap/note-000", "ConfigMap/note-001"]);
     assert_eq!(world.holdings("away", name).len(), 3);
 }

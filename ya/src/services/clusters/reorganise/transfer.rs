@@ -1,33 +1,53 @@
-//! Carries a plan out. Every step is one conditional write, so a run that is killed has lost nothing.
+//! Makes the copies. Every step is one conditional write, so a run that is killed has lost nothing.
 
 use std::collections::{BTreeSet, HashMap};
+use std::ops::RangeBounds;
 use std::time::Duration;
 
 use crds::names::annotation::{ORIGIN, TICKET};
-use k8s_openapi::api::core::v1::Namespace;
-use kube::api::{DeleteParams, DynamicObject, Preconditions};
+use k8s_openapi::api::core::v1::{Namespace, Pod};
+use kube::api::{ApiResource, DynamicObject, Patch};
 use kube::{Api, ResourceExt};
 use rules::services::tracker::Ticket;
 use serde_json::{Value, json};
 
-use super::asset::{Asset, Kind};
-use super::inventory::{self, api, objects};
-use crate::cluster::{Cluster, create_as_ya};
-use crate::{Error, Result, error, output, rollout};
+use super::asset::{Asset, CONTENTS, difference};
+use super::carrier::is_carrier;
+use super::freight::FILLING;
+use super::inventory::{api, objects};
+use super::needs::mounts;
+use super::object::{self, Rank};
+use super::pause;
+use crate::cluster::{Cluster, create_as_ya, patch_as_ya};
+use crate::{Error, Result, error, output, wait};
+
+/// How long a cluster's controllers may take to count a new quota, or to give a new namespace its account.
+const SETTLING: Duration = Duration::from_secs(30);
 
 /// One object on its way to one namespace.
 pub(super) struct Shipment<'a> {
     pub(super) asset: &'a Asset,
+    pub(super) resource: &'a ApiResource,
     pub(super) namespace: String,
+    /// What the copy must be.
+    pub(super) wanted: Value,
     pub(super) stage: Stage,
-    /// The source's resource version when it was last seen to be as it was copied.
-    pub(super) version: String,
+    /// Whether a move stops the source.
+    pub(super) pauses: bool,
+    /// The copy's UID, once there is one.
+    pub(super) uid: Option<String>,
+    /// What a claim's copy says of its files.
+    pub(super) contents: Option<String>,
+    /// What in the target uses a claim's copy, and so may write to it.
+    pub(super) user: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Stage {
     Planned,
+    /// A claim whose copy does not have its files.
+    Incomplete,
     Copied,
     /// An earlier run copied it, and the source has changed since.
     Outdated,
@@ -45,19 +65,48 @@ pub(super) struct Transfer<'a> {
 }
 
 impl Shipment<'_> {
-    fn fault(&self, error: &kube::Error) -> Error {
-        Error::Input(format!("{}: {}", self.asset.label(), error::describe(error)))
+    pub(super) fn fault(&self, error: impl Into<Error>) -> Error {
+        Error::Input(format!("{}: {}", self.asset.label(), error.into()))
+    }
+
+    /// Of the files that a claim's copy was given.
+    pub(super) fn checksum(&self) -> Option<&str> {
+        self.contents.as_deref().filter(|contents| *contents != FILLING)
     }
 }
 
+/// Creates an object, and waits if it comes too soon after its namespace or a quota.
+pub(super) async fn create(api: &Api<DynamicObject>, object: Value, dry_run: bool) -> Result<DynamicObject> {
+    let object = serde_json::from_value(object).map_err(Error::input)?;
+    let is_early =
+        |text: &str| text.contains("status unknown for quota") || text.contains("looking up service account");
+    let created = wait::until(SETTLING, async || match api.create(&create_as_ya(dry_run), &object).await {
+        Err(error) if is_early(&error::message(&error)) => Ok(Err(error::message(&error))),
+        result => Ok(Ok(result?)),
+    });
+    created.await?.map_err(Error::Input)
+}
+
+fn annotation(object: &Value, key: &str) -> Option<String> {
+    object["metadata"]["annotations"][key].as_str().map(Into::into)
+}
+
 impl Transfer<'_> {
+    /// The objects of the kinds that are carried, and the pods that might use a volume, by namespace and label.
     async fn in_target(&self) -> Result<HashMap<(String, String), Value>> {
+        let pods = ApiResource::erase::<Pod>(&());
+        let mut lists = Vec::new();
+        for shipment in &self.shipments {
+            for resource in [Some(shipment.resource), shipment.asset.has_files.then_some(&pods)].into_iter().flatten() {
+                if !lists.contains(&(&shipment.namespace, resource)) {
+                    lists.push((&shipment.namespace, resource));
+                }
+            }
+        }
         let mut found = HashMap::new();
-        for (namespace, kind) in self.namespaces.iter().flat_map(|namespace| Kind::ALL.map(|kind| (namespace, kind))) {
-            let key = |object: &Value| {
-                (namespace.clone(), kind.label(object["metadata"]["name"].as_str().unwrap_or_default()))
-            };
-            found.extend(objects(self.target, namespace, kind).await?.into_iter().map(|object| (key(&object), object)));
+        for (namespace, resource) in lists {
+            let list = objects(self.target, namespace, resource).await?.into_iter();
+            found.extend(list.map(|object| ((namespace.clone(), object::label(&object)), object)));
         }
         Ok(found)
     }
@@ -66,10 +115,19 @@ impl Transfer<'_> {
     pub(super) async fn check_names(&mut self, resume: bool) -> Result<()> {
         let (existing, mut taken, mut resumable) = (self.in_target().await?, Vec::new(), true);
         for shipment in &mut self.shipments {
+            if shipment.asset.has_files {
+                let users = existing.iter().filter(|((namespace, _), object)| {
+                    *namespace == shipment.namespace && !is_carrier(object) && mounts(object, &shipment.asset.name)
+                });
+                // A workload is a better thing to name than its pod.
+                let user = users.min_by_key(|((_, label), object)| (object::rank(object), label));
+                shipment.user = user.map(|((_, label), _)| label.clone());
+            }
             let Some(object) = existing.get(&(shipment.namespace.clone(), shipment.asset.label())) else { continue };
-            let origin = object["metadata"]["annotations"][ORIGIN].as_str().unwrap_or_default();
+            let origin = annotation(object, ORIGIN).unwrap_or_default();
             let is_ours = origin.split('/').next() == Some(&shipment.asset.uid);
             shipment.stage = if origin == shipment.asset.origin() { Stage::Copied } else { Stage::Outdated };
+            (shipment.uid, shipment.contents) = (Some(object::uid(object).into()), annotation(object, CONTENTS));
             resumable &= is_ours;
             taken
                 .extend((!resume || !is_ours).then(|| format!("{} in {}", shipment.asset.label(), shipment.namespace)));
@@ -112,30 +170,53 @@ impl Transfer<'_> {
         Ok(made)
     }
 
-    /// Creates what is planned, except in the namespaces to skip.
-    pub(super) async fn copy(&mut self, dry_run: bool, skip: &BTreeSet<String>) -> Result<()> {
-        for shipment in
-            self.shipments.iter_mut().filter(|each| each.stage == Stage::Planned && !skip.contains(&each.namespace))
-        {
-            let mut copy = shipment.asset.declared.clone();
+    /// Creates what is planned of these ranks, except in the namespaces to skip.
+    pub(super) async fn copy(
+        &mut self,
+        ranks: impl RangeBounds<Rank>,
+        dry_run: bool,
+        skip: &BTreeSet<String>,
+    ) -> Result<()> {
+        let is_due = |each: &&mut Shipment<'_>| {
+            each.stage == Stage::Planned && ranks.contains(&each.asset.rank) && !skip.contains(&each.namespace)
+        };
+        for shipment in self.shipments.iter_mut().filter(is_due) {
+            let mut copy = shipment.wanted.clone();
             copy["metadata"]["annotations"][ORIGIN] = shipment.asset.origin().into();
             self.ticket.into_iter().for_each(|ticket| copy["metadata"]["annotations"][TICKET] = json!(ticket));
-            let (api, copy) = (
-                api(self.target, &shipment.namespace, shipment.asset.kind),
-                serde_json::from_value::<DynamicObject>(copy).map_err(Error::input)?,
-            );
-            api.create(&create_as_ya(dry_run), &copy).await.map_err(|error| shipment.fault(&error))?;
-            if !dry_run {
-                shipment.stage = Stage::Copied;
-                output::say(&format!("copied {} to {}", shipment.asset.label(), shipment.namespace));
+            // It would fire in both clusters.
+            if let Some(patch) = pause::stop(&copy).filter(|_| shipment.asset.kind() == "CronJob") {
+                json_patch::merge(&mut copy, &patch);
+            }
+            match create(&api(self.target, &shipment.namespace, shipment.resource), copy, dry_run).await {
+                // The dry run of its Role has left nothing to bind.
+                Err(error) if dry_run && shipment.asset.rank == Rank::Binding && error.is(404) => {}
+                Err(error) if error.is(403) && error.to_string().contains("cannot create resource") => {
+                    let (fault, label) = (shipment.fault(error), shipment.asset.label());
+                    return Err(Error::Input(format!("{fault}. To leave it behind, give --except {label}")));
+                }
+                Err(error) => return Err(shipment.fault(error)),
+                Ok(_) if dry_run => {}
+                Ok(copy) => {
+                    (shipment.stage, shipment.uid) = (Stage::Copied, copy.uid());
+                    output::say(&format!("copied {} to {}", shipment.asset.label(), shipment.namespace));
+                }
             }
         }
         Ok(())
     }
 
+    /// Changes our copy, and never a namesake that has taken its place.
+    pub(super) async fn patch_copy(&self, shipment: &Shipment<'_>, mut patch: Value) -> Result<()> {
+        patch["metadata"]["uid"] = json!(shipment.uid);
+        let api = api(self.target, &shipment.namespace, shipment.resource);
+        let patched = api.patch(&shipment.asset.name, &patch_as_ya(false), &Patch::Merge(patch)).await;
+        patched.map(drop).map_err(|error| shipment.fault(error))
+    }
+
     /// Stops unless each copy is whole. Returns those whose source would be deleted, by their labels.
-    async fn read_back(&self) -> Result<Vec<(String, Value)>> {
-        let (copies, mut successors) = (self.in_target().await?, Vec::new());
+    pub(super) async fn read_back(&self) -> Result<Vec<(String, Value)>> {
+        let (mut copies, mut successors) = (self.in_target().await?, Vec::new());
         // The objects of a namespace that is being deleted look whole for a while.
         for name in &self.namespaces {
             match Api::<Namespace>::all(self.target.client.clone()).get_metadata(name).await {
@@ -148,90 +229,21 @@ impl Transfer<'_> {
                 _ => {}
             }
         }
-        for Shipment { asset, namespace, .. } in self.shipments.iter().filter(|each| each.stage == Stage::Copied) {
-            let copy = copies
-                .get(&(namespace.clone(), asset.label()))
-                .filter(|copy| copy["metadata"]["deletionTimestamp"].is_null());
-            // The items of a list do not say what they are.
-            let typed = |copy: &Value| {
-                let mut copy = copy.clone();
-                (copy["apiVersion"], copy["kind"]) =
-                    (asset.declared["apiVersion"].clone(), asset.declared["kind"].clone());
-                copy
-            };
-            let fault =
-                |fault| Error::Input(format!("nothing was deleted, because the copy of {} {fault}", asset.label()));
-            let copy = copy.map(typed).ok_or_else(|| fault("has gone".into()))?;
-            asset.difference(&copy).map_or(Ok(()), |path| Err(fault(format!("differs at {path}"))))?;
-            successors.extend(asset.anchor.is_none().then(|| (asset.label(), copy)));
+        for shipment in self.shipments.iter().filter(|each| each.stage == Stage::Copied) {
+            let label = shipment.asset.label();
+            let fault = |fault| Error::Input(format!("nothing was deleted, because the copy of {label} {fault}"));
+            let copy = copies.remove(&(shipment.namespace.clone(), label.clone()));
+            let is_ours =
+                |copy: &Value| !object::is_being_deleted(copy) && shipment.uid.as_deref() == Some(object::uid(copy));
+            let copy = pause::undone(copy.filter(is_ours).ok_or_else(|| fault("has gone".into()))?);
+            difference(&shipment.wanted, &copy).map_or(Ok(()), |path| Err(fault(format!("differs at {path}"))))?;
+            successors.extend(shipment.asset.anchor.is_none().then_some((label, copy)));
         }
         Ok(successors)
     }
 
-    /// Stops unless the copies are whole and at work. That takes time, so both sides are then read again.
-    pub(super) async fn await_target(&mut self, context: &str, patience: Duration) -> Result<()> {
-        let successors = self.read_back().await?;
-        if self.is_stale() {
-            return Ok(());
-        }
-        let outcomes = rollout::wait(&self.target.client, context, &successors, patience).await;
-        if let Some(cause) = rollout::failure(&outcomes) {
-            return Err(Error::Input(format!("nothing was deleted, because in {context} {cause}")));
-        }
-        if !outcomes.is_empty() {
-            self.read_back().await?;
-            self.review_sources().await?;
-        }
-        Ok(())
-    }
-
-    /// A new status is no reason to keep a source. A new declaration or a new user is.
-    async fn review_sources(&mut self) -> Result<()> {
-        let (assets, _) = inventory::take(self.source).await?;
-        let is_new = |asset: &Asset| !self.shipments.iter().any(|each| each.asset.uid == asset.uid);
-        let has_new_workload = assets.iter().any(|asset| asset.kind == Kind::Deployment && is_new(asset));
-        for shipment in self.shipments.iter_mut().filter(|each| each.asset.anchor.is_none()) {
-            let Some(now) = assets.iter().find(|now| now.uid == shipment.asset.uid) else { continue };
-            match has_new_workload || now.anchor.is_some() || now.declared != shipment.asset.declared {
-                true => shipment.stage = Stage::Kept,
-                false => shipment.version.clone_from(&now.resource_version),
-            }
-        }
-        Ok(())
-    }
-
-    fn is_stale(&self) -> bool {
+    /// While a copy is outdated, the target is not ready to take over.
+    pub(super) fn is_stale(&self) -> bool {
         self.shipments.iter().any(|each| each.stage == Stage::Outdated)
-    }
-
-    /// Deletes each source that is still as we read it. Deployments go first, and if one stays, so does all else: its
-    /// pods would break without their configuration. While a copy is outdated, the target is not ready to take over.
-    pub(super) async fn delete_sources(&mut self, dry_run: bool) -> Result<()> {
-        let mut workload_stays = false;
-        let is_stale = self.is_stale();
-        for shipment in self.shipments.iter_mut().rev().filter(|each| each.asset.anchor.is_none()) {
-            let Asset { kind, name, uid, .. } = shipment.asset;
-            let unchanged = Preconditions { uid: Some(uid.clone()), resource_version: Some(shipment.version.clone()) };
-            let params = DeleteParams { dry_run, ..DeleteParams::background().preconditions(unchanged) };
-            let stage = match shipment.stage {
-                Stage::Outdated | Stage::Kept => shipment.stage,
-                _ if is_stale || (workload_stays && *kind != Kind::Deployment) => Stage::Kept,
-                _ => match api(self.source, &self.source.namespace, *kind).delete(name, &params).await {
-                    Err(error) if error::code(&error) == Some(409) => Stage::Kept,
-                    Err(error) if error::code(&error) != Some(404) => return Err(shipment.fault(&error)),
-                    _ => Stage::Moved,
-                },
-            };
-            if !dry_run {
-                workload_stays |= *kind == Kind::Deployment && stage != Stage::Moved;
-                shipment.stage = stage;
-                output::say(&format!(
-                    "{} {}",
-                    if stage == Stage::Moved { "deleted" } else { "kept" },
-                    shipment.asset.label()
-                ));
-            }
-        }
-        Ok(())
     }
 }

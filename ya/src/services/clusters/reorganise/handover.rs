@@ -1,0 +1,181 @@
+//! What a move does to the source: it stops the writers, and deletes them or starts them again.
+
+use std::time::Duration;
+
+use kube::Api;
+use kube::api::{DeleteParams, DynamicObject, Patch, Preconditions};
+use serde_json::{Value, json};
+
+use super::asset::Asset;
+use super::inventory::{Stock, api};
+use super::object::Rank;
+use super::transfer::{Shipment, Stage, Transfer};
+use super::{needs, pause};
+use crate::cluster::patch_as_ya;
+use crate::{Error, Result, error, output, rollout};
+
+/// Of a deletion, while a controller keeps writing the object's status.
+const ATTEMPTS: usize = 10;
+
+/// Says how to start a workload by hand, in case the sale cannot be resumed.
+pub(super) fn warn_of_pause(asset: &Asset) {
+    let (namespace, label) = (&asset.namespace, asset.label());
+    let record = pause::stop(&asset.declared).map(|mut patch| patch["metadata"]["annotations"][pause::PAUSED].take());
+    let patch = record.as_ref().and_then(Value::as_str).unwrap_or_default();
+    output::warn(&format!(
+        "a move has left {label} stopped. If it is not resumed, run: kubectl -n {namespace} patch {label} --type merge -p '{patch}'"
+    ));
+}
+
+impl Shipment<'_> {
+    /// Whether the source is as it was copied, and is still stopped if it must be.
+    fn is_unchanged(&self, now: &Asset) -> bool {
+        self.asset.is_same(now) && (now.is_paused || !self.pauses)
+    }
+}
+
+/// Whether the asset must stay because this one has been kept. Of a changed workload or claim, we cannot tell what it
+/// needs now, or what needs it.
+fn keeps(kept: &Asset, asset: &Asset) -> bool {
+    kept.rank >= Rank::Workload
+        || kept.rank == Rank::Claim
+        || needs::holds(&kept.declared, &kept.owners, asset).is_some()
+}
+
+impl Transfer<'_> {
+    fn sources(&self, shipment: &Shipment<'_>) -> Api<DynamicObject> {
+        api(self.source, &self.source.namespace, shipment.resource)
+    }
+
+    async fn patch_source(&self, shipment: &Shipment<'_>, mut patch: Value, dry_run: bool) -> Result<()> {
+        patch["metadata"]["uid"] = json!(shipment.asset.uid);
+        let sources = self.sources(shipment);
+        let patched = sources.patch(&shipment.asset.name, &patch_as_ya(dry_run), &Patch::Merge(patch)).await;
+        patched.map(drop).map_err(|error| shipment.fault(error))
+    }
+
+    pub(super) async fn pause_sources(&self, dry_run: bool) -> Result<()> {
+        for shipment in self.shipments.iter().filter(|each| each.pauses) {
+            let Some(patch) = pause::stop(&shipment.asset.declared) else { continue };
+            self.patch_source(shipment, patch, dry_run).await?;
+            if !dry_run {
+                output::say(&format!("stopped {}", shipment.asset.label()));
+            }
+        }
+        Ok(())
+    }
+
+    /// Starts what this run or an earlier one has stopped. Once the target has begun to take over, that would set two
+    /// writers to work on two copies, so then only what is meant to stay is started.
+    pub(super) async fn start_sources(&self) -> Result<()> {
+        let has_handed_over = self.shipments.iter().any(|each| each.stage == Stage::Moved);
+        let mut result = Ok(());
+        for shipment in self.shipments.iter().filter(|each| each.pauses || each.asset.is_paused) {
+            match shipment.stage {
+                Stage::Moved => {}
+                _ if has_handed_over && shipment.asset.anchor.is_none() => warn_of_pause(shipment.asset),
+                _ => {
+                    let started = self.start_source(shipment).await;
+                    result = result.and(started.inspect_err(|_| warn_of_pause(shipment.asset)));
+                }
+            }
+        }
+        result
+    }
+
+    async fn start_source(&self, shipment: &Shipment<'_>) -> Result<()> {
+        let now = self.sources(shipment).get_opt(&shipment.asset.name).await.map_err(|error| shipment.fault(error))?;
+        let Some(patch) = pause::start(&json!(now)) else { return Ok(()) };
+        self.patch_source(shipment, patch, false).await?;
+        output::say(&format!("started {} again", shipment.asset.label()));
+        self.switch_schedule(shipment, pause::stop).await
+    }
+
+    /// Stops or starts the copy of a CronJob, which fires only while its source does not.
+    async fn switch_schedule(&self, shipment: &Shipment<'_>, how: fn(&Value) -> Option<Value>) -> Result<()> {
+        if shipment.asset.kind() != "CronJob" || shipment.uid.is_none() {
+            return Ok(());
+        }
+        let copies = api(self.target, &shipment.namespace, shipment.resource);
+        let copy = json!(copies.get(&shipment.asset.name).await.map_err(|error| shipment.fault(error))?);
+        // A second pause would record the first as the way things were.
+        match how(&copy).filter(|patch| patch["spec"]["suspend"] != copy["spec"]["suspend"]) {
+            Some(patch) => self.patch_copy(shipment, patch).await,
+            None => Ok(()),
+        }
+    }
+
+    /// Stops unless the copies are whole and at work.
+    pub(super) async fn await_target(&self, context: &str, patience: Duration) -> Result<()> {
+        let successors = self.read_back().await?;
+        if self.is_stale() {
+            return Ok(());
+        }
+        let outcomes = rollout::wait(&self.target.client, context, &successors, patience).await;
+        rollout::failure(&outcomes)
+            .map_or(Ok(()), |cause| Err(Error::Input(format!("nothing was deleted, because in {context} {cause}"))))
+    }
+
+    /// A new status is no reason to keep a source. A new declaration or a new user is.
+    pub(super) fn review_sources(&mut self, now: &Stock) {
+        let is_new = |asset: &&Asset| !self.shipments.iter().any(|each| each.asset.uid == asset.uid);
+        let newcomers: Vec<&Asset> = now.assets.iter().filter(is_new).collect();
+        for shipment in self.shipments.iter_mut().filter(|each| each.asset.anchor.is_none()) {
+            let asset = now.assets.iter().find(|asset| asset.uid == shipment.asset.uid);
+            let has_changed = asset.is_some_and(|asset| asset.anchor.is_some() || !shipment.is_unchanged(asset));
+            if shipment.stage == Stage::Copied
+                && (has_changed || newcomers.iter().any(|new| keeps(new, shipment.asset)))
+            {
+                shipment.stage = Stage::Kept;
+            }
+        }
+    }
+
+    /// Deletes each source that is still as we read it, users before what they use.
+    pub(super) async fn delete_sources(&mut self, tokens: &[String], dry_run: bool) -> Result<()> {
+        let is_stale = self.is_stale();
+        let mut kept: Vec<&Asset> =
+            self.shipments.iter().filter(|each| each.stage == Stage::Kept).map(|each| each.asset).collect();
+        for index in (0..self.shipments.len()).rev() {
+            let shipment = &self.shipments[index];
+            let asset = shipment.asset;
+            let stage = match shipment.stage {
+                _ if asset.anchor.is_some() => continue,
+                Stage::Outdated | Stage::Kept => shipment.stage,
+                _ if is_stale || kept.iter().any(|kept| keeps(kept, asset)) => Stage::Kept,
+                _ => self.delete_source(shipment, tokens, dry_run).await?,
+            };
+            if !dry_run {
+                kept.extend((stage != Stage::Moved).then_some(asset));
+                self.shipments[index].stage = stage;
+                output::say(&format!("{} {}", if stage == Stage::Moved { "deleted" } else { "kept" }, asset.label()));
+            }
+        }
+        Ok(())
+    }
+
+    async fn delete_source(&self, shipment: &Shipment<'_>, tokens: &[String], dry_run: bool) -> Result<Stage> {
+        let (sources, Asset { name, uid, .. }) = (self.sources(shipment), shipment.asset);
+        // Before the deletion, since after it a run that resumes would not know of the copy.
+        if !dry_run {
+            self.switch_schedule(shipment, pause::start).await?;
+        }
+        let mut version = shipment.asset.resource_version.clone();
+        for _ in 0..ATTEMPTS {
+            let unchanged = Preconditions { uid: Some(uid.clone()), resource_version: Some(version) };
+            let params = DeleteParams { dry_run, ..DeleteParams::background().preconditions(unchanged) };
+            match sources.delete(name, &params).await {
+                Err(error) if error::code(&error) == Some(409) => {}
+                Err(error) if error::code(&error) != Some(404) => return Err(shipment.fault(error)),
+                _ => return Ok(Stage::Moved),
+            }
+            let now = sources.get_opt(name).await.map_err(|error| shipment.fault(error))?;
+            let Some(now) = now.map(|now| Asset::new(&json!(now), tokens)) else { return Ok(Stage::Moved) };
+            if !shipment.is_unchanged(&now) {
+                break;
+            }
+            version = now.resource_version;
+        }
+        Ok(Stage::Kept)
+    }
+}

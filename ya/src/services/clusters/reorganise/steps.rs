@@ -1,0 +1,128 @@
+//! The order in which a sale goes, and how it ends when a step fails.
+
+use std::collections::BTreeSet;
+
+use futures::FutureExt;
+
+use super::freight::Freight;
+use super::inventory::{Catalogue, Stock};
+use super::object::Rank;
+use super::transfer::Transfer;
+use crate::services::tracker::hold;
+use crate::{Error, Result, output};
+
+pub(super) struct Steps<'a> {
+    pub(super) transfer: Transfer<'a>,
+    pub(super) freight: Freight<'a>,
+    pub(super) catalogue: &'a Catalogue,
+    pub(super) stock: &'a Stock,
+    pub(super) context: &'a str,
+    pub(super) moves: bool,
+}
+
+impl Steps<'_> {
+    /// Tries all that can be tried with no ticket held.
+    pub(super) async fn rehearse(&mut self, resume: bool) -> Result<()> {
+        self.transfer.check_names(resume).await?;
+        let missing = self.transfer.make_namespaces(true).await?;
+        self.transfer.copy(.., true, &missing).await?;
+        self.freight.rehearse(&self.transfer, &missing).await
+    }
+
+    pub(super) async fn rehearse_handover(&mut self) -> Result<()> {
+        if self.moves {
+            self.transfer.delete_sources(&self.stock.tokens, true).await?;
+            self.transfer.pause_sources(true).await?;
+        }
+        Ok(())
+    }
+
+    fn has_files(&self) -> bool {
+        !self.freight.loads.is_empty()
+    }
+
+    /// Whether there may be carriers or stopped workloads when the work ends.
+    fn leaves_traces(&self) -> bool {
+        let has_pauses = self.transfer.shipments.iter().any(|each| each.pauses || each.asset.is_paused);
+        has_pauses || self.has_files() || self.stock.has_carriers
+    }
+
+    /// Does the work with the tickets held, as a command in a pod can bring none, and a deletion goes by the ticket on
+    /// an object that must stay unchanged. The outer error is one before anything was written.
+    pub(super) async fn take(&mut self) -> Result<Result<()>> {
+        let source = Some(&self.freight.source).filter(|_| self.moves || self.leaves_traces());
+        let sites = self.freight.targets.iter().filter(|_| self.has_files()).chain(source);
+        let holds: Vec<_> = sites.filter_map(|site| Some((site.cluster.clone(), site.ticket?.clone()))).collect();
+        let mut work = self.write_and_tidy().boxed_local();
+        for (cluster, ticket) in &holds {
+            work = hold::holding(cluster, ticket, work).boxed_local();
+        }
+        work.await
+    }
+
+    async fn write_and_tidy(&mut self) -> Result<Result<()>> {
+        self.rehearse_handover().await?;
+        if !self.leaves_traces() {
+            return Ok(self.write().await);
+        }
+        let written = until_interrupted(self.write()).await;
+        let tidied = until_interrupted(async {
+            let (started, cleared) = tokio::join!(self.transfer.start_sources(), async {
+                if self.has_files() || self.stock.has_carriers { self.freight.clear().await } else { Ok(()) }
+            });
+            started.and(cleared)
+        });
+        Ok(match (written, tidied.await) {
+            (Err(cause), Err(also)) => Err(Error::Input(format!("{cause}\nTidying up failed too: {also}"))),
+            (written, tidied) => written.and(tidied),
+        })
+    }
+
+    async fn write(&mut self) -> Result<()> {
+        let (has_files, nowhere) = (self.has_files(), BTreeSet::new());
+        let Self { transfer, freight, moves, .. } = self;
+        // No service is stopped for a move that cannot end.
+        if *moves && has_files && transfer.is_stale() {
+            return Ok(());
+        }
+        if has_files {
+            freight.clear().await?;
+            output::say("mounting the volumes");
+            freight.open_originals(false).await?;
+        }
+        transfer.make_namespaces(false).await?;
+        transfer.copy(..=Rank::Claim, false, &nowhere).await?;
+        freight.open_copies(transfer).await?;
+        if *moves {
+            transfer.pause_sources(false).await?;
+            freight.await_stillness().await?;
+        }
+        if has_files {
+            freight.open_originals(true).await?;
+            freight.fill(transfer).await?;
+            freight.clear_targets().await?;
+            // No workload starts on files that are out of date.
+            if transfer.is_stale() {
+                return Ok(());
+            }
+        }
+        transfer.copy(.., false, &nowhere).await?;
+        if *moves {
+            transfer.await_target(self.context, freight.source.patience).await?;
+            // That took time, so both sides are read again.
+            freight.check_originals(transfer).await?;
+            transfer.read_back().await?;
+            transfer.review_sources(&self.catalogue.take_stock(transfer.source).await?);
+            transfer.delete_sources(&self.stock.tokens, false).await?;
+        }
+        Ok(())
+    }
+}
+
+/// Ctrl-C must not leave a service stopped.
+async fn until_interrupted(work: impl Future<Output = Result<()>>) -> Result<()> {
+    tokio::select! {
+        result = work => result,
+        Ok(()) = tokio::signal::ctrl_c() => Err(Error::input("it was interrupted")),
+    }
+}
