@@ -41,6 +41,7 @@ mod scenario {
     mod dashboard;
     mod deploy;
     mod enabling;
+    mod fleet;
     mod floors;
     mod habits;
     mod helm;
@@ -60,6 +61,7 @@ mod scenario {
     mod products;
     mod releases;
     mod reorganise;
+    mod reorganise_volumes;
     mod review;
     mod rollbacks;
     mod search;

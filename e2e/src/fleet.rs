@@ -88,7 +88,12 @@ impl Fleet {
     }
 
     pub fn ya(&self, line: &str) -> Run {
-        self.run(&format!("ya -n {} {line}", self.namespace))
+        self.ya_with(line, "")
+    }
+
+    pub fn ya_with(&self, line: &str, input: &str) -> Run {
+        let line = format!("ya -n {} {line}", self.namespace);
+        finish(&line, self.command(&line), input)
     }
 
     pub fn kubectl(&self, context: &str, line: &str) -> Run {

@@ -10,6 +10,7 @@ const SCRIPTS: &[&str] = &[
     "e2e/screenshot",
     "meter/servers",
     "yapi/servers",
+    "ya/tests/stand-ins/yc",
     "yapi/tests/fixtures/write",
     "model/build",
     ".ci/run",

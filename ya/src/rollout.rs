@@ -30,6 +30,8 @@ pub(crate) enum State {
     Waiting(String),
     /// Waiting will not help.
     Failed(String),
+    /// By its own spec, until somebody acts.
+    Halted(String),
 }
 
 pub(crate) fn patience(connection: &Connection) -> Duration {
@@ -73,7 +75,7 @@ pub(crate) async fn wait(client: &Client, place: &str, stored: &[(String, Value)
         let mut cause = match state {
             State::Ready => None,
             State::Waiting(cause) => Some(format!("after {}, {cause}", rules::duration::format(patience))),
-            State::Failed(cause) => Some(cause),
+            State::Failed(cause) | State::Halted(cause) => Some(cause),
         };
         if let Some(cause) = &mut cause {
             cause.extend(pod_trouble(client, object).await.map(|trouble| format!(" ({trouble})")));
@@ -149,8 +151,8 @@ pub(crate) fn progress(now: &Value) -> State {
     };
     match () {
         () if !is_seen => State::Waiting("its cluster has not taken it up".into()),
-        () if spec["paused"] == true => State::Failed(format!("it is paused, and {progress}")),
-        () if (1..=spared).contains(&old) => State::Failed(format!("its strategy replaces no more, and {progress}")),
+        () if spec["paused"] == true => State::Halted(format!("it is paused, and {progress}")),
+        () if (1..=spared).contains(&old) => State::Halted(format!("its strategy replaces no more, and {progress}")),
         () if condition("ProgressDeadlineExceeded").is_some() => {
             State::Failed(format!("it is past its progress deadline, and {progress}"))
         }
@@ -205,7 +207,10 @@ mod tests {
         ] {
             let mut now = stuck.clone();
             now[parent][field] = value;
-            assert!(matches!(state(&stuck, &now), State::Failed(text) if text.contains(cause)), "{cause}");
+            assert!(
+                matches!(state(&stuck, &now), State::Failed(text) | State::Halted(text) if text.contains(cause)),
+                "{cause}"
+            );
         }
     }
 
@@ -221,7 +226,7 @@ mod tests {
         let mut set = deployment(2, [2, 1, 2]);
         (set["kind"], set["spec"]["updateStrategy"]) =
             ("StatefulSet".into(), json!({"rollingUpdate": {"partition": 1}}));
-        assert!(matches!(progress(&set), State::Failed(cause) if cause.contains("replaces no more")));
+        assert!(matches!(progress(&set), State::Halted(cause) if cause.contains("replaces no more")));
 
         let job = |kind| json!({"kind": "Job", "status": {"conditions": [{"type": kind, "status": "True", "message": "No."}]}});
         assert_eq!([progress(&job("Complete")), progress(&job("Failed"))], [State::Ready, State::Failed("No.".into())]);

@@ -111,5 +111,9 @@ spec:
   (dict "key" "yanetes.io/enabled" "operator" "DoesNotExist")
   (dict "key" "yanetes.io/glass" "operator" "DoesNotExist")
 }}
+{{- /* Deckhouse lets only itself label these namespaces, so the moment would never end. It lets no user set this label. */}}
+{{- if .Capabilities.APIVersions.Has "deckhouse.io/v1alpha1" }}
+{{- $unlabelled = append $unlabelled (dict "key" "heritage" "operator" "NotIn" "values" (list "deckhouse" "multitenancy-manager")) }}
+{{- end }}
 {{ include "yanetes.binding" (list . "yanetes-floor-gap" (dict "matchExpressions" $unlabelled)) }}
   paramRef: {selector: {}, parameterNotFoundAction: Allow}

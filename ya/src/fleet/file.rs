@@ -193,7 +193,7 @@ mod tests {
             ("- {context: b, labels: {region: a, region: b}}", "duplicate"),
             ("- {context: b, labels: {context: c}}", "already"),
             ("- {context: b, labels: [prod]}", "expected"),
-            ("\t- context: b", "tab"),
+            ("  labels: {}", "expected"),
             ("stages: [a, a]", "twice"),
             ("flors: floor.yaml", "flors"),
         ] {

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 use yanetes_e2e::command::{Run, repository};
 use yanetes_e2e::fleet::{CONTEXTS, Fleet};
-use yanetes_e2e::objects::config_map;
+use yanetes_e2e::objects::{config_map, job};
 use yanetes_e2e::{eventually, eventually_eq};
 
 use super::{each, list, shop, web};
@@ -36,6 +36,7 @@ fn a_stage_waits_for_the_last_ones_probation_and_for_its_own_approval_and_freeze
     fleet.ya(&format!("{ROLLOUT} --dry-run")).says(&["Tracker: ", "Museum: "]);
     assert!(fleet.get("test", "lease yanetes-rollout-ship-1").is_null());
 
+    fleet.ya(&format!("{ROLLOUT} -l stage!=canary")).refused(&["canary, of the earlier stage canary, has not had"]);
     ends(fleet.ya(ROLLOUT), 3, ["done", "pending", "pending"])
         .refused(&["on probation until", "stopped at canary: held"]);
     assert_eq!(fleet.get("test", "career deployment.web")["spec"]["revisions"][0]["standing"], "Confirmed");
@@ -49,13 +50,15 @@ fn a_stage_waits_for_the_last_ones_probation_and_for_its_own_approval_and_freeze
     fleet.ya("fleet rollout -f two.yaml --ticket SHIP-1").refused(&["canary: Hiring is off"]);
     assert_eq!(versions(&fleet)[0], "1");
     fleet.ya("--context prod museum off").ok();
-    ends(fleet.ya(ROLLOUT), 0, ["done"; 3]).ok();
+    fleet.ya(&format!("{ROLLOUT} -l stage=prod")).says(&["prod: done"]);
+    // The runs were one rollout, so they are undone as one.
+    fleet.ya("fleet rollback --ticket SHIP-1").refused(&["in test, canary, prod"]);
 }
 
 #[test]
 fn it_stops_at_a_cluster_that_is_cut_off_and_after_that_and_a_kill_does_no_step_twice() {
     let fleet = shop("cut");
-    fleet.file("web.yaml", list(&[config_map("settings"), web("1", "app")]));
+    fleet.file("web.yaml", list(&[config_map("settings"), job("migrate"), web("1", "app")]));
     let cut = std::thread::scope(|scope| {
         let first = scope.spawn(|| fleet.ya(ROLLOUT));
         eventually_eq("applied", || phase(&fleet, "test"));
@@ -83,7 +86,12 @@ fn it_stops_at_a_cluster_that_is_cut_off_and_after_that_and_a_kill_does_no_step_
 
     let journal = fleet.ya("journal --fleet --kind change -o json").json();
     let changes = each(&journal["items"], "/context").into_iter().zip(each(&journal["items"], "/what"));
-    let steps = ["create secrets/yanetes-rollout-ship-1", "create configmaps/settings", "create deployments/web"];
+    let steps = [
+        "create secrets/yanetes-rollout-ship-1",
+        "create configmaps/settings",
+        "create jobs/migrate",
+        "create deployments/web",
+    ];
     let expected = CONTEXTS.into_iter().flat_map(|context| steps.map(|step| (json!(context), json!(step))));
     assert_eq!(Vec::from_iter(changes), Vec::from_iter(expected));
 }
@@ -119,19 +127,18 @@ fn a_rejection_stops_it_and_each_cluster_gets_back_what_it_had() {
 fn a_chart_goes_through_the_stages_once_and_is_rolled_back_on_request() {
     let fleet = shop("chart");
     let chart = repository().join("e2e/chart");
-    let rollout = format!(
-        "fleet rollout -l stage!=prod --chart {} --release web --set greeting=new --ticket SHIP-1",
-        chart.display()
-    );
+    let rollout =
+        format!("fleet rollout -l stage!=prod --chart {} --release web --values - --ticket SHIP-1", chart.display());
     fleet
         .ya(&format!("--context test helm --ticket SHIP-1 --elements=false install web {} --wait", chart.display()))
         .ok();
+    let rollout = || fleet.ya_with(&rollout, "greeting: new");
     fleet.ya("--context test museum on").ok();
-    assert_eq!(fleet.ya(&rollout).status, Some(3));
+    assert_eq!(rollout().status, Some(3));
     fleet.ya("--context test museum off").ok();
 
-    fleet.ya(&rollout).says(&["canary: done"]);
-    fleet.ya(&rollout).says(&["Stage canary is done already"]);
+    rollout().says(&["canary: done"]);
+    rollout().says(&["Stage canary is done already"]);
     let greetings = || CONTEXTS.map(|context| fleet.get(context, "configmap web")["data"]["greeting"].take());
     assert_eq!(greetings(), [json!("new"), json!("new"), Value::Null]);
     assert_eq!(each(&fleet.get("test", "secrets -l owner=helm")["items"], "/metadata/labels/version"), ["1", "2"]);

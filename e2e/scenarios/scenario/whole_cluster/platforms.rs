@@ -144,6 +144,9 @@ fn deckhouse_keeps_its_namespaces_and_the_doctor_knows_its_admission() {
     let in_module = || run(&format!("kubectl -n {module} create configmap a"));
     eventually("the floor has left the module", || in_module().result());
     shop.editor.create(config_map("a")).refused(&["Tracker: "]);
+    assert_eq!(floor.ya("enable tracker --dry-run -o json").json()["namespaces"], json!([shop.namespace]));
+    let gap = run("kubectl get validatingadmissionpolicybinding yanetes-floor-gap -o json").ok();
+    assert!(gap.contains("multitenancy-manager"), "a floor would refuse every change in a Project: {gap}");
     let verdict = || serde_json::from_str::<Value>(&shop.ya("doctor -o json").stdout).unwrap()["checks"][9].take();
     eventually_eq(json!({"name": "Distribution", "result": "ok", "detail": "Deckhouse"}), verdict);
     shop.owner.ya("enable taxi --cpu 1").ok();

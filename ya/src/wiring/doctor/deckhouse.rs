@@ -61,8 +61,8 @@ fn can_be_labelled(tenants: &[Tenant]) -> Result<(), Trouble> {
     match some_of(tenants.iter().filter(is_locked).map(|tenant| tenant.name)) {
         names if names.is_empty() => Ok(()),
         names => failed(format!(
-            "the label heritage keeps superapp from labelling {names}, so no policy comes into force there, and a floor \
-             can refuse every change. Add each to the chart's reservedNamespaces"
+            "the label heritage keeps superapp from labelling {names}, so no policy or floor comes into force \
+             there. Add each to the chart's reservedNamespaces"
         )),
     }
 }

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use crds::names::OPERATOR;
 use crds::{Floor, FloorSpec};
+use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::Namespace;
 use kube::api::{ApiResource, DeleteParams, DynamicObject, ListParams, Patch};
 use kube::{Api, ResourceExt};
@@ -107,9 +109,27 @@ fn selects_just(spec: &Value, labels: &BTreeMap<String, String>) -> bool {
         && selector.get("matchLabels").unwrap_or(&json!({})) == &json!(labels)
 }
 
-/// The chart's `eligibleNamespaces` is not known here, so this may be too many.
+/// Which namespaces the chart lets be enabled. To a user who may not read the operator's Deployment, all seem to be.
+async fn installation(cluster: &Cluster) -> Result<Installation> {
+    let home = Cluster { namespace: superapp::home(cluster).await?, ..cluster.clone() };
+    let operator = match home.get::<Deployment, Value>(OPERATOR).await {
+        Err(error) if error.is(403) => None,
+        operator => operator?,
+    };
+    let mut installation = Installation { namespace: home.namespace, ..Installation::default() };
+    if let Some(arguments) =
+        operator.as_ref().and_then(|it| it.pointer("/spec/template/spec/containers/0/args")?.as_array())
+    {
+        let all =
+            |flag| arguments.iter().filter_map(|one| one.as_str()?.strip_prefix(flag)).map(String::from).collect();
+        installation.eligible_namespaces = all("--eligible-namespace=");
+        installation.reserved_namespaces = all("--reserved-namespace=");
+    }
+    Ok(installation)
+}
+
 async fn selected(cluster: &Cluster, floor: &FloorSpec) -> Result<Vec<String>> {
-    let installation = Installation { namespace: superapp::home(cluster).await?, ..Installation::default() };
+    let installation = installation(cluster).await?;
     let selector = rules::wiring::compile_floor(floor, &installation).map_err(Error::input)?;
     let mut all = cluster.list::<Namespace, Namespace>(ListParams::default()).await?;
     all.retain(|one| one.metadata.deletion_timestamp.is_none() && selector.selects(one.labels()));

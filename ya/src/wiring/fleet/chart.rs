@@ -1,8 +1,11 @@
 //! A Helm chart, fixed for the length of a command, and its releases.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ffi::OsString;
+use std::fs::Permissions;
 use std::io::Read;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
@@ -41,6 +44,8 @@ pub(super) struct Chart {
     /// Of its files, without their times.
     digest: Sha256,
     settings: Vec<String>,
+    /// The files of values. A pipe can be read only once.
+    texts: RefCell<HashMap<PathBuf, String>>,
 }
 
 /// The chart with its values, as one cluster is to have it.
@@ -73,7 +78,9 @@ pub(super) async fn output(command: &mut Command) -> Result<String> {
 
 impl Chart {
     pub(super) async fn fetch(reference: &str, flags: &ChartFlags, connection: &Connection) -> Result<Self> {
-        let (folder, path) = (TempDir::with_prefix("ya-chart-").map_err(Error::input)?, Path::new(reference));
+        // Values may be secret.
+        let folder = tempfile::Builder::new().prefix("ya-chart-").permissions(Permissions::from_mode(0o700)).tempdir();
+        let (folder, path) = (folder.map_err(Error::input)?, Path::new(reference));
         let unreadable = |error: std::io::Error| Error::Input(format!("{reference}: {error}"));
         if path.exists() && flags.chart_version.is_some() {
             return Err(Error::Input(format!(
@@ -88,14 +95,22 @@ impl Chart {
         }
         let archive = folder.path().read_dir().map_err(unreadable)?.flatten().next().map(|entry| entry.path());
         let archive = archive.ok_or_else(|| Error::Input(format!("Helm made no archive of {reference}")))?;
-        Ok(Self { digest: digest(&archive).map_err(unreadable)?, folder, archive, settings: flags.settings.clone() })
+        Ok(Self {
+            digest: digest(&archive).map_err(unreadable)?,
+            folder,
+            archive,
+            settings: flags.settings.clone(),
+            texts: RefCell::default(),
+        })
     }
 
     /// Later values win: the files in their order, then `needed`, then the command's own.
     pub(super) fn release(&self, name: &str, files: &[PathBuf], needed: &[&str], to: Connection) -> Result<Release> {
         let (mut digest, mut arguments) = (self.digest.clone().chain_update(name), Vec::new());
         for file in files {
-            let text = manifest::text(file)?;
+            let known = self.texts.borrow().get(file).cloned();
+            let text = known.map_or_else(|| manifest::text(file), Ok)?;
+            self.texts.borrow_mut().insert(file.clone(), text.clone());
             manifest::yaml::documents(&text).map_err(|cause| Error::Input(format!("{}: {cause}", file.display())))?;
             let copy = self.folder.path().join(format!("{}.yaml", rules::text::digest(&text)));
             digest.update(Sha256::digest(&text));

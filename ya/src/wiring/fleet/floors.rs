@@ -164,7 +164,7 @@ mod tests {
 
     #[test]
     fn a_weaker_floor_is_drift_and_a_clusters_own_freezes_outlast_its_mending() {
-        let window = |name, from| json!({"name": name, "from": from, "until": "06:00"});
+        let window = |name, from| json!({"name": name, "from": from, "until": "06:00", "timeZone": "UTC"});
         let ours = Floors([("prod".into(), floor(json!({"museum": {"windows": [window("night", "22:00")]}})))].into());
         let exception = json!({"namespace": "shop", "reason": "a fix", "expiresAt": "2027-01-01T00:00:00Z"});
         let local = |night| {

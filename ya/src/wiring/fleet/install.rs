@@ -84,7 +84,7 @@ impl Install {
         if self.dry_run || report.failure().is_some() {
             return Ok(report);
         }
-        if report.clusters.iter().any(|entry| entry.work.is_some()) {
+        if report.clusters.iter().any(|entry| !entry.plan.is_empty()) {
             confirm(self.yes, &report.text())?;
         }
 
@@ -95,7 +95,11 @@ impl Install {
                 let Some((cluster, release)) = entry.work.as_ref().filter(|_| !has_failed.get()) else { return };
                 let done = order.carry_out(&entry.context, cluster, release.as_ref()).await;
                 has_failed.set(has_failed.get() || done.is_err());
-                entry.result = if done.is_ok() { "done" } else { "failed" };
+                entry.result = match &done {
+                    Ok(()) if entry.plan.is_empty() => "unchanged",
+                    Ok(()) => "done",
+                    Err(_) => "failed",
+                };
                 entry.error = done.err().map(|error| error.to_string());
             };
             stream::iter(wave).for_each_concurrent(AT_ONCE, |entry| each(entry)).await;
@@ -117,8 +121,8 @@ impl Order<'_> {
             work: None,
         };
         match self.foresee(member, connection, &mut entry).await {
-            Ok(work) if !entry.plan.is_empty() => (entry.result, entry.work) = ("planned", Some(work)),
-            Ok(_) => {}
+            Ok(work) if entry.plan.is_empty() => entry.work = Some(work),
+            Ok(work) => (entry.result, entry.work) = ("planned", Some(work)),
             Err(error) => (entry.result, entry.error) = ("failed", Some(error.to_string())),
         }
         entry
@@ -189,18 +193,19 @@ impl Order<'_> {
             let timeout = format!("--timeout={}s", rollout::patience(&release.connection).as_secs());
             let flags = [&UPGRADE[..], &["--wait", &timeout]].concat();
             release.upgrade(program::command("upgrade", &release.connection), &flags).await?;
-            // The Service leads to new replicas a moment after they are ready.
-            let healthy =
-                wait::until(cluster.timeout, async || Ok(Doctor.run(cluster).await?.failure().map_or(Ok(()), Err)));
-            healthy.await?.map_err(|cause| Error::Input(format!("{cause}. Run `ya --context {context} doctor`.")))?;
         }
+        // Also with nothing to change, or a second run would pass the cluster that stopped the first. It takes a few tries,
+        // as the Service leads to new replicas a moment after they are ready.
+        let healthy =
+            wait::until(cluster.timeout, async || Ok(Doctor.run(cluster).await?.failure().map_or(Ok(()), Err)));
+        healthy.await?.map_err(|cause| Error::Input(format!("{cause}. Run `ya --context {context} doctor`.")))?;
         for drift in self.floors.drift(&Floors::stored(cluster).await?) {
             if !self.command.force {
                 drift.look_ahead(cluster).await?;
             }
             drift.mend(cluster).await?;
         }
-        output::say(&format!("{context}: done"));
+        output::say(&format!("{context}: healthy"));
         Ok(())
     }
 }

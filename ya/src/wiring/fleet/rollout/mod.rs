@@ -16,6 +16,8 @@ mod release;
 mod report;
 mod run;
 mod site;
+mod stages;
+mod workload;
 
 use std::num::NonZeroUsize;
 
@@ -26,14 +28,14 @@ use rules::services::tracker::Ticket;
 use rules::text::some_of;
 
 use self::cargo::{Cargo, Payload};
-use self::gate::Demand;
-use self::record::Phase;
+use self::record::{Phase, Record};
 use self::report::{Halt, Progress};
 use self::run::{Place, Run};
 use self::site::{Site, Terms};
+use self::workload::Demand;
 use super::{Choice, confirm};
 use crate::connection::Connection;
-use crate::fleet::{Fleet, Member, STAGE};
+use crate::fleet::{Fleet, Member};
 use crate::{Error, Result, output};
 
 /// Roll a change through the fleet. A stage begins once the one before is hired and through probation.
@@ -58,6 +60,9 @@ pub(super) struct Rollout {
     /// Let a stage where Hiring is off pass once it is ready.
     #[arg(long)]
     without_hiring: bool,
+    /// Go ahead though an earlier stage, of which no cluster is selected, has not had the change.
+    #[arg(long)]
+    skip_stages: bool,
     /// Show where the rollout stands and what would stop it, and change nothing.
     #[arg(long)]
     dry_run: bool,
@@ -99,17 +104,11 @@ impl Rollout {
     pub(super) async fn run(self, fleet: &Fleet, connection: &Connection) -> Result<Progress> {
         run::namespace(connection)?;
         let (members, connection) = (self.reach.choice.of(fleet, connection)?, connection.read_once()?);
-        let contexts = |members: &mut dyn Iterator<Item = &Member>| {
-            Some(some_of(members.map(|member| &member.context))).filter(|names| !names.is_empty())
-        };
-        if let Some(unstaged) = contexts(&mut members.iter().filter(|member| member.stage().is_none())) {
-            return Err(Error::Input(format!("a rollout goes by the label {STAGE}, and these have none: {unstaged}")));
-        }
-        let first = members.first().and_then(Member::stage);
-        if let Some(earlier) = contexts(&mut fleet.members.iter().take_while(|member| member.stage() != first)) {
-            output::warn(&format!("These come in earlier stages, and are not selected: {earlier}."));
-        }
-        let cargoes = self.payload.load(&members, &connection).await?;
+        let witnesses = if self.skip_stages { Vec::new() } else { stages::unselected(fleet, &members) };
+        stages::check(fleet, &members, &witnesses)?;
+        let mut cargoes = self.payload.load(&[&members[..], &witnesses].concat(), &connection).await?;
+        let theirs = cargoes.split_off(members.len());
+        let earlier = stages::done(witnesses, &theirs, &connection, &self.reach.ticket).await?;
         let run = Run::reach(members, &connection, &self.reach.ticket).await?;
         // No wave waits for the fleet's last stage.
         let last = fleet.members.iter().filter_map(Member::stage).next_back();
@@ -119,10 +118,11 @@ impl Rollout {
                 Terms { demand: if is_free { Demand::Verdicts } else { Demand::Hiring }, needs_undo: self.rollback };
             Errand { place, site, cargo, digest: cargo.digest(), terms }
         });
-        run.conduct(self.roll(&run, &errands.collect::<Vec<_>>()), self.dry_run).await
+        run.conduct(self.roll(&run, &errands.collect::<Vec<_>>(), &earlier), self.dry_run).await
     }
 
-    async fn roll(&self, run: &Run, errands: &[Errand<'_>]) -> Result<()> {
+    /// `earlier` are the records of the stages that are done, and not selected.
+    async fn roll(&self, run: &Run, errands: &[Errand<'_>], earlier: &[Record]) -> Result<()> {
         if run.halt().is_none() && !self.dry_run {
             run.lock().await?;
         }
@@ -130,6 +130,7 @@ impl Rollout {
             return Ok(());
         }
         let records = errands.iter().map(|errand| (errand.site.lock.record(), &*errand.digest));
+        let records = records.chain(earlier.iter().map(|record| (record.clone(), &*record.digest)));
         let began = record::beginning(records, rules::duration::whole_seconds(Timestamp::now()));
         self.begin(run, errands, began).await;
         for wave in errands.chunk_by(|one, other| one.place.member.stage() == other.place.member.stage()) {
@@ -145,10 +146,13 @@ impl Rollout {
 
     /// Tries the change in every cluster. Only if none refuses it for good does it take the place of the ticket's last.
     async fn begin(&self, run: &Run, errands: &[Errand<'_>], began: Timestamp) {
+        let records: Vec<Record> = errands.iter().map(|errand| errand.site.lock.record()).collect();
         let each = async |Errand { place, site, cargo, digest, terms }: &Errand<'_>| {
             let record = site.lock.record();
             if record.digest != *digest || (self.retry && record.phase != Phase::Done) {
-                site.lock.suppose(record.anew(began, digest));
+                site.lock.suppose(record.anew(began, digest, &records));
+            } else if record.phase != Phase::Done {
+                site.lock.suppose(Record { began, ..record });
             }
             match site.rehearse(cargo, *terms).await {
                 // It may be approved by the time that its turn comes.

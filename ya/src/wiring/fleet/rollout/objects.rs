@@ -7,7 +7,7 @@ use std::io::{Read, Write};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use crds::names::{annotation, label};
+use crds::names::{TICKET_MANAGER, annotation, label};
 use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::lock::Lock;
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, FIELD_MANAGER};
 use crate::manifest::{MAX_FILE_BYTES, Manifest};
 use crate::merge::record::LAST_APPLIED;
 use crate::services::tracker::applier::Applier;
@@ -69,6 +69,19 @@ fn is_untouched(now: &Value, before: &Value, after: &Value) -> bool {
         }
         _ => now == before || now == after,
     }
+}
+
+/// Whether nobody else has applied an object that the rollout created, or written more of it than its metadata.
+fn is_ours_alone(now: &Value, after: &Value) -> bool {
+    let [ours, last] = [after, now].map(|object| &object["metadata"]["annotations"][LAST_APPLIED]);
+    let is_anothers = |writer: &Value| {
+        let mut fields = writer["fieldsV1"].as_object().into_iter().flat_map(|fields| fields.keys());
+        [FIELD_MANAGER, TICKET_MANAGER].iter().all(|manager| writer["manager"] != *manager)
+            && writer["subresource"].is_null()
+            && fields.any(|field| !["f:metadata", "f:status"].contains(&field.as_str()))
+    };
+    (ours.is_null() || ours == last)
+        && !now["metadata"]["managedFields"].as_array().into_iter().flatten().any(is_anothers)
 }
 
 fn identity(object: &Value) -> [Option<&str>; 4] {
@@ -165,17 +178,18 @@ pub(super) async fn undo(
         };
         let attempt = async || {
             let Some(stored) = api.get_opt(name).await? else { return Ok(None) };
-            let (now, applied) =
-                (authored(&json!(stored)), |it: &Value| it["metadata"]["annotations"][LAST_APPLIED].clone());
-            let is_ours = match before {
-                Value::Null => applied(after).is_null() || applied(after) == applied(&now),
-                _ => is_untouched(&now, before, after),
-            };
-            if !is_ours {
-                return Ok(Some(format!("{label} stays, as somebody else has changed it since.")));
-            } else if before.is_null() && holds_data(&manifest) {
+            let now = json!(stored);
+            if before.is_null() && holds_data(&manifest) {
                 note(format!("{label} stays, as it may hold data."));
                 return Ok(None);
+            } else if !if before.is_null() {
+                is_ours_alone(&now, after)
+            } else {
+                is_untouched(&authored(&now), before, after)
+            } {
+                return Ok(Some(format!("{label} stays, as somebody else has changed it since.")));
+            } else if before.is_null() && !left.is_empty() {
+                return Ok(Some(format!("{label} stays, as what stays may need it.")));
             } else if before.is_null() {
                 let home =
                     Cluster { namespace: manifest.namespace().unwrap_or(&cluster.namespace).into(), ..cluster.clone() };
@@ -196,7 +210,8 @@ pub(super) async fn undo(
             Err(error) if error.is(422) => Ok(Ok(Some(format!("{label} stays: {error}")))),
             done => done.map(Ok),
         });
-        left.extend(undone.await?.map_err(Error::Input)?);
+        let stays = undone.await?.map_err(Error::Input)?;
+        left.extend(stays);
     }
     Ok(left)
 }
@@ -212,6 +227,17 @@ mod tests {
         assert!(is_untouched(&web("2", 9), &before, &after) && is_untouched(&web("1", 9), &before, &after));
         assert!(!is_untouched(&web("3", 2), &before, &after));
         assert_eq!(difference(&after, &before), json!({"spec": {"image": "1"}}));
+    }
+
+    #[test]
+    fn a_created_object_is_ours_until_somebody_edits_it() {
+        let written = |writer: Value| {
+            let ours = json!({"manager": "ya", "fieldsV1": {"f:data": {}}});
+            is_ours_alone(&json!({"metadata": {"managedFields": [ours, writer]}}), &json!({}))
+        };
+        assert!(written(json!({"manager": "autoscaler", "subresource": "scale", "fieldsV1": {"f:spec": {}}})));
+        assert!(written(json!({"manager": "operator", "fieldsV1": {"f:metadata": {}}})));
+        assert!(!written(json!({"manager": "kubectl-edit", "fieldsV1": {"f:data": {}}})));
     }
 
     #[test]

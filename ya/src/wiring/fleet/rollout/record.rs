@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::gate::Watched;
+use super::workload::Watched;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -17,6 +17,8 @@ pub(super) struct Record {
     pub(super) written: usize,
     /// The last revision of the Helm release before ours.
     pub(super) revision: u64,
+    /// Whether the writing failed. It is not tried again unasked, since a hook or a Job may have run.
+    pub(super) has_failed: bool,
     pub(super) watched: Vec<Watched>,
     /// Absent while there is nothing to undo.
     pub(super) undo: Option<Undo>,
@@ -47,9 +49,11 @@ pub(super) enum Undo {
 }
 
 impl Record {
-    /// The start of another attempt. One that follows a failure still goes back to the last state that was good.
-    pub(super) fn anew(&self, began: Timestamp, digest: &str) -> Self {
-        let undo = self.undo.clone().filter(|_| !matches!(self.phase, Phase::Done | Phase::RolledBack));
+    /// The start of another attempt. After a rollout that did not come to its end in every cluster, it still goes back to
+    /// before that one. `all` are the records of the fleet.
+    pub(super) fn anew(&self, began: Timestamp, digest: &str, all: &[Self]) -> Self {
+        let is_unfinished = all.iter().any(|other| other.began == self.began && other.phase != Phase::Done);
+        let undo = self.undo.clone().filter(|_| is_unfinished && self.has_changed_something());
         Self { began, digest: digest.into(), undo, ..Self::default() }
     }
 
@@ -61,15 +65,15 @@ impl Record {
 /// When the rollout began that these records belong to, each with the digest that its cluster is now to get.
 pub(super) fn beginning<'a>(records: impl Iterator<Item = (Record, &'a str)>, now: Timestamp) -> Timestamp {
     let (same, others): (Vec<_>, Vec<_>) = records.partition(|(record, digest)| record.digest == *digest);
-    let unfinished =
-        same.iter().filter(|(record, _)| record.phase != Phase::Done).map(|(record, _)| record.began).max();
+    // It goes on where it is under way, and is widened or corrected where it is not, unless it has ended there.
+    let has_ended = |began: &Timestamp| {
+        same.iter().all(|(record, _)| record.phase == Phase::Done)
+            && others.iter().any(|(record, _)| record.phase == Phase::Done && record.began >= *began)
+    };
     let latest = same.iter().chain(&others).map(|(record, _)| record.began).max().unwrap_or_default();
-    match unfinished {
-        Some(began) => began,
-        None if others.is_empty() => latest,
-        // Whatever this machine's clock says, a later rollout counts as later.
-        None => now.max(latest + rules::duration::SECOND),
-    }
+    // Whatever this machine's clock says, a later rollout counts as later.
+    let new = now.max(latest + rules::duration::SECOND);
+    same.iter().map(|(record, _)| record.began).max().filter(|began| !has_ended(began)).unwrap_or(new)
 }
 
 #[cfg(test)]
@@ -96,12 +100,21 @@ mod tests {
     }
 
     #[test]
-    fn only_a_change_that_did_not_come_through_is_still_undone_by_the_next() {
-        for (phase, is_kept) in
-            [(Phase::Applied, true), (Phase::RollingBack, true), (Phase::Done, false), (Phase::RolledBack, false)]
+    fn a_rollout_that_is_widened_or_corrected_in_one_cluster_is_the_same_one() {
+        let older = Record { began: at(5), ..record(Phase::Done) };
+        for other in [Record::default(), older, record(Phase::Applied)] {
+            assert_eq!(beginning([(record(Phase::Done), "v1"), (other, "v2")].into_iter(), at(50)), at(10));
+        }
+    }
+
+    #[test]
+    fn only_a_change_that_did_not_come_through_everywhere_is_still_undone_by_the_next() {
+        use Phase::*;
+        for (here, elsewhere, is_kept) in
+            [(Applied, Pending, true), (Done, Applied, true), (Done, Done, false), (RolledBack, Pending, false)]
         {
-            let next = record(phase).anew(at(20), "v2");
-            assert_eq!((next.phase, next.written, next.undo.is_some()), (Phase::Pending, 0, is_kept), "{phase:?}");
+            let next = record(here).anew(at(20), "v2", &[record(here), record(elsewhere)]);
+            assert_eq!((next.phase, next.written, next.undo.is_some()), (Pending, 0, is_kept), "{here:?}");
         }
     }
 }

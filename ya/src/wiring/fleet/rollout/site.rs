@@ -7,10 +7,11 @@ use crds::policy::Service;
 use rules::services::tracker::Ticket;
 
 use super::cargo::Cargo;
-use super::gate::{self, Demand, Gate};
+use super::gate::Gate;
 use super::lock::Lock;
 use super::record::{Phase, Undo};
 use super::report::{Halt, Stop};
+use super::workload::{self, Demand};
 use super::{objects, release};
 use crate::cluster::Cluster;
 use crate::connection::Connection;
@@ -118,8 +119,8 @@ impl Site {
                 _ => return Ok(Vec::new()),
             };
             if terms.demand == Demand::Hiring && manifests.iter().all(|one| one.kind() != "NamespacePolicy") {
-                for workload in gate::workloads(cluster, &manifests) {
-                    workload.lacks_hiring(cluster).await?.map_or(Ok(()), |cause| Err(Error::Input(cause)))?;
+                for one in workload::all(cluster, &manifests) {
+                    one.lacks_hiring(cluster).await?.map_or(Ok(()), |cause| Err(Error::Input(cause)))?;
                 }
             }
             if matches!(cargo, Cargo::Objects(_)) {
@@ -160,7 +161,8 @@ impl Site {
                 self.apply(cargo).await?;
             }
             if self.lock.record().phase == Phase::Applied {
-                let gate = Gate { cluster: &self.cluster, demand: terms.demand, patience: self.patience() };
+                let gate =
+                    Gate { cluster: &self.cluster, lock: &self.lock, demand: terms.demand, patience: self.patience() };
                 let heed = |awaited: &str| {
                     self.say(awaited);
                     goes_on()
@@ -179,7 +181,7 @@ impl Site {
     async fn prepare(&self, cargo: &Cargo, manifests: &[Manifest], terms: Terms) -> Result<(), Stop> {
         let (mut record, cluster) = (self.lock.record(), &self.cluster);
         let work = async {
-            record.watched = gate::workloads(cluster, manifests);
+            record.watched = workload::all(cluster, manifests);
             futures::future::try_join_all(record.watched.iter_mut().map(|one| one.before_change(cluster))).await?;
             record.undo = Some(match (cargo, record.undo.take()) {
                 (Cargo::Release(release, _), earlier) => {
@@ -219,6 +221,22 @@ impl Site {
             let verdict = self.judge(Halt::Refused, workload.bad_verdict(cluster)).await?;
             verdict.map_or(Ok(()), |cause| Err(Halt::Failed.because(cause)))?;
         }
+        if record.has_failed {
+            return Err(Halt::Failed.because("an earlier run failed to write it. Pass --retry to write it again."));
+        }
+        if let Err(stop) = self.write(cargo).await {
+            if stop.halt == Halt::Failed {
+                self.lock.save(|record| record.has_failed = true).await?;
+            }
+            return Err(stop);
+        }
+        let noted = futures::future::try_join_all(record.watched.iter_mut().map(|one| one.after_change(cluster)));
+        self.judge(Halt::Refused, noted).await?;
+        self.lock.save(|stored| (stored.phase, stored.watched) = (Phase::Applied, record.watched)).await
+    }
+
+    async fn write(&self, cargo: &Cargo) -> Result<(), Stop> {
+        let (record, cluster) = (self.lock.record(), &self.cluster);
         match cargo {
             Cargo::Objects(manifests) => {
                 let (mut locator, mut applier) = (Locator::new(cluster), Applier::new(cluster, Some(&self.ticket)));
@@ -230,16 +248,15 @@ impl Site {
                     self.lock.save(|record| record.written += 1).await?;
                     self.say(&format!("{} applied", write.resource));
                 }
+                Ok(())
             }
             Cargo::Release(release, _) => {
                 self.say(&format!("Helm is upgrading {}", release.name));
-                self.judge(Halt::Failed, release::write(release, &self.ticket, record.revision, self.patience()))
-                    .await?;
+                let history = self.judge(Halt::Refused, release::settled(&release.name, &release.connection)).await?;
+                let history = history.map_err(|pending| Halt::Refused.because(pending))?;
+                self.judge(Halt::Failed, release::write(release, &self.ticket, record.revision, &history)).await
             }
         }
-        let noted = futures::future::try_join_all(record.watched.iter_mut().map(|one| one.after_change(cluster)));
-        self.judge(Halt::Refused, noted).await?;
-        self.lock.save(|stored| (stored.phase, stored.watched) = (Phase::Applied, record.watched)).await
     }
 
     /// Returns once the earlier pods are ready.
@@ -270,7 +287,9 @@ impl Site {
                 self.say(awaited);
                 true
             };
-            Gate { cluster, demand: Demand::Nothing, patience: self.patience() }.pass(restored, heed).await?;
+            Gate { cluster, lock: &self.lock, demand: Demand::Nothing, patience: self.patience() }
+                .pass(restored, heed)
+                .await?;
             self.lock.save(|record| record.phase = Phase::RolledBack).await?;
             self.say("rolled back");
             Ok(())

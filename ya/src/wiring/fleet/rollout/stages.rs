@@ -1,0 +1,65 @@
+//! What a selector may not do to the order of the stages.
+
+use rules::services::tracker::Ticket;
+use rules::text::some_of;
+
+use super::cargo::Cargo;
+use super::record::{Phase, Record};
+use super::run::Run;
+use crate::connection::Connection;
+use crate::fleet::{Fleet, Member, STAGE};
+use crate::{Error, Result, output};
+
+fn contexts<'a>(members: impl Iterator<Item = &'a Member>) -> Option<String> {
+    Some(some_of(members.map(|member| &member.context))).filter(|names| !names.is_empty())
+}
+
+fn before_last<'a>(fleet: &'a Fleet, chosen: &'a [Member]) -> impl Iterator<Item = &'a Member> {
+    fleet.members.iter().take_while(|member| member.stage() != chosen.last().and_then(Member::stage))
+}
+
+/// The clusters of the earlier stages of which none is chosen.
+pub(super) fn unselected(fleet: &Fleet, chosen: &[Member]) -> Vec<Member> {
+    before_last(fleet, chosen)
+        .filter(|member| chosen.iter().all(|one| one.stage() != member.stage()))
+        .cloned()
+        .collect()
+}
+
+/// `witnesses` are those that will be asked whether they have had the change.
+pub(super) fn check(fleet: &Fleet, chosen: &[Member], witnesses: &[Member]) -> Result<()> {
+    if let Some(unstaged) = contexts(chosen.iter().filter(|member| member.stage().is_none())) {
+        return Err(Error::Input(format!("a rollout goes by the label {STAGE}, and these have none: {unstaged}")));
+    }
+    if let Some(passed) =
+        contexts(before_last(fleet, chosen).filter(|one| !chosen.contains(one) && !witnesses.contains(one)))
+    {
+        output::warn(&format!("These come in earlier stages, and are not selected: {passed}."));
+    }
+    Ok(())
+}
+
+/// Their records, if the change has come through in each. So a pipeline can take one stage a job.
+pub(super) async fn done(
+    witnesses: Vec<Member>,
+    cargoes: &[Cargo],
+    connection: &Connection,
+    ticket: &Ticket,
+) -> Result<Vec<Record>> {
+    let (run, mut records) = (Run::reach(witnesses, connection, ticket).await?, Vec::new());
+    for (place, cargo) in run.places.iter().zip(cargoes) {
+        let lack = match place.site.as_ref().map(|site| site.lock.record()) {
+            Some(record) if record.phase == Phase::Done && record.digest == cargo.digest() => {
+                records.push(record);
+                continue;
+            }
+            Some(_) => "has not had this change",
+            None => "cannot be asked whether it has had this change",
+        };
+        let (context, stage) = (&place.member.context, place.member.stage().unwrap_or_default());
+        return Err(Error::Input(format!(
+            "{context}, of the earlier stage {stage}, {lack}. Select it too, or pass --skip-stages."
+        )));
+    }
+    Ok(records)
+}
