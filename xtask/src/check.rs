@@ -19,18 +19,20 @@ pub(crate) fn all(sh: &Shell, cluster: &Cluster<'_>) -> Result<()> {
 
     let mut in_labs = Ok(());
     if cluster.is_lab() {
-        let part: Vec<String> = scenarios::ON_YAPI.iter().map(|&name| name.into()).collect();
-        let on_yapi = || cluster.anew(|| scenarios::run(sh, cluster, build, Store::Yapi, &part));
-        in_labs = on_yapi().and(on_fleet(sh, build));
+        fleet::down(sh)?;
+        in_labs = on_yapi_and_fleet(sh, cluster, build).and(fleet::down(sh));
     } else {
         eprintln!("The scenarios on yapi and those of the fleet need the lab, and are not run.");
     }
     in_labs.and(cluster.anew(|| on_etcd(sh, cluster, build)))
 }
 
-fn on_fleet(sh: &Shell, build: &Build) -> Result<()> {
-    fleet::down(sh)?;
-    fleet::run(sh, build, &[fleet::SCENARIOS.into()]).and(fleet::down(sh))
+/// The fleet's scenarios mostly wait. Its clusters are prepared first, since the images are written to the same files.
+fn on_yapi_and_fleet(sh: &Shell, cluster: &Cluster<'_>, build: &Build) -> Result<()> {
+    fleet::prepare(sh, build)?;
+    let part: Vec<String> = scenarios::ON_YAPI.iter().map(|&name| name.into()).collect();
+    let on_fleet = |sh: &Shell| fleet::play(sh, build, &[fleet::SCENARIOS.into()]);
+    beside(sh, on_fleet, || cluster.anew(|| scenarios::run(sh, cluster, build, Store::Yapi, &part)))
 }
 
 fn python_tests(sh: &Shell, build: &Build) -> Result<()> {

@@ -15,8 +15,8 @@ fn clusters(sh: &Shell) -> Result<Vec<Cluster<'_>>> {
     LABS.into_iter().map(|name| Ok(Cluster::choose(sh, name)?.with_nodes(1))).collect()
 }
 
-/// The scenarios run in the first, and link it to the others. All three stay up.
-pub(crate) fn run(sh: &Shell, build: &Build, filters: &[String]) -> Result<()> {
+/// All three stay up.
+pub(crate) fn prepare(sh: &Shell, build: &Build) -> Result<()> {
     let clusters = clusters(sh)?;
     ensure!(clusters[0].is_lab(), "the fleet's scenarios cut clusters off, which only the lab can do");
     for cluster in &clusters {
@@ -24,8 +24,13 @@ pub(crate) fn run(sh: &Shell, build: &Build, filters: &[String]) -> Result<()> {
         cluster.prepare(build)?;
         cluster.recycle_volumes()?;
     }
+    Ok(())
+}
+
+/// The scenarios run in the first, and link it to the others.
+pub(crate) fn play(sh: &Shell, build: &Build, filters: &[String]) -> Result<()> {
     sh.set_var("YANETES_E2E_FLEET", LABS.join(" "));
-    scenarios::play(&clusters[0], build, filters)
+    scenarios::play(&clusters(sh)?[0], build, filters)
 }
 
 pub(crate) fn down(sh: &Shell) -> Result<()> {

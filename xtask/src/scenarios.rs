@@ -34,7 +34,10 @@ pub(crate) fn run(sh: &Shell, cluster: &Cluster<'_>, build: &Build, store: Store
         let filters = &[filters, &[format!("--skip={}", fleet::SCENARIOS)]].concat();
         result = prepare(sh, cluster, build, store, filters).and_then(|()| play(cluster, build, filters));
     }
-    if of_fleet.is_empty() { result } else { result.and(fleet::run(sh, build, &of_fleet)) }
+    if !of_fleet.is_empty() {
+        result = result.and(fleet::prepare(sh, build).and_then(|()| fleet::play(sh, build, &of_fleet)));
+    }
+    result
 }
 
 fn list(sh: &Shell, build: &Build, filters: &[String]) -> Result<String> {
