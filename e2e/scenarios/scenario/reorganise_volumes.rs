@@ -15,12 +15,12 @@ use super::reorganise::World;
 const WRITER: &str = "cd /data; trap 'echo $HERE end >>log; exit' TERM; echo $HERE start >>log
     while true; do [ -e quiet ] || echo $HERE works >>log; sleep 0.1; done";
 
-fn image() -> &'static str {
+pub(super) fn image() -> &'static str {
     let is_lab = std::env::var("YANETES_E2E_STORE").is_ok_and(|store| !store.is_empty());
     if is_lab { "lab.test/web:1" } else { "busybox:1.37" }
 }
 
-fn database() -> Value {
+pub(super) fn database() -> Value {
     let mut set = workload("StatefulSet", "db", "idle");
     let here = json!({"name": "HERE", "valueFrom": {"fieldRef": {"fieldPath": "metadata.namespace"}}});
     set["spec"]["template"]["spec"]["terminationGracePeriodSeconds"] = 30.into();
@@ -65,7 +65,7 @@ fn a_database_moves_with_every_write_through_an_interruption_and_a_kill() {
         &shop,
         r#"mkdir -p .odd/empty; cd .odd; head -c 20000000 /dev/urandom >big; ln big twin; mkfifo pipe
         for name in '-n' 'два слова' "$(printf 'a\nb\377')" "$(printf '%0200d' 1)"; do echo "$name" >"./$name"; done
-        ln -s /nowhere link; chown -h 7:8 link empty big; chmod 4750 big; chmod 500 empty; chown 9 ..; chmod 750 .."#,
+        ln -s /nowhere link; chown -h 7:8 link empty; chown 1000660000:8 big; chmod 4750 big; chmod 500 empty; chown 9 ..; chmod 750 .."#,
     );
     let describe =
         r"stat -c '%a %u' .; cd .odd; stat -c '%N %f %u %g %h' ./*; stat -c %Y big; cat big ./-n ./a* | md5sum";
@@ -79,7 +79,7 @@ fn a_database_moves_with_every_write_through_an_interruption_and_a_kill() {
     shop.ya(&format!("{sell} --storage-class gold")).refused(&["nothing was written", "data-db-0", "class gold"]);
     assert_eq!(buyer.names("pvc,pods"), [""; 0]);
 
-    interrupt(&shop, &sell, "stopped", "INT");
+    interrupt(&shop, &sell, "stopped", "TERM");
     assert_eq!(shop.get("statefulset db")["spec"]["replicas"], 1);
     interrupt(&shop, &sell, "filling", "KILL");
     assert_eq!(shop.get("statefulset db")["spec"]["replicas"], 0);

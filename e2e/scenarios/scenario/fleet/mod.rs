@@ -2,6 +2,7 @@
 
 mod install;
 mod rollout;
+mod sale;
 mod view;
 
 use serde_json::{Value, json};

@@ -102,7 +102,7 @@ impl Install {
                 };
                 entry.error = done.err().map(|error| error.to_string());
             };
-            stream::iter(wave).for_each_concurrent(AT_ONCE, |entry| each(entry)).await;
+            stream::iter(wave).for_each_concurrent(AT_ONCE, &each).await;
         }
         Ok(report)
     }

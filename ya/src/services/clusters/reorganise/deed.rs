@@ -144,7 +144,7 @@ impl Report for Deed {
         let causes = [
             self.error.as_ref().map(|error| format!("{error}\nNothing is lost. When that is put right, run the command again with --resume.")),
             at(Stage::Kept).map(|kept| format!("these stay in the source, as they or something that goes with them changed meanwhile: {kept}. Run the command again with --resume.")),
-            at(Stage::Outdated).map(|outdated| format!("these have changed since they were copied, so both versions stay: {outdated}. Delete those copies, with the target's workloads that mount them, and run the command again with --resume.")),
+            at(Stage::Outdated).map(|outdated| format!("these or their copies have changed since they were copied, so both versions stay: {outdated}. A copy may hold writes that its source lacks, so save those first. Then delete the copies, with the target's workloads that mount them, and run the command again with --resume.")),
         ];
         causes.into_iter().flatten().reduce(|all, next| format!("{all}\n{next}"))
     }

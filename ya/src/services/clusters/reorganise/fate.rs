@@ -7,8 +7,6 @@ use serde_json::Value;
 
 use super::object::{self, CLAIM, group, has_finished, items, kind, name, own_subject, owners, text, uid};
 
-/// On the records of a fleet's rollouts.
-const ROLLOUT: &str = "yanetes.io/rollout";
 /// ConfigMaps that a cluster's own controllers put in every namespace.
 const PUBLISHED: [&str; 3] = ["kube-root-ca.crt", "openshift-service-ca.crt", "istio-ca-root-cert"];
 /// Kinds that mean nothing apart from their controller.
@@ -75,8 +73,8 @@ impl<'a> Fates<'a> {
         let is_derived = reference.is_some_and(|owner| owner["kind"] == "Pod" || DERIVED.contains(&kind(object)));
         let maker = (reference.and_then(|owner| self.by_uid.get(text(&owner["uid"]))))
             .filter(|maker| depth < LONGEST_CHAIN && !matches!(kind(maker), "ConfigMap" | "Secret"));
-        // A controller can make a claim again, but not its files.
-        let is_remade = is_derived || (kind(object) != CLAIM && (self.unwanted)(object).is_none());
+        // A controller can make a claim again, but not its files, and a Secret, but not the password that those need.
+        let is_remade = is_derived || (![CLAIM, "Secret"].contains(&kind(object)) && (self.unwanted)(object).is_none());
         match maker.map(|maker| (uid(maker), self.follow(maker, depth + 1))) {
             Some((root, Fate::Carried) | (_, Fate::MadeBy(root))) if is_remade => Fate::MadeBy(root),
             Some((_, Fate::Idle(reason))) if is_derived => Fate::Idle(reason),
@@ -109,7 +107,7 @@ fn inborn(object: &Value) -> Option<Fate<'static>> {
     let reason = match (group(object), kind(object)) {
         _ if object::is_being_deleted(object) => "it is being deleted",
         _ if has_finished(object) => "it has finished, and a copy would run again",
-        _ if has(ROLLOUT) => "it is the record of a rollout in this cluster",
+        _ if has(label::ROLLOUT) => "it is the record of a rollout in this cluster",
         _ if has(label::MANAGED) => return Some(Fate::Stays(OURS)),
         _ if has(label::HELPER) => OURS,
         (GROUP, _) if object["kind"] != "Product" => OURS,
@@ -156,6 +154,7 @@ mod tests {
             ("v1 Pod db-0", made_by("StatefulSet", "statefulset.apps/db"), "MadeBy(\"database"),
             ("v1 PersistentVolumeClaim data", made_by("StatefulSet", "statefulset.apps/db"), "Carried"),
             ("v1 PersistentVolumeClaim scratch", made_by("Pod", "pod/db-0"), "MadeBy(\"database"),
+            ("v1 Secret password", made_by("Database", "database.example.test/db"), "Carried"),
             ("v1 ConfigMap parent", json!({}), "Carried"),
             ("v1 Secret child", made_by("ConfigMap", "configmap/parent"), "Carried"),
             ("example.test/v1 Unserved a", json!({}), "Stays(\"unwanted"),
@@ -173,7 +172,7 @@ mod tests {
             ("yanetes.io/v1 Approval deal-1", json!({}), "Idle(\"Яnetes"),
             ("yanetes.io/v1 Product taxi", json!({}), "Carried"),
             ("v1 ResourceQuota taxi", json!({"metadata": {"labels": {label::MANAGED: "true"}}}), "Stays(\"Яnetes"),
-            ("v1 ConfigMap wave", json!({"metadata": {"labels": {ROLLOUT: "a"}}}), "Idle(\"it is the record"),
+            ("v1 ConfigMap wave", json!({"metadata": {"labels": {label::ROLLOUT: "a"}}}), "Idle(\"it is the record"),
             ("snapshot.storage.k8s.io/v1 VolumeSnapshot a", json!({}), "Idle(\"a snapshot"),
             ("example.test/v1 Pod namesake", json!({}), "Carried"),
         ];

@@ -20,6 +20,8 @@ const ANY: &str = "find . -mindepth 1 ! -path ./lost+found -print -quit";
 const UNREADABLE: &str = r#"find . ! -type l -exec sh -c 'for f; do [ -r "$f" ] || [ ! -e "$f" ] || echo "$f"; done' sh {} + 2>/dev/null || true"#;
 const EMPTY: &str = r"find . -mindepth 1 ! -path ./lost+found -type d ! -perm -700 -exec chmod u+rwx {} \;
     find . -mindepth 1 -maxdepth 1 ! -path ./lost+found -exec rm -rf {} +";
+/// BusyBox's tar cuts an ID of over 24 bits short, and OpenShift's are.
+const LARGE_ID: &str = r"find . -exec stat -c '%u %g' {} + | grep '[0-9]\{8\}' || true";
 const SYNC: &str = "sync -f . 2>/dev/null || sync";
 
 /// A claim, as a running carrier has it.
@@ -103,8 +105,13 @@ impl Volume {
         }
         let (pack, unpack) = ("tar -c --numeric-owner -f - .", "umask 0; tar -x -p --numeric-owner -f -");
         let bytes = self.pipe(source, pack, unpack).await?;
-        self.carry_over(source, "-type l", "%u:%g", "chown -h").await?;
-        if !self.is_root {
+        let has_large_ids = self.is_root && source.first(LARGE_ID).await?.is_some();
+        self.carry_over(source, if has_large_ids { "! -type s" } else { "-type l" }, "%u:%g", "chown -h").await?;
+        if has_large_ids {
+            self.pipe(source, "stat -c %u:%g .", r#"chown "$(cat)" ."#).await?;
+        }
+        // A new owner takes the special modes away, too.
+        if !self.is_root || has_large_ids {
             self.carry_over(source, r"\( -type d -o -perm -2000 -o -perm -4000 \)", "%a", "chmod").await?;
         }
         self.first(SYNC).await?;

@@ -162,13 +162,12 @@ impl Freight<'_> {
             let (label, namespace) = (shipment.asset.label(), shipment.namespace.clone());
             let mut copy = self.copy_of(shipment);
             if let Some(copied) = shipment.checksum() {
-                if original.checksum().await? == copied {
-                    continue;
-                }
                 if let Some(volume) = copy
                     && volume.checksum().await? != copied
                 {
                     copy = None;
+                } else if original.checksum().await? == copied {
+                    continue;
                 }
             }
             let Some(copy) = copy else {

@@ -9,10 +9,10 @@ use serde_json::{Value, json};
 use super::asset::Asset;
 use super::inventory::{Stock, api};
 use super::object::Rank;
-use super::transfer::{Shipment, Stage, Transfer};
+use super::transfer::{Duty, Shipment, Stage, Transfer};
 use super::{needs, pause};
 use crate::cluster::patch_as_ya;
-use crate::{Error, Result, error, output, rollout};
+use crate::{Error, Result, error, output, rollout, wait};
 
 /// Of a deletion, while a controller keeps writing the object's status.
 const ATTEMPTS: usize = 10;
@@ -65,19 +65,57 @@ impl Transfer<'_> {
         Ok(())
     }
 
-    /// Starts what this run or an earlier one has stopped. Once the target has begun to take over, that would set two
-    /// writers to work on two copies, so then only what is meant to stay is started.
+    /// A CronJob makes up for the last time that it missed since it was created, so an old copy would repeat what its
+    /// source has done meanwhile. Such a copy is deleted, to be made again once the source is stopped.
+    pub(super) async fn drop_old_schedules(&mut self) -> Result<()> {
+        for shipment in self.shipments.iter_mut().filter(|each| each.asset.kind() == "CronJob" && each.pauses) {
+            if shipment.stage == Stage::Copied && shipment.duty == Duty::Off && !shipment.asset.is_paused {
+                let ours = DeleteParams::background()
+                    .preconditions(Preconditions { uid: shipment.uid.take(), resource_version: None });
+                let copies = api(self.target, &shipment.namespace, shipment.resource);
+                copies.delete(&shipment.asset.name, &ours).await.map_err(|error| shipment.fault(error))?;
+                shipment.stage = Stage::Planned;
+            }
+        }
+        Ok(())
+    }
+
+    /// Starts the copies that a move which failed has stopped.
+    pub(super) async fn start_copies(&mut self) -> Result<()> {
+        for index in 0..self.shipments.len() {
+            let Shipment { asset, duty, uid, .. } = &self.shipments[index];
+            if asset.rank == Rank::Workload && asset.kind() != "CronJob" && *duty == Duty::Off && uid.is_some() {
+                self.shipments[index].duty = Duty::SinceThisRun;
+                self.switch_copy(&self.shipments[index], pause::start).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Starts what this run or an earlier one has stopped, and stops the copies that this run has started in its place.
+    /// Once the target has taken over, or has been left to work alone, its files are the newer ones. Then only what is
+    /// meant to stay is started.
     pub(super) async fn start_sources(&self) -> Result<()> {
-        let has_handed_over = self.shipments.iter().any(|each| each.stage == Stage::Moved);
-        let mut result = Ok(());
-        for shipment in self.shipments.iter().filter(|each| each.pauses || each.asset.is_paused) {
-            match shipment.stage {
-                Stage::Moved => {}
-                _ if has_handed_over && shipment.asset.anchor.is_none() => warn_of_pause(shipment.asset),
-                _ => {
-                    let started = self.start_source(shipment).await;
-                    result = result.and(started.inspect_err(|_| warn_of_pause(shipment.asset)));
-                }
+        let works_alone = |each: &Shipment<'_>| each.asset.is_paused && each.duty == Duty::SinceEarlier;
+        let has_handed_over = self.shipments.iter().any(|each| each.stage == Stage::Moved || works_alone(each));
+        let (stopped, mut result) = (self.shipments.iter().filter(|each| each.pauses || each.asset.is_paused), Ok(()));
+        let mut due = Vec::new();
+        for shipment in stopped.filter(|each| each.stage != Stage::Moved) {
+            if has_handed_over && shipment.asset.anchor.is_none() {
+                warn_of_pause(shipment.asset);
+                continue;
+            }
+            // What cut the move short may take a moment to pass.
+            let attempt = async || Ok(self.start_source(shipment).await.map_err(|error| error.to_string()));
+            let started = wait::until(self.source.timeout, attempt).await?.map_err(Error::Input);
+            result = result.and(started.inspect_err(|_| warn_of_pause(shipment.asset)));
+            due.push(shipment);
+        }
+        // Last, so that a target which does not answer keeps no source waiting.
+        for shipment in due.into_iter().filter(|_| !has_handed_over) {
+            if shipment.duty == Duty::SinceThisRun || (shipment.asset.kind() == "CronJob" && shipment.duty == Duty::Off)
+            {
+                result = result.and(self.switch_copy(shipment, pause::stop).await);
             }
         }
         result
@@ -88,18 +126,20 @@ impl Transfer<'_> {
         let Some(patch) = pause::start(&json!(now)) else { return Ok(()) };
         self.patch_source(shipment, patch, false).await?;
         output::say(&format!("started {} again", shipment.asset.label()));
-        self.switch_schedule(shipment, pause::stop).await
+        Ok(())
     }
 
-    /// Stops or starts the copy of a CronJob, which fires only while its source does not.
-    async fn switch_schedule(&self, shipment: &Shipment<'_>, how: fn(&Value) -> Option<Value>) -> Result<()> {
-        if shipment.asset.kind() != "CronJob" || shipment.uid.is_none() {
+    /// Stops or starts a copy, unless it is so already.
+    async fn switch_copy(&self, shipment: &Shipment<'_>, how: fn(&Value) -> Option<Value>) -> Result<()> {
+        if shipment.uid.is_none() {
             return Ok(());
         }
         let copies = api(self.target, &shipment.namespace, shipment.resource);
         let copy = json!(copies.get(&shipment.asset.name).await.map_err(|error| shipment.fault(error))?);
         // A second pause would record the first as the way things were.
-        match how(&copy).filter(|patch| patch["spec"]["suspend"] != copy["spec"]["suspend"]) {
+        match how(&copy)
+            .filter(|patch| patch["metadata"]["annotations"][pause::PAUSED].is_null() || pause::start(&copy).is_none())
+        {
             Some(patch) => self.patch_copy(shipment, patch).await,
             None => Ok(()),
         }
@@ -157,8 +197,8 @@ impl Transfer<'_> {
     async fn delete_source(&self, shipment: &Shipment<'_>, tokens: &[String], dry_run: bool) -> Result<Stage> {
         let (sources, Asset { name, uid, .. }) = (self.sources(shipment), shipment.asset);
         // Before the deletion, since after it a run that resumes would not know of the copy.
-        if !dry_run {
-            self.switch_schedule(shipment, pause::start).await?;
+        if !dry_run && shipment.asset.kind() == "CronJob" {
+            self.switch_copy(shipment, pause::start).await?;
         }
         let mut version = shipment.asset.resource_version.clone();
         for _ in 0..ATTEMPTS {

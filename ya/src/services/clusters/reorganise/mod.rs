@@ -159,6 +159,7 @@ impl Terms {
                 stage: Stage::Planned,
                 pauses: moves && volumes::pauses(asset, &loads),
                 uid: None,
+                duty: Default::default(),
                 contents: None,
                 user: None,
             }));

@@ -1,13 +1,18 @@
 //! The order in which a sale goes, and how it ends when a step fails.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use futures::FutureExt;
+use futures::future::select_all;
+use rules::duration::{MINUTE, SECOND};
+use tokio::signal::unix::{SignalKind, signal};
 
 use super::freight::Freight;
 use super::inventory::{Catalogue, Stock};
 use super::object::Rank;
 use super::transfer::Transfer;
+use crate::cluster::Cluster;
 use crate::services::tracker::hold;
 use crate::{Error, Result, output};
 
@@ -65,7 +70,13 @@ impl Steps<'_> {
         if !self.leaves_traces() {
             return Ok(self.write().await);
         }
-        let written = until_interrupted(self.write()).await;
+        let (source, target, patience) = (self.transfer.source, self.transfer.target, self.freight.source.patience);
+        let patience = patience.max(MINUTE);
+        let written = tokio::select! {
+            written = until_interrupted(self.write()) => written,
+            cause = silence(source, "source", patience) => Err(cause),
+            cause = silence(target, "target", patience) => Err(cause),
+        };
         let tidied = until_interrupted(async {
             let (started, cleared) = tokio::join!(self.transfer.start_sources(), async {
                 if self.has_files() || self.stock.has_carriers { self.freight.clear().await } else { Ok(()) }
@@ -94,6 +105,7 @@ impl Steps<'_> {
         transfer.copy(..=Rank::Claim, false, &nowhere).await?;
         freight.open_copies(transfer).await?;
         if *moves {
+            transfer.drop_old_schedules().await?;
             transfer.pause_sources(false).await?;
             freight.await_stillness().await?;
         }
@@ -107,6 +119,7 @@ impl Steps<'_> {
             }
         }
         transfer.copy(.., false, &nowhere).await?;
+        transfer.start_copies().await?;
         if *moves {
             transfer.await_target(self.context, freight.source.patience).await?;
             // That took time, so both sides are read again.
@@ -119,10 +132,25 @@ impl Steps<'_> {
     }
 }
 
-/// Ctrl-C must not leave a service stopped.
+/// Ends once the cluster has not answered for so long. A stream of files cannot tell that from a large file being read.
+async fn silence(cluster: &Cluster, side: &str, patience: Duration) -> Error {
+    let answer = async || {
+        while cluster.client.apiserver_version().await.is_err() {
+            tokio::time::sleep(SECOND).await;
+        }
+    };
+    while tokio::time::timeout(patience, answer()).await.is_ok() {
+        tokio::time::sleep(SECOND * 5).await;
+    }
+    Error::Input(format!("the {side} has not answered for {}", rules::duration::format(patience)))
+}
+
+/// Neither Ctrl-C, a cancelled pipeline nor a lost terminal may leave a service stopped.
 async fn until_interrupted(work: impl Future<Output = Result<()>>) -> Result<()> {
+    let kinds = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()];
+    let mut signals = kinds.into_iter().map(signal).collect::<Result<Vec<_>, _>>().map_err(Error::input)?;
     tokio::select! {
         result = work => result,
-        Ok(()) = tokio::signal::ctrl_c() => Err(Error::input("it was interrupted")),
+        _ = select_all(signals.iter_mut().map(|signal| signal.recv().boxed())) => Err(Error::input("it was interrupted")),
     }
 }

@@ -36,10 +36,21 @@ pub(super) struct Shipment<'a> {
     pub(super) pauses: bool,
     /// The copy's UID, once there is one.
     pub(super) uid: Option<String>,
+    pub(super) duty: Duty,
     /// What a claim's copy says of its files.
     pub(super) contents: Option<String>,
     /// What in the target uses a claim's copy, and so may write to it.
     pub(super) user: Option<String>,
+}
+
+/// Whether a workload's copy is at work, and since when.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) enum Duty {
+    /// There is none, or a sale has stopped it.
+    #[default]
+    Off,
+    SinceEarlier,
+    SinceThisRun,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
@@ -128,6 +139,7 @@ impl Transfer<'_> {
             let is_ours = origin.split('/').next() == Some(&shipment.asset.uid);
             shipment.stage = if origin == shipment.asset.origin() { Stage::Copied } else { Stage::Outdated };
             (shipment.uid, shipment.contents) = (Some(object::uid(object).into()), annotation(object, CONTENTS));
+            shipment.duty = if pause::start(object).is_some() { Duty::Off } else { Duty::SinceEarlier };
             resumable &= is_ours;
             taken
                 .extend((!resume || !is_ours).then(|| format!("{} in {}", shipment.asset.label(), shipment.namespace)));
@@ -199,6 +211,7 @@ impl Transfer<'_> {
                 Ok(_) if dry_run => {}
                 Ok(copy) => {
                     (shipment.stage, shipment.uid) = (Stage::Copied, copy.uid());
+                    shipment.duty = if shipment.asset.kind() == "CronJob" { Duty::Off } else { Duty::SinceThisRun };
                     output::say(&format!("copied {} to {}", shipment.asset.label(), shipment.namespace));
                 }
             }

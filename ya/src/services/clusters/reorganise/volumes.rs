@@ -76,8 +76,11 @@ pub(super) fn loads(stock: &Stock, moves: bool) -> Result<Vec<Load>> {
         let (_, load) = &mut loads[index];
         load.claims.push(claim.name.clone());
         load.is_exclusive |= is_single && !users.is_empty();
-        load.node =
-            load.node.take().or(users.iter().find_map(|(pod, _)| Some(pod["spec"]["nodeName"].as_str()?.into())));
+        // A claim that many nodes share says nothing of where the others are.
+        if !items(&spec["accessModes"]).any(|mode| mode == "ReadWriteMany" || mode == "ReadOnlyMany") {
+            load.node =
+                load.node.take().or(users.iter().find_map(|(pod, _)| Some(pod["spec"]["nodeName"].as_str()?.into())));
+        }
     }
     Ok(loads.into_iter().map(|(_, load)| load).collect())
 }

@@ -162,14 +162,14 @@ impl Rollout {
             }
         };
         let at_once = self.reach.parallel.get();
-        stream::iter(errands).for_each_concurrent(at_once, |errand| each(errand)).await;
+        stream::iter(errands).for_each_concurrent(at_once, &each).await;
         if run.halt().is_none() && !self.dry_run {
             let each = async |Errand { place, site, .. }: &Errand<'_>| {
                 place.note(site.lock.guard(site.lock.save(|_| {})).await);
                 // Old records are only litter, and the next rollout tries again.
                 drop(site.lock.guard(async { Ok(site.lock.prune().await) }).await);
             };
-            stream::iter(errands).for_each_concurrent(at_once, |errand| each(errand)).await;
+            stream::iter(errands).for_each_concurrent(at_once, &each).await;
         }
     }
 

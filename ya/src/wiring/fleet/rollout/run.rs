@@ -92,7 +92,7 @@ impl Run {
                     );
                 }
             };
-            stream::iter(wave).for_each_concurrent(at_once, |place| each(place)).await;
+            stream::iter(wave).for_each_concurrent(at_once, &each).await;
         }
     }
 
