@@ -352,7 +352,8 @@ fn a_move_that_is_killed_after_each_write_loses_nothing_and_resumes() {
                 "{label} after {kills} kills"
             );
         }
-        assert!(kills <= 20, "a run made no progress");
+        // A copy and a deletion for each, and for the claim.
+        assert!(kills <= 2 * (goods().count() + 1), "a run made no progress");
     }
     assert!(kills >= 5, "{kills}");
     shop.ya(&format!("{} sell --to-context away --move --resume", world.flag())).ok();

@@ -49,7 +49,10 @@ fn interrupt(shop: &Namespace, line: &str, after: &str, signal: &str) {
     let mut sale = shop.ya_command(line).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
     let mut lines = BufReader::new(sale.stderr.take().unwrap()).lines().map(Result::unwrap);
     let before: Vec<String> = lines.by_ref().take_while(|line| !line.starts_with(after)).collect();
-    run(&format!("kill -{signal} {}", sale.id())).ok();
+    // A lost terminal neither ends it nor cuts its tidying short.
+    for signal in ["HUP", signal, "HUP"] {
+        run(&format!("kill -{signal} {}", sale.id())).ok();
+    }
     assert!(!sale.wait().unwrap().success());
     assert!(!before.iter().any(|line| line.starts_with("error")), "{before:#?}");
 }

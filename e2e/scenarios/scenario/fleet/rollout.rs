@@ -124,6 +124,38 @@ fn a_rejection_stops_it_and_each_cluster_gets_back_what_it_had() {
 }
 
 #[test]
+fn with_one_stage_a_job_a_correction_is_undone_to_before_the_first_attempt() {
+    let fleet = shop("jobs");
+    let write = |word: &str| {
+        let mut settings = config_map("settings");
+        settings["data"] = json!({"word": word});
+        fleet.file("settings.yaml", settings);
+    };
+    let (apply, rollout) = (
+        "--context test apply -f settings.yaml --ticket SHIP-1",
+        "fleet rollout -f settings.yaml --ticket SHIP-1 -o json",
+    );
+    write("old");
+    fleet.ya(apply).ok();
+    fleet.ya("--context canary revoke SHIP-1").ok();
+    write("first");
+    ends(fleet.ya(rollout), 3, ["done", "pending", "pending"]).refused(&["stopped at canary: held"]);
+    write("second");
+    fleet.ya(&format!("{rollout} -l stage=test")).ok();
+    // As Hiring does when it goes back to the last revision that passed.
+    write("first");
+    fleet.ya(apply).ok();
+    fleet.ya("fleet rollback -l stage=test --ticket SHIP-1 --yes").ok();
+    assert_eq!(fleet.get("test", "configmap settings")["data"]["word"], "old");
+
+    fleet.ya(&format!("{rollout} -l stage=test --retry")).ok();
+    let _cut = fleet.cut_off("canary");
+    let unknown = fleet.ya(&format!("{rollout} -l stage=prod"));
+    assert_eq!(unknown.status, Some(4));
+    unknown.refused(&["canary, of the earlier stage canary, cannot be asked"]);
+}
+
+#[test]
 fn a_chart_goes_through_the_stages_once_and_is_rolled_back_on_request() {
     let fleet = shop("chart");
     let chart = repository().join("e2e/chart");

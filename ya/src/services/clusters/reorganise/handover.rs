@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 
 use super::asset::Asset;
 use super::inventory::{Stock, api};
-use super::object::Rank;
-use super::transfer::{Duty, Shipment, Stage, Transfer};
+use super::object::{self, Rank};
+use super::transfer::{Shipment, Stage, Transfer};
 use super::{needs, pause};
 use crate::cluster::patch_as_ya;
 use crate::{Error, Result, error, output, rollout, wait};
@@ -69,7 +69,7 @@ impl Transfer<'_> {
     /// source has done meanwhile. Such a copy is deleted, to be made again once the source is stopped.
     pub(super) async fn drop_old_schedules(&mut self) -> Result<()> {
         for shipment in self.shipments.iter_mut().filter(|each| each.asset.kind() == "CronJob" && each.pauses) {
-            if shipment.stage == Stage::Copied && shipment.duty == Duty::Off && !shipment.asset.is_paused {
+            if shipment.stage == Stage::Copied && !shipment.was_at_work && !shipment.asset.is_paused {
                 let ours = DeleteParams::background()
                     .preconditions(Preconditions { uid: shipment.uid.take(), resource_version: None });
                 let copies = api(self.target, &shipment.namespace, shipment.resource);
@@ -81,12 +81,10 @@ impl Transfer<'_> {
     }
 
     /// Starts the copies that a move which failed has stopped.
-    pub(super) async fn start_copies(&mut self) -> Result<()> {
-        for index in 0..self.shipments.len() {
-            let Shipment { asset, duty, uid, .. } = &self.shipments[index];
-            if asset.rank == Rank::Workload && asset.kind() != "CronJob" && *duty == Duty::Off && uid.is_some() {
-                self.shipments[index].duty = Duty::SinceThisRun;
-                self.switch_copy(&self.shipments[index], pause::start).await?;
+    pub(super) async fn start_copies(&self) -> Result<()> {
+        for shipment in self.shipments.iter().filter(|each| each.asset.rank == Rank::Workload && !each.was_at_work) {
+            if shipment.asset.kind() != "CronJob" {
+                self.switch_copy(shipment, pause::start).await?;
             }
         }
         Ok(())
@@ -96,7 +94,7 @@ impl Transfer<'_> {
     /// Once the target has taken over, or has been left to work alone, its files are the newer ones. Then only what is
     /// meant to stay is started.
     pub(super) async fn start_sources(&self) -> Result<()> {
-        let works_alone = |each: &Shipment<'_>| each.asset.is_paused && each.duty == Duty::SinceEarlier;
+        let works_alone = |each: &Shipment<'_>| each.asset.is_paused && each.was_at_work;
         let has_handed_over = self.shipments.iter().any(|each| each.stage == Stage::Moved || works_alone(each));
         let (stopped, mut result) = (self.shipments.iter().filter(|each| each.pauses || each.asset.is_paused), Ok(()));
         let mut due = Vec::new();
@@ -108,41 +106,53 @@ impl Transfer<'_> {
             // What cut the move short may take a moment to pass.
             let attempt = async || Ok(self.start_source(shipment).await.map_err(|error| error.to_string()));
             let started = wait::until(self.source.timeout, attempt).await?.map_err(Error::Input);
-            result = result.and(started.inspect_err(|_| warn_of_pause(shipment.asset)));
-            due.push(shipment);
+            // A copy is stopped only for a source that is known to run, or the service would run nowhere.
+            if matches!(started, Ok(true))
+                && shipment.pauses
+                && shipment.asset.anchor.is_none()
+                && !shipment.was_at_work
+            {
+                due.push(shipment);
+            }
+            result = result.and(started.map(drop).inspect_err(|_| warn_of_pause(shipment.asset)));
         }
         // Last, so that a target which does not answer keeps no source waiting.
-        for shipment in due.into_iter().filter(|_| !has_handed_over) {
-            if shipment.duty == Duty::SinceThisRun || (shipment.asset.kind() == "CronJob" && shipment.duty == Duty::Off)
-            {
-                result = result.and(self.switch_copy(shipment, pause::stop).await);
+        for shipment in due {
+            let stopped = self.switch_copy(shipment, pause::stop).await;
+            if matches!(stopped, Ok(true)) {
+                output::say(&format!("stopped the copy of {}", shipment.asset.label()));
             }
+            result = result.and(stopped.map(drop));
         }
         result
     }
 
-    async fn start_source(&self, shipment: &Shipment<'_>) -> Result<()> {
+    /// False if it has gone, as after a deletion whose answer was lost.
+    async fn start_source(&self, shipment: &Shipment<'_>) -> Result<bool> {
         let now = self.sources(shipment).get_opt(&shipment.asset.name).await.map_err(|error| shipment.fault(error))?;
-        let Some(patch) = pause::start(&json!(now)) else { return Ok(()) };
-        self.patch_source(shipment, patch, false).await?;
-        output::say(&format!("started {} again", shipment.asset.label()));
-        Ok(())
+        let Some(now) = now.map(|now| json!(now)).filter(|now| !object::is_being_deleted(now)) else {
+            return Ok(false);
+        };
+        if let Some(patch) = pause::start(&now) {
+            self.patch_source(shipment, patch, false).await?;
+            output::say(&format!("started {} again", shipment.asset.label()));
+        }
+        Ok(true)
     }
 
-    /// Stops or starts a copy, unless it is so already.
-    async fn switch_copy(&self, shipment: &Shipment<'_>, how: fn(&Value) -> Option<Value>) -> Result<()> {
-        if shipment.uid.is_none() {
-            return Ok(());
-        }
-        let copies = api(self.target, &shipment.namespace, shipment.resource);
-        let copy = json!(copies.get(&shipment.asset.name).await.map_err(|error| shipment.fault(error))?);
+    /// Stops or starts a copy, and says whether it had to. It goes by the name, as the answer to its creation may be lost.
+    async fn switch_copy(&self, shipment: &Shipment<'_>, how: fn(&Value) -> Option<Value>) -> Result<bool> {
+        let (copies, name) = (api(self.target, &shipment.namespace, shipment.resource), &shipment.asset.name);
+        let copy = json!(copies.get_opt(name).await.map_err(|error| shipment.fault(error))?);
         // A second pause would record the first as the way things were.
-        match how(&copy)
-            .filter(|patch| patch["metadata"]["annotations"][pause::PAUSED].is_null() || pause::start(&copy).is_none())
-        {
-            Some(patch) => self.patch_copy(shipment, patch).await,
-            None => Ok(()),
-        }
+        let is_due =
+            |patch: &Value| patch["metadata"]["annotations"][pause::PAUSED].is_null() || pause::start(&copy).is_none();
+        let Some(mut patch) = how(&copy).filter(|patch| shipment.is_copy(&copy) && is_due(patch)) else {
+            return Ok(false);
+        };
+        patch["metadata"]["uid"] = object::uid(&copy).into();
+        let patched = copies.patch(name, &patch_as_ya(false), &Patch::Merge(patch)).await;
+        patched.map(|_| true).map_err(|error| shipment.fault(error))
     }
 
     /// Stops unless the copies are whole and at work.

@@ -159,7 +159,7 @@ impl Terms {
                 stage: Stage::Planned,
                 pauses: moves && volumes::pauses(asset, &loads),
                 uid: None,
-                duty: Default::default(),
+                was_at_work: false,
                 contents: None,
                 user: None,
             }));

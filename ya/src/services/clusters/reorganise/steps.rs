@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use futures::FutureExt;
-use futures::future::select_all;
+use futures::future::join;
 use rules::duration::{MINUTE, SECOND};
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -72,18 +72,24 @@ impl Steps<'_> {
         }
         let (source, target, patience) = (self.transfer.source, self.transfer.target, self.freight.source.patience);
         let patience = patience.max(MINUTE);
+        // No signal but a kill may leave a service stopped. With its terminal lost, the sale goes on.
+        let listen = |kind| signal(kind).map_err(Error::input);
+        let (mut interrupts, mut terminations) = (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
+        let (_hang_ups, interrupted) = (listen(SignalKind::hangup())?, || Err(Error::input("it was interrupted")));
         let written = tokio::select! {
-            written = until_interrupted(self.write()) => written,
+            written = self.write() => written,
+            _ = interrupts.recv() => interrupted(),
+            _ = terminations.recv() => interrupted(),
             cause = silence(source, "source", patience) => Err(cause),
             cause = silence(target, "target", patience) => Err(cause),
         };
-        let tidied = until_interrupted(async {
-            let (started, cleared) = tokio::join!(self.transfer.start_sources(), async {
-                if self.has_files() || self.stock.has_carriers { self.freight.clear().await } else { Ok(()) }
-            });
-            started.and(cleared)
-        });
-        Ok(match (written, tidied.await) {
+        let clear =
+            async { if self.has_files() || self.stock.has_carriers { self.freight.clear().await } else { Ok(()) } };
+        let tidied = tokio::select! {
+            (started, cleared) = join(self.transfer.start_sources(), clear) => started.and(cleared),
+            _ = interrupts.recv() => interrupted(),
+        };
+        Ok(match (written, tidied) {
             (Err(cause), Err(also)) => Err(Error::Input(format!("{cause}\nTidying up failed too: {also}"))),
             (written, tidied) => written.and(tidied),
         })
@@ -143,14 +149,4 @@ async fn silence(cluster: &Cluster, side: &str, patience: Duration) -> Error {
         tokio::time::sleep(SECOND * 5).await;
     }
     Error::Input(format!("the {side} has not answered for {}", rules::duration::format(patience)))
-}
-
-/// Neither Ctrl-C, a cancelled pipeline nor a lost terminal may leave a service stopped.
-async fn until_interrupted(work: impl Future<Output = Result<()>>) -> Result<()> {
-    let kinds = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()];
-    let mut signals = kinds.into_iter().map(signal).collect::<Result<Vec<_>, _>>().map_err(Error::input)?;
-    tokio::select! {
-        result = work => result,
-        _ = select_all(signals.iter_mut().map(|signal| signal.recv().boxed())) => Err(Error::input("it was interrupted")),
-    }
 }

@@ -36,21 +36,12 @@ pub(super) struct Shipment<'a> {
     pub(super) pauses: bool,
     /// The copy's UID, once there is one.
     pub(super) uid: Option<String>,
-    pub(super) duty: Duty,
+    /// Whether an earlier run left a copy that no sale has stopped.
+    pub(super) was_at_work: bool,
     /// What a claim's copy says of its files.
     pub(super) contents: Option<String>,
     /// What in the target uses a claim's copy, and so may write to it.
     pub(super) user: Option<String>,
-}
-
-/// Whether a workload's copy is at work, and since when.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub(super) enum Duty {
-    /// There is none, or a sale has stopped it.
-    #[default]
-    Off,
-    SinceEarlier,
-    SinceThisRun,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
@@ -78,6 +69,10 @@ pub(super) struct Transfer<'a> {
 impl Shipment<'_> {
     pub(super) fn fault(&self, error: impl Into<Error>) -> Error {
         Error::Input(format!("{}: {}", self.asset.label(), error.into()))
+    }
+
+    pub(super) fn is_copy(&self, object: &Value) -> bool {
+        annotation(object, ORIGIN).is_some_and(|origin| origin.split('/').next() == Some(&self.asset.uid))
     }
 
     /// Of the files that a claim's copy was given.
@@ -136,10 +131,10 @@ impl Transfer<'_> {
             }
             let Some(object) = existing.get(&(shipment.namespace.clone(), shipment.asset.label())) else { continue };
             let origin = annotation(object, ORIGIN).unwrap_or_default();
-            let is_ours = origin.split('/').next() == Some(&shipment.asset.uid);
+            let is_ours = shipment.is_copy(object);
             shipment.stage = if origin == shipment.asset.origin() { Stage::Copied } else { Stage::Outdated };
             (shipment.uid, shipment.contents) = (Some(object::uid(object).into()), annotation(object, CONTENTS));
-            shipment.duty = if pause::start(object).is_some() { Duty::Off } else { Duty::SinceEarlier };
+            shipment.was_at_work = pause::start(object).is_none();
             resumable &= is_ours;
             taken
                 .extend((!resume || !is_ours).then(|| format!("{} in {}", shipment.asset.label(), shipment.namespace)));
@@ -211,7 +206,6 @@ impl Transfer<'_> {
                 Ok(_) if dry_run => {}
                 Ok(copy) => {
                     (shipment.stage, shipment.uid) = (Stage::Copied, copy.uid());
-                    shipment.duty = if shipment.asset.kind() == "CronJob" { Duty::Off } else { Duty::SinceThisRun };
                     output::say(&format!("copied {} to {}", shipment.asset.label(), shipment.namespace));
                 }
             }

@@ -108,7 +108,11 @@ impl Rollout {
         stages::check(fleet, &members, &witnesses)?;
         let mut cargoes = self.payload.load(&[&members[..], &witnesses].concat(), &connection).await?;
         let theirs = cargoes.split_off(members.len());
-        let earlier = stages::done(witnesses, &theirs, &connection, &self.reach.ticket).await?;
+        let witnesses = Run::reach(witnesses, &connection, &self.reach.ticket).await?;
+        let earlier = stages::done(&witnesses, &theirs);
+        if witnesses.halt().is_some() {
+            return witnesses.conduct(async { Ok(()) }, self.dry_run).await;
+        }
         let run = Run::reach(members, &connection, &self.reach.ticket).await?;
         // No wave waits for the fleet's last stage.
         let last = fleet.members.iter().filter_map(Member::stage).next_back();
@@ -118,11 +122,21 @@ impl Rollout {
                 Terms { demand: if is_free { Demand::Verdicts } else { Demand::Hiring }, needs_undo: self.rollback };
             Errand { place, site, cargo, digest: cargo.digest(), terms }
         });
-        run.conduct(self.roll(&run, &errands.collect::<Vec<_>>(), &earlier), self.dry_run).await
+        let errands: Vec<_> = errands.collect();
+        // Whether the ticket's last change is still to be undone depends on how it did in the whole fleet.
+        let replaces = |Errand { site, digest, .. }: &Errand<'_>| {
+            site.lock.record().has_changed_something() && site.lock.record().digest != *digest
+        };
+        let elsewhere = if errands.iter().any(replaces) {
+            stages::elsewhere(fleet, &run, &connection, &self.reach.ticket).await?
+        } else {
+            Vec::new()
+        };
+        run.conduct(self.roll(&run, &errands, &earlier, elsewhere), self.dry_run).await
     }
 
     /// `earlier` are the records of the stages that are done, and not selected.
-    async fn roll(&self, run: &Run, errands: &[Errand<'_>], earlier: &[Record]) -> Result<()> {
+    async fn roll(&self, run: &Run, errands: &[Errand<'_>], earlier: &[Record], elsewhere: Vec<Record>) -> Result<()> {
         if run.halt().is_none() && !self.dry_run {
             run.lock().await?;
         }
@@ -132,7 +146,7 @@ impl Rollout {
         let records = errands.iter().map(|errand| (errand.site.lock.record(), &*errand.digest));
         let records = records.chain(earlier.iter().map(|record| (record.clone(), &*record.digest)));
         let began = record::beginning(records, rules::duration::whole_seconds(Timestamp::now()));
-        self.begin(run, errands, began).await;
+        self.begin(run, errands, began, elsewhere).await;
         for wave in errands.chunk_by(|one, other| one.place.member.stage() == other.place.member.stage()) {
             if run.halt().is_none() && !self.dry_run {
                 self.wave(run, wave).await;
@@ -145,8 +159,8 @@ impl Rollout {
     }
 
     /// Tries the change in every cluster. Only if none refuses it for good does it take the place of the ticket's last.
-    async fn begin(&self, run: &Run, errands: &[Errand<'_>], began: Timestamp) {
-        let records: Vec<Record> = errands.iter().map(|errand| errand.site.lock.record()).collect();
+    async fn begin(&self, run: &Run, errands: &[Errand<'_>], began: Timestamp, mut records: Vec<Record>) {
+        records.extend(errands.iter().map(|errand| errand.site.lock.record()));
         let each = async |Errand { place, site, cargo, digest, terms }: &Errand<'_>| {
             let record = site.lock.record();
             if record.digest != *digest || (self.retry && record.phase != Phase::Done) {

@@ -3,6 +3,7 @@
 //! The earlier objects are kept in a Secret, as Helm keeps its own: they may be secret, and whoever rolls back writes them
 //! with their own rights.
 
+use std::collections::BTreeSet;
 use std::io::{Read, Write};
 
 use base64::Engine;
@@ -38,6 +39,32 @@ struct Change {
     /// Null for an object that the rollout creates.
     before: Value,
     after: Value,
+    /// What earlier attempts made of it. Hiring may have gone back to one.
+    between: Vec<Value>,
+}
+
+impl Change {
+    fn versions(&self) -> Vec<&Value> {
+        [&self.before, &self.after].into_iter().chain(&self.between).collect()
+    }
+
+    /// Adds a later attempt, without what others have changed in between.
+    fn follow(&mut self, later: &Self) {
+        let earlier = self.after.clone();
+        json_patch::merge(&mut self.after, &difference(&later.before, &later.after));
+        if !self.versions().contains(&&earlier) {
+            self.between.push(earlier);
+        }
+    }
+
+    /// The merge patch that puts back each field that any attempt changed.
+    fn reversal(&self, now: &Value) -> Value {
+        let mut wanted = now.clone();
+        for version in self.versions() {
+            json_patch::merge(&mut wanted, &difference(version, &self.before));
+        }
+        difference(now, &wanted)
+    }
 }
 
 pub(super) fn holds_data(manifest: &Manifest) -> bool {
@@ -60,27 +87,26 @@ fn authored(object: &Value) -> Value {
     object
 }
 
-/// Whether each field that the change touched is still as it left it, or is as before.
-fn is_untouched(now: &Value, before: &Value, after: &Value) -> bool {
-    match (before.as_object(), after.as_object()) {
-        _ if before == after => true,
-        (Some(old), Some(new)) => {
-            old.keys().chain(new.keys()).all(|key| is_untouched(&now[key], &before[key], &after[key]))
-        }
-        _ => now == before || now == after,
+/// Whether each field in which the versions differ is as in one of them.
+fn is_untouched(now: &Value, versions: &[&Value]) -> bool {
+    let field = |key: &String| is_untouched(&now[key], &Vec::from_iter(versions.iter().map(|version| &version[key])));
+    match versions.iter().map(|version| version.as_object()).collect::<Option<Vec<_>>>() {
+        _ if versions.iter().all(|version| *version == versions[0]) => true,
+        Some(objects) => BTreeSet::from_iter(objects.iter().flat_map(|object| object.keys())).into_iter().all(field),
+        None => versions.contains(&now),
     }
 }
 
 /// Whether nobody else has applied an object that the rollout created, or written more of it than its metadata.
-fn is_ours_alone(now: &Value, after: &Value) -> bool {
-    let [ours, last] = [after, now].map(|object| &object["metadata"]["annotations"][LAST_APPLIED]);
+fn is_ours_alone(now: &Value, written: &[&Value]) -> bool {
+    let applied = |object: &Value| object["metadata"]["annotations"][LAST_APPLIED].clone();
     let is_anothers = |writer: &Value| {
         let mut fields = writer["fieldsV1"].as_object().into_iter().flat_map(|fields| fields.keys());
         [FIELD_MANAGER, TICKET_MANAGER].iter().all(|manager| writer["manager"] != *manager)
             && writer["subresource"].is_null()
             && fields.any(|field| !["f:metadata", "f:status"].contains(&field.as_str()))
     };
-    (ours.is_null() || ours == last)
+    written.iter().any(|ours| applied(ours).is_null() || applied(ours) == applied(now))
         && !now["metadata"]["managedFields"].as_array().into_iter().flatten().any(is_anothers)
 }
 
@@ -108,7 +134,7 @@ async fn foresee(cluster: &Cluster, ticket: &Ticket, manifests: &[Manifest]) -> 
                 Err(error) => return Err(error),
             };
         }
-        changes.push(Change { before: authored(&before), after: authored(&after) });
+        changes.push(Change { before: authored(&before), after: authored(&after), between: Vec::new() });
     }
     Ok(changes)
 }
@@ -133,11 +159,11 @@ pub(super) async fn keep(
     let mut changes = if goes_on { read(cluster, lock).await? } else { Vec::new() };
     for new in foresee(cluster, ticket, manifests).await? {
         match changes.iter_mut().find(|old| identity(&old.after) == identity(&new.after)) {
-            Some(old) => old.after = new.after,
+            Some(old) => old.follow(&new),
             None => changes.push(new),
         }
     }
-    changes.retain(|change| change.before != change.after);
+    changes.retain(|change| change.before != change.after || !change.between.is_empty());
     let mut packer = GzEncoder::new(Vec::new(), Compression::default());
     let packed =
         packer.write_all(json!(changes).to_string().as_bytes()).and_then(|()| packer.finish()).map_err(Error::input)?;
@@ -169,7 +195,7 @@ pub(super) async fn undo(
     let changes = read(cluster, lock).await?;
     // Deletions come last, so that no pod which is being replaced loses its configuration first.
     let (created, changed): (Vec<_>, Vec<_>) = changes.iter().partition(|change| change.before.is_null());
-    for Change { before, after } in changed.into_iter().chain(created.into_iter().rev()) {
+    for change @ Change { before, after, .. } in changed.into_iter().chain(created.into_iter().rev()) {
         let manifest = Manifest(after.clone());
         let (name, label) = (manifest.name().unwrap_or_default(), manifest.label());
         let Some((resource, api)) = locator.locate(&manifest).await? else {
@@ -183,9 +209,9 @@ pub(super) async fn undo(
                 note(format!("{label} stays, as it may hold data."));
                 return Ok(None);
             } else if !if before.is_null() {
-                is_ours_alone(&now, after)
+                is_ours_alone(&now, &change.versions()[1..])
             } else {
-                is_untouched(&authored(&now), before, after)
+                is_untouched(&authored(&now), &change.versions())
             } {
                 return Ok(Some(format!("{label} stays, as somebody else has changed it since.")));
             } else if before.is_null() && !left.is_empty() {
@@ -196,7 +222,7 @@ pub(super) async fn undo(
                 let deleted = Delete::of(vec![resource.label(name)], Some(ticket.clone()), false).run(&home).await?;
                 return deleted.error.map_or(Ok(None), |cause| Err(Error::Input(cause)));
             }
-            let mut patch = difference(after, before);
+            let mut patch = change.reversal(&authored(&now));
             patch["metadata"]["resourceVersion"] = json!(stored.metadata.resource_version);
             if resource.namespaced {
                 patch["metadata"]["annotations"][annotation::TICKET] = json!(ticket);
@@ -220,20 +246,38 @@ pub(super) async fn undo(
 mod tests {
     use super::*;
 
+    fn change(before: Value, after: Value) -> Change {
+        Change { before, after, between: Vec::new() }
+    }
+
     #[test]
     fn others_may_change_any_field_but_those_of_the_rollout() {
         let web = |image, replicas| json!({"spec": {"image": image, "replicas": replicas}});
-        let (before, after) = (web("1", 2), web("2", 2));
-        assert!(is_untouched(&web("2", 9), &before, &after) && is_untouched(&web("1", 9), &before, &after));
-        assert!(!is_untouched(&web("3", 2), &before, &after));
-        assert_eq!(difference(&after, &before), json!({"spec": {"image": "1"}}));
+        let change = change(web("1", 2), web("2", 2));
+        assert!(is_untouched(&web("2", 9), &change.versions()) && is_untouched(&web("1", 9), &change.versions()));
+        assert!(!is_untouched(&web("3", 2), &change.versions()));
+        assert_eq!(change.reversal(&web("2", 9)), json!({"spec": {"image": "1"}}));
+    }
+
+    #[test]
+    fn any_attempt_is_undone_and_an_autoscalers_change_between_two_stays() {
+        let web = |image, flag, replicas| json!({"spec": {"image": image, "flag": flag, "replicas": replicas}});
+        let mut all = change(web("0", "off", 2), web("1", "on", 2));
+        all.follow(&change(web("1", "on", 5), web("2", "off", 5)));
+        for mut now in [web("0", "off", 7), web("1", "on", 7), web("2", "off", 7)] {
+            assert!(is_untouched(&now, &all.versions()));
+            let patch = all.reversal(&now);
+            json_patch::merge(&mut now, &patch);
+            assert_eq!(now, web("0", "off", 7));
+        }
+        assert!(!is_untouched(&web("3", "off", 7), &all.versions()));
     }
 
     #[test]
     fn a_created_object_is_ours_until_somebody_edits_it() {
         let written = |writer: Value| {
             let ours = json!({"manager": "ya", "fieldsV1": {"f:data": {}}});
-            is_ours_alone(&json!({"metadata": {"managedFields": [ours, writer]}}), &json!({}))
+            is_ours_alone(&json!({"metadata": {"managedFields": [ours, writer]}}), &[&json!({})])
         };
         assert!(written(json!({"manager": "autoscaler", "subresource": "scale", "fieldsV1": {"f:spec": {}}})));
         assert!(written(json!({"manager": "operator", "fieldsV1": {"f:metadata": {}}})));
@@ -247,6 +291,6 @@ mod tests {
         };
         let (before, after) = (object(Value::Null), object(json!({"ours": "1", annotation::TICKET: "T-1"})));
         assert_eq!(difference(&after, &before), json!({"metadata": {"annotations": {"ours": null}}}));
-        assert!(is_untouched(&object(json!({"ours": "1", "theirs": "2"})), &before, &after));
+        assert!(is_untouched(&object(json!({"ours": "1", "theirs": "2"})), &[&before, &after]));
     }
 }

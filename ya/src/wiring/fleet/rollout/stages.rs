@@ -5,6 +5,7 @@ use rules::text::some_of;
 
 use super::cargo::Cargo;
 use super::record::{Phase, Record};
+use super::report::Halt;
 use super::run::Run;
 use crate::connection::Connection;
 use crate::fleet::{Fleet, Member, STAGE};
@@ -39,27 +40,35 @@ pub(super) fn check(fleet: &Fleet, chosen: &[Member], witnesses: &[Member]) -> R
     Ok(())
 }
 
-/// Their records, if the change has come through in each. So a pipeline can take one stage a job.
-pub(super) async fn done(
-    witnesses: Vec<Member>,
-    cargoes: &[Cargo],
-    connection: &Connection,
-    ticket: &Ticket,
-) -> Result<Vec<Record>> {
-    let (run, mut records) = (Run::reach(witnesses, connection, ticket).await?, Vec::new());
-    for (place, cargo) in run.places.iter().zip(cargoes) {
-        let lack = match place.site.as_ref().map(|site| site.lock.record()) {
+/// Their records. It stops each in which the change has not come through, so a pipeline can take one stage a job.
+pub(super) fn done(witnesses: &Run, cargoes: &[Cargo]) -> Vec<Record> {
+    let mut records = Vec::new();
+    for (place, cargo) in witnesses.places.iter().zip(cargoes) {
+        let (halt, lack) = match place.site.as_ref().map(|site| site.lock.record()) {
             Some(record) if record.phase == Phase::Done && record.digest == cargo.digest() => {
                 records.push(record);
                 continue;
             }
-            Some(_) => "has not had this change",
-            None => "cannot be asked whether it has had this change",
+            Some(_) => (Halt::Refused, "has not had this change. Select it too, or pass"),
+            None => (
+                place.halt().unwrap_or(Halt::Unreachable),
+                "cannot be asked whether it has had this change. To go on, pass",
+            ),
         };
         let (context, stage) = (&place.member.context, place.member.stage().unwrap_or_default());
-        return Err(Error::Input(format!(
-            "{context}, of the earlier stage {stage}, {lack}. Select it too, or pass --skip-stages."
-        )));
+        place.note::<()>(Err(halt.because(format!("{context}, of the earlier stage {stage}, {lack} --skip-stages."))));
     }
-    Ok(records)
+    records
+}
+
+/// The records of the clusters that are not chosen, as far as they answer.
+pub(super) async fn elsewhere(
+    fleet: &Fleet,
+    chosen: &Run,
+    connection: &Connection,
+    ticket: &Ticket,
+) -> Result<Vec<Record>> {
+    let others = fleet.members.iter().filter(|member| chosen.places.iter().all(|place| place.member != **member));
+    let others = Run::reach(others.cloned().collect(), connection, ticket).await?;
+    Ok(others.sites().map(|(_, site)| site.lock.record()).collect())
 }
