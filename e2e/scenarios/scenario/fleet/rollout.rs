@@ -21,10 +21,14 @@ fn versions(fleet: &Fleet) -> [Value; 3] {
         .map(|context| fleet.get(context, "deployment web")["spec"]["template"]["metadata"]["labels"]["version"].take())
 }
 
-fn phase(fleet: &Fleet, context: &str) -> Value {
+fn record(fleet: &Fleet, context: &str) -> Value {
     let lease = fleet.get(context, "lease yanetes-rollout-ship-1");
     let record = lease["metadata"]["annotations"]["yanetes.io/rollout"].as_str().unwrap_or("null");
-    serde_json::from_str::<Value>(record).unwrap()["phase"].take()
+    serde_json::from_str(record).unwrap()
+}
+
+fn phase(fleet: &Fleet, context: &str) -> Value {
+    record(fleet, context)["phase"].take()
 }
 
 #[test]
@@ -83,6 +87,12 @@ fn it_stops_at_a_cluster_that_is_cut_off_and_after_that_and_a_kill_does_no_step_
     });
     drop(doomed);
     ends(fleet.ya(ROLLOUT), 0, ["done"; 3]).says(&["has the lock", "Stage canary is done already"]);
+    // As a kill leaves it that comes between the last write and its noting.
+    let mut behind = record(&fleet, "prod");
+    (behind["phase"], behind["written"]) = ("applying".into(), 2.into());
+    fleet.file("patch.json", json!({"metadata": {"annotations": {"yanetes.io/rollout": behind.to_string()}}}));
+    fleet.kubectl("prod", "patch lease yanetes-rollout-ship-1 --type merge --patch-file patch.json").ok();
+    ends(fleet.ya(ROLLOUT), 0, ["done"; 3]).says(&["prod: done"]);
 
     let journal = fleet.ya("journal --fleet --kind change -o json").json();
     let changes = each(&journal["items"], "/context").into_iter().zip(each(&journal["items"], "/what"));

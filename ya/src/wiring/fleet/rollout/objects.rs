@@ -139,6 +139,11 @@ async fn foresee(cluster: &Cluster, ticket: &Ticket, manifests: &[Manifest]) -> 
     Ok(changes)
 }
 
+pub(super) async fn is_written(cluster: &Cluster, ticket: &Ticket, manifest: &Manifest) -> Result<bool> {
+    let changes = foresee(cluster, ticket, std::slice::from_ref(manifest)).await?;
+    Ok(changes.iter().all(|change| change.before == change.after))
+}
+
 async fn read(cluster: &Cluster, lock: &Lock) -> Result<Vec<Change>> {
     let secret = cluster.get::<Secret, Secret>(&lock.name).await?;
     let bytes = secret.and_then(|secret| secret.data?.remove(KEY));

@@ -154,8 +154,10 @@ impl Site {
         goes_on: impl Fn() -> bool,
     ) -> Result<(), Stop> {
         let steps = async {
-            if self.lock.record().phase == Phase::Pending {
-                self.prepare(cargo, manifests, terms).await?;
+            match (self.lock.record().phase, cargo) {
+                (Phase::Pending, _) => self.prepare(cargo, manifests, terms).await?,
+                (Phase::Applying, Cargo::Objects(_)) => self.catch_up(manifests).await?,
+                _ => {}
             }
             if self.lock.record().phase == Phase::Applying {
                 self.apply(cargo).await?;
@@ -212,6 +214,15 @@ impl Site {
         self.judge(Halt::Refused, work).await?;
         record.phase = Phase::Applying;
         self.lock.save(|stored| *stored = record).await
+    }
+
+    /// A run that was killed may have written the next manifest without noting it. The journal would show it twice.
+    async fn catch_up(&self, rest: &[Manifest]) -> Result<(), Stop> {
+        let Some(next) = rest.first() else { return Ok(()) };
+        if self.judge(Halt::Refused, objects::is_written(&self.cluster, &self.ticket, next)).await? {
+            self.lock.save(|record| record.written += 1).await?;
+        }
+        Ok(())
     }
 
     async fn apply(&self, cargo: &Cargo) -> Result<(), Stop> {
