@@ -54,8 +54,11 @@ fn usage_is_a_table_a_sheet_or_json() {
     let (text, warnings) = usage("--by container -n rides --pod dispatch-0 --cluster east --from 3h -o json");
     let report: Value = serde_json::from_str(&text).unwrap();
     assert_eq!(report["lines"][1]["place"]["container"], "proxy");
-    assert_eq!(report["lines"][1]["requested"], json!({"cores": 1.0, "memoryGib": 3.0, "rv": 2.0}));
-    assert_eq!((&report["total"]["pods"], &report["sources"][0]["state"], &*warnings), (&json!(1.0), &json!("Up"), ""));
+    // The last digit of a mean depends on how many minutes it is of, and so on the time of day.
+    let requested = &report["lines"][1]["requested"];
+    let means = [&requested["cores"], &requested["memoryGib"], &requested["rv"], &report["total"]["pods"]];
+    assert_eq!(means.map(|mean| (mean.as_f64().unwrap() * 1e9).round() / 1e9), [1.0, 3.0, 2.0, 1.0]);
+    assert_eq!((&report["sources"][0]["state"], &*warnings), (&json!("Up"), ""));
 
     let [from, to] = [COMPANY.blackout.from - 1440, COMPANY.blackout.to + 1440].map(|day| day.start().strftime("%F"));
     let sheet = usage(&format!("--unit taxi --step day --from {from} --to {to} -o csv")).0;
