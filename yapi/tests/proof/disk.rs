@@ -100,7 +100,7 @@ async fn a_full_disk_gives_errors_and_no_corruption() {
     let mut watch = client.watch(all_from(0)).await.unwrap();
     fill(&client, &mut stored, &mut tried).await;
     holds_exactly(&client, &stored).await;
-    assert!(server.log().contains("out of space"), "{}", server.log());
+    until("it is logged", async || server.log().contains("out of space")).await;
 
     let before = stored.len();
     fs::remove_file(disk.path("first")).unwrap();
