@@ -26,8 +26,9 @@ use crate::{budget, publish};
 
 async fn connect() -> anyhow::Result<kube::Client> {
     let mut config = kube::Config::infer().await.context("cannot find the cluster")?;
+    config.connect_timeout = Some(Duration::from_secs(5));
     // Watches end after a minute, so a longer silence is a dead connection.
-    (config.connect_timeout, config.read_timeout) = (Some(Duration::from_secs(5)), Some(Duration::from_secs(75)));
+    listing::limit_silence(&mut config, Some(Duration::from_secs(75)));
     config.default_retry = false;
     Ok(config.try_into()?)
 }

@@ -47,7 +47,7 @@ impl Clients {
             Ok(builder.with_layer(&count).with_layer(&ConcurrencyLimitLayer::new(limit)).build())
         };
         let watches = build(&config, WORK_AT_ONCE)?;
-        config.read_timeout = Some(Duration::from_secs(30));
+        listing::limit_silence(&mut config, Some(Duration::from_secs(30)));
         Ok(Self {
             watches,
             work: build(&config, WORK_AT_ONCE)?,

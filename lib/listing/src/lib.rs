@@ -3,6 +3,7 @@
 mod errors;
 mod metadata;
 mod served;
+mod silence;
 
 use kube::Client;
 use kube::api::{ListParams, ObjectList};
@@ -12,6 +13,7 @@ use serde::de::DeserializeOwned;
 pub use self::errors::{code, unless_gone};
 pub use self::metadata::{Lenient, slim};
 pub use self::served::is_namespaced;
+pub use self::silence::limit_silence;
 
 const PAGE: u32 = 200;
 
