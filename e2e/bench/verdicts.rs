@@ -160,9 +160,8 @@ impl Stage<'_> {
         let template = &mut object["spec"]["template"];
         template["metadata"]["labels"]["rollout"] = rollouts.to_string().into();
         template["spec"]["containers"][0]["readinessProbe"]["timeoutSeconds"] = 1.into();
-        if !self.is_starved {
-            template["spec"]["containers"][0]["resources"] = json!({"requests": {"cpu": "50m"}});
-        }
+        template["spec"]["containers"][0]["resources"] =
+            if self.is_starved { json!({}) } else { json!({"requests": {"cpu": "50m"}}) };
         let deployments = Request::new(format!("/apis/apps/v1/namespaces/{namespace}/deployments"));
         let apply = deployments.patch(name, &PatchParams::apply("bench").force(), &Patch::Apply(object))?;
         self.api.runtime.block_on(self.api.client.request_text(apply))?;

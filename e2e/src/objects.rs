@@ -61,10 +61,12 @@ pub fn workload(kind: &str, name: &str, arguments: &str) -> Value {
     workload
 }
 
-/// The workload with a readiness probe of `/`, which is patient, as its pods share their cores with everything else.
+/// The workload with a readiness probe of `/`. Its pods share their cores with everything else, so the probe is patient, and they
+/// request CPU: the times of a pod that is starved of it do not count in an examination.
 pub fn probed(mut workload: Value) -> Value {
     let probe = json!({"httpGet": {"port": 8080}, "periodSeconds": 2, "timeoutSeconds": 10});
-    workload["spec"]["template"]["spec"]["containers"][0]["readinessProbe"] = probe;
+    let container = &mut workload["spec"]["template"]["spec"]["containers"][0];
+    (container["readinessProbe"], container["resources"]) = (probe, json!({"requests": {"cpu": "100m"}}));
     workload
 }
 
