@@ -47,6 +47,28 @@ pub enum Order {
     Wasted,
 }
 
+impl Order {
+    /// Of a line that used, requested and wasted so much. The largest comes first.
+    pub fn size(
+        order: Option<Self>,
+        is_priced: bool,
+        volumes: [Option<Volume>; 3],
+        cost: impl FnOnce() -> Option<Cost>,
+    ) -> f64 {
+        let [used, requested, wasted] = volumes.map(|volume| volume.map(|it| it.rv));
+        let size = match order {
+            None => used.into_iter().chain(requested).reduce(f64::max),
+            Some(Self::Requested) => requested,
+            Some(Self::Used) => used,
+            Some(Self::Idle) => requested.zip(used).map(|(requested, used)| requested - used),
+            Some(Self::Cost) => cost().map(|cost| cost.total),
+            Some(Self::Wasted) if is_priced => wasted.and(cost()).map(|cost| cost.wasted),
+            Some(Self::Wasted) => wasted,
+        };
+        size.unwrap_or(f64::MIN)
+    }
+}
+
 impl Question for AskUsage {
     const ROUTE: &str = "usage";
     type Answer = Usage;

@@ -25,21 +25,12 @@ pub(super) struct Largest<'a> {
 
 impl Largest<'_> {
     fn offer(&mut self, sums: Sums) {
-        let (means, cost) = (sums.means(self.calendar), || sums.cost(self.calendar));
-        let [used, requested, wasted] =
-            [means.used, means.requested, means.wasted].map(|amount| Some(amount?.volume().rv));
-        let size = match self.order {
-            None => used.into_iter().chain(requested).reduce(f64::max),
-            Some(Order::Requested) => requested,
-            Some(Order::Used) => used,
-            Some(Order::Idle) => requested.zip(used).map(|(requested, used)| requested - used),
-            Some(Order::Cost) => cost().map(|cost| cost.total),
-            Some(Order::Wasted) if self.is_priced => wasted.and(cost()).map(|cost| cost.wasted),
-            Some(Order::Wasted) => wasted,
-        };
+        let means = sums.means(self.calendar);
+        let volumes = [means.used, means.requested, means.wasted].map(|amount| Some(amount?.volume()));
+        let size = Order::size(self.order, self.is_priced, volumes, || sums.cost(self.calendar));
         self.count += 1;
         self.total += means;
-        self.kept.push((size.unwrap_or(f64::MIN), means, sums));
+        self.kept.push((size, means, sums));
         if self.kept.len() > 2 * self.limit {
             self.trim();
         }

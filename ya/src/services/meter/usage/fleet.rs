@@ -136,20 +136,6 @@ fn add_line(sum: &mut Line, part: Line) {
     }
 }
 
-/// As a meter orders its own lines.
-fn size(line: &Line, order: Option<Order>) -> f64 {
-    let [used, requested, wasted] = [line.used, line.requested, line.wasted].map(|volume| volume.map(|it| it.rv));
-    let size = match order {
-        None => used.into_iter().chain(requested).reduce(f64::max),
-        Some(Order::Requested) => requested,
-        Some(Order::Used) => used,
-        Some(Order::Idle) => requested.zip(used).map(|(requested, used)| requested - used),
-        Some(Order::Cost) => line.cost.as_ref().map(|cost| cost.total),
-        Some(Order::Wasted) => wasted.map(|wasted| line.cost.as_ref().map_or(wasted, |cost| cost.wasted)),
-    };
-    size.unwrap_or(f64::MIN)
-}
-
 /// Money that cannot be added is left out everywhere, since a part of it would pass for the whole.
 fn drop_unlike_costs(parts: &mut [(String, Statement)]) -> Option<String> {
     let other = parts.iter().find(|(_, part)| part.usage.currency != parts[0].1.usage.currency)?;
@@ -218,7 +204,11 @@ pub(super) fn add_statements(parts: Vec<(String, Statement)>, question: &AskUsag
         });
     }
     let (mut lines, limit) = (Vec::from_iter(lines.into_values()), question.limit.unwrap_or(DEFAULT_LINES));
-    lines.sort_by(|one, other| size(other, question.order).total_cmp(&size(one, question.order)));
+    let is_priced = lines.iter().any(|line| line.cost.is_some());
+    let size = |line: &Line| {
+        Order::size(question.order, is_priced, [line.used, line.requested, line.wasted], || line.cost.clone())
+    };
+    lines.sort_by(|one, other| size(other).total_cmp(&size(one)));
     let omitted = lines.drain(limit.min(lines.len())..).count();
     Some(Statement {
         usage: Usage { lines, omitted, unpriced: notes, ..sum? },
@@ -270,6 +260,16 @@ mod tests {
             warnings.contains("b was not measured for 9h") && warnings.contains("c measured nothing"),
             "{warnings}"
         );
+    }
+
+    #[test]
+    fn waste_with_no_price_is_not_ranked_against_money() {
+        let mut parts = vec![part("a", 0, "RUB", &[("taxi", 3.0), ("eda", 2.0)])];
+        let lines = &mut parts[0].1.usage.lines;
+        lines.iter_mut().for_each(|line| line.wasted = line.used);
+        lines[1].cost = None;
+        let sum = add_statements(parts, &AskUsage { order: Some(Order::Wasted), ..AskUsage::default() }).unwrap();
+        assert_eq!(sum.usage.lines[0].place.unit.as_deref(), Some("taxi"));
     }
 
     #[test]
