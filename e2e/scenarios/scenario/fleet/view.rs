@@ -13,9 +13,12 @@ fn usage_and_cost_are_the_sums_of_the_clusters_meters_and_name_one_that_is_missi
         let report: Value = serde_json::from_str(&usage("--fleet --by cluster").result()?).unwrap();
         if report["lines"].as_array().unwrap().len() == 3 { Ok(report) } else { Err(report.to_string()) }
     });
-    let mut names = each(&first["lines"], "/place/cluster");
-    names.sort_by_key(Value::to_string);
-    assert_eq!(names, ["canary", "prod", "test"]);
+    for (report, field) in [(first, "/place/cluster"), (usage("--fleet --by environment").json(), "/place/environment")]
+    {
+        let mut names = each(&report["lines"], field);
+        names.sort_by_key(Value::to_string);
+        assert_eq!(names, ["canary", "prod", "test"]);
+    }
 
     // A period that every meter has finished.
     let own = |flags: &str| CONTEXTS.map(|context| usage(&format!("--context {context} {flags}")).json());

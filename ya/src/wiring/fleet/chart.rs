@@ -19,7 +19,7 @@ use tokio::process::Command;
 use crate::connection::Connection;
 use crate::manifest::{self, Manifest};
 use crate::services::tracker::helm::program;
-use crate::{Error, Result};
+use crate::{Error, Result, rollout};
 
 #[derive(Args)]
 pub(super) struct ChartFlags {
@@ -76,6 +76,10 @@ pub(super) async fn output(command: &mut Command) -> Result<String> {
     }
 }
 
+pub(super) fn timeout(connection: &Connection) -> String {
+    format!("--timeout={}s", rollout::patience(connection).as_secs())
+}
+
 impl Chart {
     pub(super) async fn fetch(reference: &str, flags: &ChartFlags, connection: &Connection) -> Result<Self> {
         // Values may be secret.
@@ -104,6 +108,12 @@ impl Chart {
         })
     }
 
+    /// Makes a file of these values.
+    pub(super) fn keep(&self, values: &str) -> Result<PathBuf> {
+        let file = self.folder.path().join(format!("{}.yaml", rules::text::digest(values)));
+        std::fs::write(&file, values).map(|()| file).map_err(Error::input)
+    }
+
     /// Later values win: the files in their order, then `needed`, then the command's own.
     pub(super) fn release(&self, name: &str, files: &[PathBuf], needed: &[&str], to: Connection) -> Result<Release> {
         let (mut digest, mut arguments) = (self.digest.clone().chain_update(name), Vec::new());
@@ -112,10 +122,8 @@ impl Chart {
             let text = known.map_or_else(|| manifest::text(file), Ok)?;
             self.texts.borrow_mut().insert(file.clone(), text.clone());
             manifest::yaml::documents(&text).map_err(|cause| Error::Input(format!("{}: {cause}", file.display())))?;
-            let copy = self.folder.path().join(format!("{}.yaml", rules::text::digest(&text)));
             digest.update(Sha256::digest(&text));
-            std::fs::write(&copy, text).map_err(Error::input)?;
-            arguments.extend(["--values".into(), copy.into()]);
+            arguments.extend(["--values".into(), self.keep(&text)?.into()]);
         }
         for setting in needed.iter().copied().chain(self.settings.iter().map(String::as_str)) {
             digest.update(Sha256::digest(setting));

@@ -5,6 +5,7 @@ use std::cell::Cell;
 use clap::Args;
 use futures::{StreamExt, stream};
 use serde::Serialize;
+use serde_json::json;
 
 use super::chart::{self, Chart, ChartFlags, Release};
 use super::floors::Floors;
@@ -17,7 +18,7 @@ use crate::fleet::{Fleet, Member};
 use crate::output::{self, Report};
 use crate::services::tracker::helm::program;
 use crate::wiring::doctor::Doctor;
-use crate::{Error, Result, rollout, wait};
+use crate::{Error, Result, wait};
 
 const RELEASE: &str = "yanetes";
 const NAMESPACE: &str = "yanetes-system";
@@ -138,7 +139,10 @@ impl Order<'_> {
         let cluster = Cluster { namespace: "default".into(), ..to.open_aside().await? };
         let (distribution, pack) = tokio::try_join!(distribution::detect(&cluster), Pack::find(&cluster))?;
         entry.distribution = Some(distribution);
-        let files = [&self.fleet.values[..], &member.values, &self.command.flags.values].concat();
+        // An installed meter keeps its environment, under which it has its history.
+        let defaults = member.stage().filter(|_| pack.is_none()).map(|stage| json!({"meter": {"environment": stage}}));
+        let defaults = defaults.map(|values| self.chart.keep(&values.to_string())).transpose()?;
+        let files = [defaults.as_slice(), &self.fleet.values, &member.values, &self.command.flags.values].concat();
         let release = |name: &str, namespace: &str| {
             let to = Connection { namespace: Some(namespace.into()), ..to.clone() };
             self.chart.release(name, &files, distribution.chart_values(), to)
@@ -190,7 +194,7 @@ impl Order<'_> {
     async fn carry_out(&self, context: &str, cluster: &Cluster, release: Option<&Release>) -> Result<()> {
         if let Some(release) = release {
             output::say(&format!("{context}: running Helm"));
-            let timeout = format!("--timeout={}s", rollout::patience(&release.connection).as_secs());
+            let timeout = chart::timeout(&release.connection);
             let flags = [&UPGRADE[..], &["--wait", &timeout]].concat();
             release.upgrade(program::command("upgrade", &release.connection), &flags).await?;
         }

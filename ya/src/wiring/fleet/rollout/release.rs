@@ -5,7 +5,7 @@ use tokio::process::Command;
 
 use super::objects::holds_data;
 use crate::connection::Connection;
-use crate::wiring::fleet::chart::{self, Release, Revision};
+use crate::wiring::fleet::chart::{self, Release, Revision, timeout};
 use crate::{Error, Result, rollout, wait};
 
 fn helm(connection: &Connection, ticket: &Ticket, words: &[&str]) -> Result<Command> {
@@ -28,10 +28,6 @@ pub(super) async fn settled(name: &str, connection: &Connection) -> Result<Resul
         Ok(pending.map_or(Ok(history), Err))
     };
     wait::until(rollout::patience(connection), look).await
-}
-
-fn timeout(connection: &Connection) -> String {
-    format!("--timeout={}s", rollout::patience(connection).as_secs())
 }
 
 /// `before` is the last revision that is not ours.
