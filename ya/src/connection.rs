@@ -1,7 +1,7 @@
 //! The connection to a cluster, chosen as kubectl chooses it.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -92,9 +92,7 @@ impl Connection {
         // kube would repeat a 429, 503 or 504 for minutes, writes included, and hide the refusal meanwhile.
         config.default_retry = false;
         config.connect_timeout = Some(timeout.clamp(LEAST_PATIENCE, Duration::from_secs(10)));
-        config.read_timeout = patience.map(|patience| patience.max(LEAST_PATIENCE));
-        // The time that a connection has been idle must not count against its next answer.
-        config.reset_reader_on_write = true;
+        listing::limit_silence(&mut config, patience.map(|patience| patience.max(LEAST_PATIENCE)));
         let impersonation = self.impersonation(&mut config.auth_info)?;
         let impersonation = MapRequestLayer::new(move |mut request: http::Request<Body>| {
             request.headers_mut().extend(impersonation.clone());
@@ -145,20 +143,21 @@ impl Connection {
         if self.read.is_some() {
             return Ok(self.read.clone());
         }
-        let files: Vec<PathBuf> =
-            match (&self.kubeconfig, std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty())) {
-                (Some(file), _) => vec![file.clone()],
-                // kubectl passes over the files of a list that are not there.
-                (None, Some(list)) => std::env::split_paths(&list).filter(|file| file.exists()).collect(),
-                (None, None) => std::env::home_dir()
-                    .map(|home| home.join(".kube/config"))
-                    .into_iter()
-                    .filter(|f| f.exists())
-                    .collect(),
-            };
+        let mut files = kubeconfig_files(self.kubeconfig.as_deref());
+        // kubectl passes over a file that is not there, unless the flag names it.
+        files.retain(|file| self.kubeconfig.is_some() || file.exists());
         let merge = |merged: Kubeconfig, file| merged.merge(Kubeconfig::read_from(file)?);
         let merged = files.iter().try_fold(Kubeconfig::default(), merge).map_err(unusable)?;
         Ok((!files.is_empty()).then(|| merged.into()))
+    }
+}
+
+/// The files that kubectl would read, whether or not they exist.
+pub(crate) fn kubeconfig_files(named: Option<&Path>) -> Vec<PathBuf> {
+    match (named, std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty())) {
+        (Some(file), _) => vec![file.into()],
+        (None, Some(list)) => std::env::split_paths(&list).filter(|file| !file.as_os_str().is_empty()).collect(),
+        (None, None) => Vec::from_iter(std::env::home_dir().map(|home| home.join(".kube/config"))),
     }
 }
 

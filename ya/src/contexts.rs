@@ -80,6 +80,9 @@ pub struct Merged<T> {
     #[serde(flatten)]
     view: Option<T>,
     contexts: Vec<Asked>,
+    /// The names of those that gave no result.
+    #[serde(skip)]
+    missing: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -89,9 +92,14 @@ struct Asked {
     error: Option<String>,
 }
 
+fn no_result(missing: &str) -> String {
+    format!("these contexts gave no result: {missing}")
+}
+
 impl<T: Report> Report for Merged<T> {
     fn text(&self) -> String {
-        let missing = self.missing().map(|missing| format!("\n\nThis is not the whole fleet. It lacks {missing}."));
+        let missing =
+            self.missing.as_ref().map(|missing| format!("\n\nThis is not the whole fleet. It lacks {missing}."));
         self.view.as_ref().map(|view| view.text() + &missing.unwrap_or_default()).unwrap_or_default()
     }
 
@@ -106,32 +114,28 @@ impl<T: Report> Report for Merged<T> {
     }
 
     fn failure(&self) -> Option<String> {
-        self.missing().map(|missing| format!("these contexts gave no result: {missing}"))
-    }
-}
-
-impl<T> Merged<T> {
-    fn missing(&self) -> Option<String> {
-        let missing = self.contexts.iter().filter(|each| each.error.is_some()).map(|each| &*each.context);
-        Some(missing.collect::<Vec<_>>().join(", ")).filter(|missing| !missing.is_empty())
+        self.missing.as_deref().map(no_result)
     }
 }
 
 impl<T> Everywhere<T> {
+    fn missing(&self) -> Option<String> {
+        let missing = self.contexts.iter().filter(|each| each.error.is_some()).map(|each| &*each.context);
+        Some(missing.collect::<Vec<_>>().join(", ")).filter(|missing| !missing.is_empty())
+    }
+
     /// `add` gets the answers, each with its context.
     pub(crate) fn merge<U>(self, add: impl FnOnce(Vec<(String, T)>) -> Result<Option<U>>) -> Result<Merged<U>> {
-        let (mut answers, mut contexts) = (Vec::new(), Vec::new());
+        let (mut answers, mut contexts, missing) = (Vec::new(), Vec::new(), self.missing());
         for InContext { context, result, error } in self.contexts {
             answers.extend(result.map(|result| (context.clone(), result)));
             contexts.push(Asked { context, error });
         }
-        Ok(Merged { view: if answers.is_empty() { None } else { add(answers)? }, contexts })
+        Ok(Merged { view: if answers.is_empty() { None } else { add(answers)? }, contexts, missing })
     }
 
     pub(crate) fn failed(&self) -> Option<String> {
-        let failed: Vec<&str> =
-            self.contexts.iter().filter(|each| each.error.is_some()).map(|each| &*each.context).collect();
-        (!failed.is_empty()).then(|| format!("these contexts gave no result: {}", failed.join(", ")))
+        self.missing().as_deref().map(no_result)
     }
 }
 

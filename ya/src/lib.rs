@@ -16,6 +16,8 @@ pub mod enforcement;
 mod error;
 pub mod finding;
 mod fleet;
+mod interruptions;
+mod json;
 pub mod manifest;
 mod merge;
 pub mod output;

@@ -9,6 +9,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::connection::Connection;
+use crate::json::{items, text};
 use crate::{error, output};
 
 const PATIENCE: Duration = Duration::from_secs(300);
@@ -89,14 +90,6 @@ pub(crate) async fn wait(client: &Client, place: &str, stored: &[(String, Value)
 pub(crate) fn failure(outcomes: &[Outcome]) -> Option<String> {
     let line = |outcome: &Outcome| Some(format!("{} is not ready: {}", outcome.resource, outcome.cause.as_ref()?));
     outcomes.iter().filter_map(line).reduce(|all, next| format!("{all}; {next}"))
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
 }
 
 async fn look(client: &Client, written: &Value) -> State {

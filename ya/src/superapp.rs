@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use api::{ABOUT, About, Call, PASSPORT_HEADER, Write};
-use crds::names::{API_SERVICE, PRODUCTS_CRD};
+use crds::names::{API_SERVICE, OPERATOR, PRODUCTS_CRD};
+use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::authorization::v1::{ResourceRule, SelfSubjectRulesReview};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use serde::Deserialize;
@@ -12,6 +13,7 @@ use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
 use crate::cluster::Cluster;
+use crate::json::items;
 use crate::passport::{self, Wallet};
 use crate::{Error, Result};
 
@@ -35,9 +37,30 @@ pub(crate) async fn home(cluster: &Cluster) -> Result<String> {
         Err(error) if error.is(403) => cluster.client.list_core_api_versions().await.map(|_| None)?,
         result => result?,
     };
-    let namespace =
-        crd.as_ref().and_then(|crd| crd.pointer("/spec/conversion/webhook/clientConfig/service/namespace")?.as_str());
-    namespace.map(str::to_owned).ok_or(Error::NotInstalled)
+    crd.as_ref().and_then(home_in).map(str::to_owned).ok_or(Error::NotInstalled)
+}
+
+/// The same, from the products' CRD.
+pub(crate) fn home_in(crd: &Value) -> Option<&str> {
+    crd.pointer("/spec/conversion/webhook/clientConfig/service/namespace")?.as_str()
+}
+
+/// The operator's Deployment, if it is there. It is null to a user who may not read it.
+pub(crate) async fn deployment(cluster: &Cluster, home: &str) -> Result<Option<Value>> {
+    match (Cluster { namespace: home.into(), ..cluster.clone() }).get::<Deployment, Value>(OPERATOR).await {
+        Err(error) if error.is(403) => Ok(Some(Value::Null)),
+        found => found,
+    }
+}
+
+pub(crate) fn container(deployment: &Value) -> &Value {
+    let mut all = items(&deployment["spec"]["template"]["spec"]["containers"]);
+    all.find(|container| container["name"] == OPERATOR).unwrap_or(&Value::Null)
+}
+
+/// What the chart has told the operator with this flag.
+pub(crate) fn told<'a>(deployment: &'a Value, flag: &'a str) -> impl Iterator<Item = &'a str> {
+    items(&container(deployment)["args"]).filter_map(move |one| one.as_str()?.strip_prefix(flag)?.strip_prefix('='))
 }
 
 fn proxy(home: &str) -> String {

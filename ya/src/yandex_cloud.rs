@@ -17,6 +17,7 @@ use serde_json::Value;
 use tokio::process::Command;
 
 use self::draft::Draft;
+use crate::connection::kubeconfig_files;
 use crate::{Error, Result, output};
 
 /// `yc` itself retries for up to two minutes.
@@ -43,7 +44,7 @@ struct Listed {
 /// `folder` is an id or a name. A cluster with no endpoint of the chosen kind is left out, with a warning. After an
 /// error the kubeconfig is as it was.
 pub(crate) async fn import(folder: &str, kubeconfig: Option<&Path>, internal: bool) -> Result<Vec<Imported>> {
-    let files = draft::files(kubeconfig);
+    let files = kubeconfig_files(kubeconfig);
     import_with(&Yc(&|| Command::new("yc")), folder, &files, internal, output::warn).await
 }
 

@@ -81,6 +81,30 @@ impl Across {
     }
 }
 
+/// For a command that can ask a fleet, or the whole kubeconfig.
+#[derive(Args, Clone)]
+pub(crate) struct Several {
+    /// Ask every context of the kubeconfig.
+    #[arg(long, conflicts_with = "fleet")]
+    all_contexts: bool,
+    #[command(flatten)]
+    across: Across,
+}
+
+impl Several {
+    pub(crate) fn are_asked(&self) -> bool {
+        self.all_contexts || self.across.is_asked()
+    }
+
+    pub(crate) fn ask<T, Ask>(self, connection: &Connection, ask: Ask) -> Result<Everywhere<T>>
+    where
+        T: Send + 'static,
+        Ask: AsyncFnOnce(&Cluster) -> Result<T> + Clone + Send + 'static,
+    {
+        if self.all_contexts { contexts::ask_all(connection, ask) } else { self.across.ask(connection, ask) }
+    }
+}
+
 impl Fleet {
     /// `--context` narrows the choice to one. A choice of none is a mistake, and never a success.
     pub(crate) fn select(&self, selector: &Selector, connection: &Connection) -> Result<Vec<Member>> {

@@ -7,22 +7,15 @@ use rules::text::{is_dns_label, is_dns_name, is_label_key, is_label_value, quote
 use serde_json::Value;
 
 use super::Faults;
+use crate::json::{items, text};
 use crate::manifest::Manifest;
 
 /// Its Jobs' names add a time to it.
 const MAX_CRON_JOB_NAME: usize = 52;
 const MAX_PORT_NAME: usize = 15;
 
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
-}
-
 fn entries(map: &Value) -> impl Iterator<Item = (&String, &Value)> {
     map.as_object().into_iter().flatten()
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }
 
 pub(super) fn check_metadata(metadata: &Value, path: &str, faults: &mut Faults) {

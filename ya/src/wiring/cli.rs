@@ -17,7 +17,7 @@ use crate::services::sizing::{deploy, size};
 use crate::services::tracker::{apply, approvals, delete, helm, journal, request, review, take};
 use crate::services::{alice, backend, captcha, clusters, hiring, lavka, plus, products, releases, search, taxi};
 use crate::wiring::{check, dashboard, doctor, enable, except, fleet, glass, nih, status, uninstall, why};
-use crate::{Error, Result, contexts};
+use crate::{Error, Result};
 
 /// Job interviews for pods, tickets for changes, and quotas that follow demand.
 #[derive(Parser)]
@@ -114,28 +114,16 @@ impl Cli {
                 let editor = enable::Policies(command.reach.clone());
                 output::print(&command.run(&cluster.await?, editor).await?, format)
             }
-            Command::Status(command) if command.all_contexts => output::print(
-                &contexts::ask_all(&self.connection, async move |cluster: &Cluster| command.run(cluster).await)?,
-                format,
-            ),
-            Command::Get(command) if command.all_contexts => output::print(
-                &contexts::ask_all(&self.connection, async move |cluster: &Cluster| command.run(cluster).await)?,
-                format,
-            ),
-            Command::Status(command) if command.across.is_asked() => output::print(
-                &command
-                    .across
-                    .clone()
-                    .ask(&self.connection, async move |cluster: &Cluster| command.run(cluster).await)?,
-                format,
-            ),
-            Command::Get(command) if command.across.is_asked() => output::print(
-                &command
-                    .across
-                    .clone()
-                    .ask(&self.connection, async move |cluster: &Cluster| command.run(cluster).await)?,
-                format,
-            ),
+            Command::Status(command) if command.several.are_asked() => {
+                let (several, ask) =
+                    (command.several.clone(), async move |cluster: &Cluster| command.run(cluster).await);
+                output::print(&several.ask(&self.connection, ask)?, format)
+            }
+            Command::Get(command) if command.several.are_asked() => {
+                let (several, ask) =
+                    (command.several.clone(), async move |cluster: &Cluster| command.run(cluster).await);
+                output::print(&several.ask(&self.connection, ask)?, format)
+            }
             Command::Journal(command) if command.across.is_asked() => {
                 output::print(&command.run_across(&self.connection, format.is_none())?, format)
             }

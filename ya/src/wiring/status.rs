@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::provenance::{self, Origin};
 use crate::cluster::Cluster;
 use crate::enforcement::{self, Enforcement};
-use crate::fleet::Across;
+use crate::fleet::Several;
 use crate::output::{Report, table};
 use crate::services::hiring::Standing;
 use crate::services::museum::calendar::Calendar;
@@ -23,11 +23,8 @@ use crate::{Result, policy};
 #[derive(Args, Clone)]
 #[command(after_help = "Examples:\n  ya -n shop status\n  ya -n shop status --all-contexts -o json")]
 pub struct Status {
-    /// Ask every context of the kubeconfig.
-    #[arg(long, conflicts_with = "fleet")]
-    pub(crate) all_contexts: bool,
     #[command(flatten)]
-    pub(crate) across: Across,
+    pub(crate) several: Several,
 }
 
 #[derive(Default, Serialize)]

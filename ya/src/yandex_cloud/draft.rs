@@ -23,15 +23,6 @@ pub(super) struct Draft {
     copy: NamedTempFile,
 }
 
-/// The files that kubectl would read, whether or not they exist.
-pub(super) fn files(named: Option<&Path>) -> Vec<PathBuf> {
-    match (named, std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty())) {
-        (Some(file), _) => vec![file.into()],
-        (None, Some(list)) => std::env::split_paths(&list).filter(|file| !file.as_os_str().is_empty()).collect(),
-        (None, None) => Vec::from_iter(std::env::home_dir().map(|home| home.join(".kube/config"))),
-    }
-}
-
 fn unusable(file: &Path, cause: impl std::fmt::Display) -> Error {
     Error::Kubeconfig(format!("{}: {cause}", file.display()))
 }

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use crate::Result;
 use crate::cluster::{self, Cluster};
-use crate::fleet::Across;
+use crate::fleet::Several;
 use crate::output::{Report, table};
 use crate::superapp::Superapp;
 
@@ -23,11 +23,8 @@ pub struct Get {
     kind: Kind,
     /// Words that must each be in a pod's name, labels, team, status or node.
     query: Vec<String>,
-    /// Ask every context of the kubeconfig.
-    #[arg(long, conflicts_with = "fleet")]
-    pub(crate) all_contexts: bool,
     #[command(flatten)]
-    pub(crate) across: Across,
+    pub(crate) several: Several,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -12,10 +12,11 @@ use rules::text::{line, some_of};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::installation::container;
-use super::{Health, Trouble, each, failed, mishap, trouble};
+use super::{Health, Trouble, failed, mishap, trouble};
 use crate::cluster::{Cluster, create_as_ya};
 use crate::error;
+use crate::json::items;
+use crate::superapp::container;
 
 /// Only Deckhouse's controllers may change an object whose label `heritage` has one of these values.
 const HERITAGES: [&str; 2] = ["deckhouse", "multitenancy-manager"];
@@ -104,7 +105,7 @@ fn conflicts(rule: &DynamicObject, tenants: &[Tenant], image: &str) -> Vec<Troub
         return Vec::new();
     }
     let conflict = |field: &str, needed: &str, allows: fn(&str, &str) -> bool, uses: fn(&Value) -> bool| {
-        let allowed: Vec<&str> = each(&spec["policies"][field]).filter_map(Value::as_str).collect();
+        let allowed: Vec<&str> = items(&spec["policies"][field]).filter_map(Value::as_str).collect();
         let is_allowed = allowed.is_empty() || allowed.iter().any(|entry| allows(entry, needed));
         let hit = tenants.iter().filter(|it| uses(it.policy) && selects(&spec["match"]["namespaceSelector"], it));
         let names = some_of(hit.map(|tenant| tenant.name));
@@ -130,9 +131,9 @@ fn selects(selector: &Value, tenant: &Tenant) -> bool {
         (None, Some(start)) => tenant.name.starts_with(start),
         (None, None) => tenant.name == glob,
     };
-    let names = |field: &str| each(&selector[field]).filter_map(Value::as_str).any(fits);
+    let names = |field: &str| items(&selector[field]).filter_map(Value::as_str).any(fits);
     let labels = LabelSelector::deserialize(&selector["labelSelector"]).ok().and_then(|it| Selector::try_from(it).ok());
-    (each(&selector["matchNames"]).next().is_none() || names("matchNames"))
+    (items(&selector["matchNames"]).next().is_none() || names("matchNames"))
         && !names("excludeNames")
         && labels.is_none_or(|selector| selector.matches(tenant.labels))
 }

@@ -13,9 +13,9 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use serde_json::Value;
 use x509_parser::pem::Pem;
 
-use super::{Examination, Health, Trouble, each, failed, read, trouble};
+use super::{Examination, Health, Trouble, failed, read, trouble};
 use crate::cluster::Cluster;
-use crate::{Result, discovery};
+use crate::{Result, discovery, superapp};
 
 pub(super) async fn definitions(cluster: &Cluster) -> Examination {
     let kinds = [
@@ -58,14 +58,7 @@ pub(super) async fn skew(cluster: &Cluster) -> Examination {
 /// `superapp`'s Deployment, which also shows what the chart was told.
 pub(super) async fn deployment(cluster: &Cluster) -> Result<Value, Trouble> {
     let crd = products(cluster).await?;
-    let namespace =
-        crd["spec"]["conversion"]["webhook"]["clientConfig"]["service"]["namespace"].as_str().unwrap_or_default();
-    read::<Deployment>(cluster, Some(namespace), names::OPERATOR).await
-}
-
-pub(super) fn container(deployment: &Value) -> &Value {
-    let mut all = each(&deployment["spec"]["template"]["spec"]["containers"]);
-    all.find(|container| container["name"] == names::OPERATOR).unwrap_or(&Value::Null)
+    read::<Deployment>(cluster, Some(superapp::home_in(&crd).unwrap_or_default()), names::OPERATOR).await
 }
 
 pub(super) async fn operator(cluster: &Cluster, deployment: Result<Value, Trouble>) -> Examination {

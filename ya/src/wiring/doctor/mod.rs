@@ -74,10 +74,6 @@ fn mishap(error: crate::Error) -> Trouble {
     }
 }
 
-fn each(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
-}
-
 async fn read<K: Resource<DynamicType = ()>>(
     cluster: &Cluster,
     namespace: Option<&str>,

@@ -9,10 +9,11 @@ use rules::installation::is_among;
 use rules::text::some_of;
 use serde_json::Value;
 
-use super::installation::container;
-use super::{Examination, Health, Trouble, deckhouse, each, failed, read, trouble};
+use super::{Examination, Health, Trouble, deckhouse, failed, read, trouble};
 use crate::cluster::Cluster;
 use crate::distribution::Distribution;
+use crate::json::items;
+use crate::superapp;
 
 /// Users of its control plane that write in people's namespaces, and that only `trustedControllers` lets through.
 fn controllers(distribution: Distribution) -> &'static [&'static str] {
@@ -83,13 +84,12 @@ async fn policies(cluster: &Cluster) -> Result<Vec<Value>, Trouble> {
     let everywhere = kube::core::Request::new(NamespacePolicy::url_path(&(), None));
     let mut all: Vec<Value> =
         listing::all(&cluster.client, everywhere, ListParams::default()).await.map_err(trouble)?;
-    all.retain(|policy| each(&policy["status"]["conditions"]).all(|condition| condition["reason"] != "Ineligible"));
+    all.retain(|policy| items(&policy["status"]["conditions"]).all(|condition| condition["reason"] != "Ineligible"));
     Ok(all)
 }
 
 fn trusts(deployment: &Value, controllers: &[&str]) -> Result<(), Trouble> {
-    let arguments = each(&container(deployment)["args"]).filter_map(Value::as_str);
-    let trusted: Vec<&str> = arguments.filter_map(|argument| argument.strip_prefix("--trusted-controller=")).collect();
+    let trusted: Vec<&str> = superapp::told(deployment, "--trusted-controller").collect();
     match some_of(controllers.iter().filter(|name| !is_among(name, &trusted))) {
         names if names.is_empty() => Ok(()),
         names => Err((
@@ -100,8 +100,8 @@ fn trusts(deployment: &Value, controllers: &[&str]) -> Result<(), Trouble> {
 }
 
 fn suits_autopilot(configuration: &Value) -> Result<(), Trouble> {
-    let rules = each(&configuration["webhooks"]).flat_map(|webhook| each(&webhook["rules"]));
-    match rules.flat_map(|rule| each(&rule["apiGroups"])).any(|group| group == "*") {
+    let rules = items(&configuration["webhooks"]).flat_map(|webhook| items(&webhook["rules"]));
+    match rules.flat_map(|rule| items(&rule["apiGroups"])).any(|group| group == "*") {
         true => failed("it refuses our wildcard rules. Run `helm upgrade` with --set gkeAutopilot=true"),
         false => Ok(()),
     }
@@ -123,7 +123,7 @@ mod tests {
     use super::*;
 
     fn trusting(names: &Value) -> Value {
-        let args: Value = each(names).map(|name| format!("--trusted-controller={}", name.as_str().unwrap())).collect();
+        let args: Value = items(names).map(|name| format!("--trusted-controller={}", name.as_str().unwrap())).collect();
         json!({"spec": {"template": {"spec": {"containers": [{"name": "superapp", "args": args}]}}}})
     }
 

@@ -6,11 +6,12 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::api::{ApiResource, DynamicObject, PostParams};
 use serde_json::{Value, json};
 
-use super::installation::container;
-use super::{Examination, Health, UPGRADE, each, failed, trouble};
+use super::{Examination, Health, UPGRADE, failed, trouble};
 use crate::cluster::Cluster;
 use crate::distribution::Distribution;
+use crate::json::items;
 use crate::superapp::Superapp;
+use crate::superapp::container;
 use crate::{Error, error};
 
 /// What to append to a call that got no answer. With no replica ready, the network is not to blame.
@@ -19,7 +20,7 @@ pub(super) fn remedy(distribution: Distribution, deployment: Option<&Value>) -> 
         return String::new();
     }
     let port = |name: &str| {
-        each(&container(deployment?)["ports"]).find(|port| port["name"] == name)?["containerPort"].as_u64()
+        items(&container(deployment?)["ports"]).find(|port| port["name"] == name)?["containerPort"].as_u64()
     };
     let ports = match (port("webhook"), port("api")) {
         (Some(webhook), Some(api)) => format!("TCP {webhook} and {api}"),

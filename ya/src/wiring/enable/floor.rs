@@ -2,9 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crds::names::OPERATOR;
 use crds::{Floor, FloorSpec};
-use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::Namespace;
 use kube::api::{ApiResource, DeleteParams, DynamicObject, ListParams, Patch};
 use kube::{Api, ResourceExt};
@@ -111,19 +109,13 @@ fn selects_just(spec: &Value, labels: &BTreeMap<String, String>) -> bool {
 
 /// Which namespaces the chart lets be enabled. To a user who may not read the operator's Deployment, all seem to be.
 async fn installation(cluster: &Cluster) -> Result<Installation> {
-    let home = Cluster { namespace: superapp::home(cluster).await?, ..cluster.clone() };
-    let operator = match home.get::<Deployment, Value>(OPERATOR).await {
-        Err(error) if error.is(403) => None,
-        operator => operator?,
-    };
-    let mut installation = Installation { namespace: home.namespace, ..Installation::default() };
-    if let Some(arguments) =
-        operator.as_ref().and_then(|it| it.pointer("/spec/template/spec/containers/0/args")?.as_array())
-    {
-        let all =
-            |flag| arguments.iter().filter_map(|one| one.as_str()?.strip_prefix(flag)).map(String::from).collect();
-        installation.eligible_namespaces = all("--eligible-namespace=");
-        installation.reserved_namespaces = all("--reserved-namespace=");
+    let namespace = superapp::home(cluster).await?;
+    let operator = superapp::deployment(cluster, &namespace).await?.unwrap_or_default();
+    let mut installation = Installation { namespace, ..Installation::default() };
+    if !operator.is_null() {
+        let all = |flag| superapp::told(&operator, flag).map(String::from).collect();
+        installation.eligible_namespaces = all("--eligible-namespace");
+        installation.reserved_namespaces = all("--reserved-namespace");
     }
     Ok(installation)
 }

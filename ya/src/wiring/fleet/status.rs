@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 
 use clap::Args;
-use crds::names::{OPERATOR, PRODUCTS_CRD, WEBHOOKS, annotation};
+use crds::names::{PRODUCTS_CRD, WEBHOOKS, annotation};
 use k8s_openapi::api::admissionregistration::v1::ValidatingWebhookConfiguration;
-use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::ResourceExt;
 use serde::Serialize;
@@ -69,23 +68,19 @@ impl Pack {
             Err(error) if error.is(403) => None,
             crd => crd?,
         };
-        let text = |pointer: &str| crd.as_ref()?.pointer(pointer)?.as_str().map(str::to_owned);
-        let Some(namespace) = text("/spec/conversion/webhook/clientConfig/service/namespace") else { return Ok(None) };
-        let version = crd.as_ref().and_then(|crd| crd["metadata"]["annotations"][annotation::VERSION].as_str());
-        let home = Cluster { namespace: namespace.clone(), ..cluster.clone() };
-        let operator = match home.get::<Deployment, Value>(OPERATOR).await {
-            Err(error) if error.is(403) => Value::Null,
+        let crd = crd.unwrap_or_default();
+        let Some(namespace) = superapp::home_in(&crd).map(str::to_owned) else { return Ok(None) };
+        let version = crd["metadata"]["annotations"][annotation::VERSION].as_str();
+        let operator = match superapp::deployment(cluster, &namespace).await? {
             // An uninstall leaves the CRDs.
-            Ok(None) if cluster.get::<ValidatingWebhookConfiguration, Value>(WEBHOOKS).await?.is_none() => {
-                return Ok(None);
-            }
-            operator => operator?.unwrap_or_default(),
+            None if cluster.get::<ValidatingWebhookConfiguration, Value>(WEBHOOKS).await?.is_none() => return Ok(None),
+            operator => operator.unwrap_or_default(),
         };
         Ok(Some(Self { version: version.unwrap_or("unknown").into(), namespace, operator }))
     }
 
     pub(super) fn image(&self) -> Option<&str> {
-        self.operator["spec"]["template"]["spec"]["containers"][0]["image"].as_str()
+        superapp::container(&self.operator)["image"].as_str()
     }
 }
 

@@ -3,6 +3,8 @@
 use rules::text::line;
 use serde_json::Value;
 
+use crate::json::items;
+
 /// A container writes its own last message, and a runtime's may quote a registry's.
 const MAX_MESSAGE: usize = 400;
 
@@ -12,10 +14,6 @@ pub(super) struct Trouble {
     pub(super) log: Option<String>,
     /// Whether it is more than a container that is starting.
     pub(super) is_fault: bool,
-}
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
 }
 
 /// The reason and the message of a status, a condition or a container's state.

@@ -4,8 +4,9 @@ use crds::names::annotation::{ORIGIN, POD_TICKET, TICKET};
 use rules::text::digest;
 use serde_json::{Value, json};
 
-use super::object::{self, CLAIM, Rank, items, lacks, own_subject, text};
+use super::object::{self, CLAIM, Rank, lacks, own_subject};
 use super::pause::{self, PAUSED};
+use crate::json::{items, text};
 
 /// On a claim's copy: `filling` while its files are on their way, and then their checksum.
 pub(super) const CONTENTS: &str = "yanetes.io/contents";

@@ -12,10 +12,11 @@ use serde_json::{Value, json};
 
 use super::files::{MOUNTS, Volume};
 use super::inventory;
-use super::object::{self, items, text};
+use super::object;
 use super::transfer::create;
 use super::volumes::Load;
 use crate::cluster::Cluster;
+use crate::json::{items, text};
 use crate::{Error, Result, error, wait};
 
 /// On a carrier. Its value is the namespace that is being sold.

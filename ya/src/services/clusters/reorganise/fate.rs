@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use crds::names::{GROUP, label};
 use serde_json::Value;
 
-use super::object::{self, CLAIM, group, has_finished, items, kind, name, own_subject, owners, text, uid};
+use super::object::{self, CLAIM, group, has_finished, kind, name, own_subject, owners, uid};
+use crate::json::{items, text};
 
 /// ConfigMaps that a cluster's own controllers put in every namespace.
 const PUBLISHED: [&str; 3] = ["kube-root-ca.crt", "openshift-service-ca.crt", "istio-ca-root-cert"];

@@ -15,9 +15,10 @@ use super::asset::CONTENTS;
 use super::carrier::{Site, identity};
 use super::files::Volume;
 use super::needs::mounts;
-use super::object::{self, text};
+use super::object;
 use super::transfer::{Shipment, Stage, Transfer};
 use super::volumes::{Load, refusal, writes};
+use crate::json::text;
 use crate::{Error, Result, output, wait};
 
 pub(super) const FILLING: &str = "filling";
@@ -223,7 +224,8 @@ impl Freight<'_> {
 
 async fn mark(transfer: &mut Transfer<'_>, index: usize, contents: &str) -> Result<()> {
     let patch = json!({"metadata": {"annotations": {CONTENTS: contents}}});
-    transfer.patch_copy(&transfer.shipments[index], patch).await?;
+    let shipment = &transfer.shipments[index];
+    transfer.patch_copy(shipment, shipment.uid.as_deref(), patch).await?;
     transfer.shipments[index].contents = Some(contents.into());
     Ok(())
 }

@@ -147,12 +147,10 @@ impl Transfer<'_> {
         // A second pause would record the first as the way things were.
         let is_due =
             |patch: &Value| patch["metadata"]["annotations"][pause::PAUSED].is_null() || pause::start(&copy).is_none();
-        let Some(mut patch) = how(&copy).filter(|patch| shipment.is_copy(&copy) && is_due(patch)) else {
+        let Some(patch) = how(&copy).filter(|patch| shipment.is_copy(&copy) && is_due(patch)) else {
             return Ok(false);
         };
-        patch["metadata"]["uid"] = object::uid(&copy).into();
-        let patched = copies.patch(name, &patch_as_ya(false), &Patch::Merge(patch)).await;
-        patched.map(|_| true).map_err(|error| shipment.fault(error))
+        self.patch_copy(shipment, Some(object::uid(&copy)), patch).await.map(|()| true)
     }
 
     /// Stops unless the copies are whole and at work.

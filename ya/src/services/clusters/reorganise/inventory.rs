@@ -11,9 +11,10 @@ use super::asset::Asset;
 use super::carrier::is_carrier;
 use super::fate::{self, Fate, Fates, MADE_AGAIN};
 use super::needs::{self, Stayer};
-use super::object::{self, items, kind, name, own_subject, text};
+use super::object::{self, kind, name, own_subject};
 use crate::cluster::Cluster;
 use crate::discovery::{self, Resource};
+use crate::json::{items, text};
 use crate::{Result, error};
 
 /// Without these a sale would only seem to have worked.

@@ -4,7 +4,8 @@ use crds::names::label::HELPER;
 use serde_json::Value;
 
 use super::asset::Asset;
-use super::object::{self, CLAIM, Rank, items, kind, name, pod, text};
+use super::object::{self, CLAIM, Rank, kind, name, pod};
+use crate::json::{items, text};
 
 /// An object that a move may leave at work in the source.
 pub(super) struct Stayer {

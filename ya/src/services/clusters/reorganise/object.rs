@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 
+use crate::json::{items, text};
+
 /// With those that have no dot, the API groups whose kinds we know by name.
 const KNOWN_GROUPS: [&str; 5] =
     ["rbac.authorization.k8s.io", "networking.k8s.io", "discovery.k8s.io", "coordination.k8s.io", "storage.k8s.io"];
@@ -21,14 +23,6 @@ pub(super) enum Rank {
     Workload,
     /// A custom resource may run pods too, and its operator may be one of the workloads.
     Other,
-}
-
-pub(super) fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-pub(super) fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
 }
 
 pub(super) fn name(object: &Value) -> &str {

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::object::{kind, lacks, text};
+use super::object::{kind, lacks};
+use crate::json::text;
 
 /// On a workload that a sale has stopped. Its value is the merge patch that starts it again.
 pub(super) const PAUSED: &str = "yanetes.io/paused";

@@ -13,6 +13,7 @@ use super::inventory::{Catalogue, Stock};
 use super::object::Rank;
 use super::transfer::Transfer;
 use crate::cluster::Cluster;
+use crate::interruptions::Interruptions;
 use crate::services::tracker::hold;
 use crate::{Error, Result, output};
 
@@ -73,13 +74,12 @@ impl Steps<'_> {
         let (source, target, patience) = (self.transfer.source, self.transfer.target, self.freight.source.patience);
         let patience = patience.max(MINUTE);
         // No signal but a kill may leave a service stopped. With its terminal lost, the sale goes on.
-        let listen = |kind| signal(kind).map_err(Error::input);
-        let (mut interrupts, mut terminations) = (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
-        let (_hang_ups, interrupted) = (listen(SignalKind::hangup())?, || Err(Error::input("it was interrupted")));
+        let (mut interruptions, _hang_ups) =
+            (Interruptions::listen()?, signal(SignalKind::hangup()).map_err(Error::input)?);
+        let interrupted = || Err(Error::input("it was interrupted"));
         let written = tokio::select! {
             written = self.write() => written,
-            _ = interrupts.recv() => interrupted(),
-            _ = terminations.recv() => interrupted(),
+            _ = interruptions.next() => interrupted(),
             cause = silence(source, "source", patience) => Err(cause),
             cause = silence(target, "target", patience) => Err(cause),
         };
@@ -87,7 +87,7 @@ impl Steps<'_> {
             async { if self.has_files() || self.stock.has_carriers { self.freight.clear().await } else { Ok(()) } };
         let tidied = tokio::select! {
             (started, cleared) = join(self.transfer.start_sources(), clear) => started.and(cleared),
-            _ = interrupts.recv() => interrupted(),
+            _ = interruptions.by_key.recv() => interrupted(),
         };
         Ok(match (written, tidied) {
             (Err(cause), Err(also)) => Err(Error::Input(format!("{cause}\nTidying up failed too: {also}"))),

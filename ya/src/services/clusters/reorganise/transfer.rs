@@ -213,9 +213,9 @@ impl Transfer<'_> {
         Ok(())
     }
 
-    /// Changes our copy, and never a namesake that has taken its place.
-    pub(super) async fn patch_copy(&self, shipment: &Shipment<'_>, mut patch: Value) -> Result<()> {
-        patch["metadata"]["uid"] = json!(shipment.uid);
+    /// Changes the copy with this UID, and never a namesake that has taken its place.
+    pub(super) async fn patch_copy(&self, shipment: &Shipment<'_>, uid: Option<&str>, mut patch: Value) -> Result<()> {
+        patch["metadata"]["uid"] = json!(uid);
         let api = api(self.target, &shipment.namespace, shipment.resource);
         let patched = api.patch(&shipment.asset.name, &patch_as_ya(false), &Patch::Merge(patch)).await;
         patched.map(drop).map_err(|error| shipment.fault(error))

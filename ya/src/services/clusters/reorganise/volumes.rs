@@ -5,7 +5,8 @@ use serde_json::Value;
 use super::asset::Asset;
 use super::inventory::Stock;
 use super::needs::{mounts, ordinal};
-use super::object::{self, Rank, items, pod};
+use super::object::{self, Rank, pod};
+use crate::json::items;
 use crate::{Error, Result};
 
 /// The claims of one pod. One carrier mounts them all, so that their copies are made where one node can reach them.

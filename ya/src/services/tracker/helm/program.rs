@@ -3,11 +3,11 @@
 use std::os::unix::process::ExitStatusExt;
 use std::process::{ExitCode, Stdio};
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, kill_process};
 use tokio::process::Command;
-use tokio::signal::unix::{SignalKind, signal};
 
 use crate::connection::Connection;
+use crate::interruptions::Interruptions;
 use crate::{Error, Result};
 
 const PROGRAM: &str = "helm";
@@ -45,8 +45,7 @@ pub(super) async fn ask_plainly(arguments: &[&str]) -> Result<String> {
 
 /// Runs the command to its end, whatever signals we get meanwhile: an interrupted Helm still has writes to make.
 pub(super) async fn run(command: &mut Command) -> Result<ExitCode> {
-    let listen = |kind| signal(kind).map_err(Error::input);
-    let (mut interrupts, mut terminations) = (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
+    let mut interruptions = Interruptions::listen()?;
     let mut child = command.spawn().map_err(missing)?;
     let pid = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
     loop {
@@ -55,8 +54,7 @@ pub(super) async fn run(command: &mut Command) -> Result<ExitCode> {
                 let status = status.map_err(missing)?;
                 return Ok(ExitCode::from(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8));
             }
-            _ = interrupts.recv() => Signal::INT,
-            _ = terminations.recv() => Signal::TERM,
+            signal = interruptions.next() => signal,
         };
         // It may just have ended, and then `wait` says how.
         let _ = pid.map(|pid| kill_process(pid, signal));

@@ -128,7 +128,7 @@ impl Rollout {
             site.lock.record().has_changed_something() && site.lock.record().digest != *digest
         };
         let elsewhere = if errands.iter().any(replaces) {
-            stages::elsewhere(fleet, &run, &connection, &self.reach.ticket).await?
+            stages::elsewhere(fleet, [&run, &witnesses], &connection, &self.reach.ticket).await?
         } else {
             Vec::new()
         };
@@ -146,7 +146,7 @@ impl Rollout {
         let records = errands.iter().map(|errand| (errand.site.lock.record(), &*errand.digest));
         let records = records.chain(earlier.iter().map(|record| (record.clone(), &*record.digest)));
         let began = record::beginning(records, rules::duration::whole_seconds(Timestamp::now()));
-        self.begin(run, errands, began, elsewhere).await;
+        self.begin(run, errands, began, [earlier, &elsewhere].concat()).await;
         for wave in errands.chunk_by(|one, other| one.place.member.stage() == other.place.member.stage()) {
             if run.halt().is_none() && !self.dry_run {
                 self.wave(run, wave).await;

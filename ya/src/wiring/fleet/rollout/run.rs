@@ -5,12 +5,12 @@ use std::cell::RefCell;
 use futures::future::join_all;
 use futures::{StreamExt, stream};
 use rules::services::tracker::Ticket;
-use tokio::signal::unix::{SignalKind, signal};
 
 use super::report::{Halt, Progress, Standing, Stop};
 use super::site::Site;
 use crate::connection::Connection;
 use crate::fleet::Member;
+use crate::interruptions::Interruptions;
 use crate::passport::random_text;
 use crate::{Error, Result};
 
@@ -51,7 +51,7 @@ pub(super) fn namespace(connection: &Connection) -> Result<String> {
 impl Run {
     pub(super) async fn reach(members: Vec<Member>, connection: &Connection, ticket: &Ticket) -> Result<Self> {
         let reach = async |member: Member| {
-            let site = Site::reach(&member.context, connection.to(&member.context), ticket).await;
+            let site = Site::reach(connection.to(&member.context), ticket).await;
             Place { member, stops: RefCell::new(site.as_ref().err().cloned().into_iter().collect()), site: site.ok() }
         };
         let (namespace, places) = (namespace(connection)?, join_all(members.into_iter().map(reach)).await);
@@ -98,8 +98,7 @@ impl Run {
 
     /// Does the work until it ends or we are told to stop, and gives the locks back.
     pub(super) async fn conduct(&self, work: impl Future<Output = Result<()>>, dry_run: bool) -> Result<Progress> {
-        let listen = |kind| signal(kind).map_err(Error::input);
-        let (mut interrupts, mut terminations) = (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
+        let mut interruptions = Interruptions::listen()?;
         let renewals = async {
             join_all(self.sites().map(|(_, site)| site.lock.renew())).await;
             std::future::pending().await
@@ -107,8 +106,7 @@ impl Run {
         let ended = tokio::select! {
             done = work => Some(done),
             () = renewals => None,
-            _ = interrupts.recv() => None,
-            _ = terminations.recv() => None,
+            _ = interruptions.next() => None,
         };
         join_all(self.sites().map(|(_, site)| site.lock.release())).await;
         let stopped = self.halt().or(ended.transpose()?.map_or(Some(Halt::Interrupted), |()| None));

@@ -22,7 +22,6 @@ use crate::wiring::fleet::chart;
 use crate::{Error, Result, contexts, output, rollout};
 
 pub(super) struct Site {
-    context: String,
     connection: Connection,
     cluster: Cluster,
     ticket: Ticket,
@@ -59,7 +58,7 @@ fn is_passing(error: &Error) -> bool {
 }
 
 impl Site {
-    pub(super) async fn reach(context: &str, connection: Connection, ticket: &Ticket) -> Result<Self, Stop> {
+    pub(super) async fn reach(connection: Connection, ticket: &Ticket) -> Result<Self, Stop> {
         let reach = async {
             let cluster = connection.open_aside().await?;
             cluster.require_namespace().await?;
@@ -71,12 +70,12 @@ impl Site {
         let (lock, cluster) = reached
             .map_err(|error| if is_passing(&error) { Halt::Unreachable } else { Halt::Refused }.because(error))?;
         let (notes, said) = Default::default();
-        Ok(Self { context: context.into(), connection, cluster, ticket: ticket.clone(), lock, notes, said })
+        Ok(Self { connection, cluster, ticket: ticket.clone(), lock, notes, said })
     }
 
     pub(super) fn say(&self, text: &str) {
         if self.said.replace(text.into()) != text {
-            output::say(&format!("{}: {}", self.context, rules::text::line(text, 1000)));
+            output::say(&format!("{}: {}", self.cluster.context, rules::text::line(text, 1000)));
         }
     }
 

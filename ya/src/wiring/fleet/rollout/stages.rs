@@ -61,14 +61,15 @@ pub(super) fn done(witnesses: &Run, cargoes: &[Cargo]) -> Vec<Record> {
     records
 }
 
-/// The records of the clusters that are not chosen, as far as they answer.
+/// The records of the clusters that no run has reached, as far as they answer.
 pub(super) async fn elsewhere(
     fleet: &Fleet,
-    chosen: &Run,
+    reached: [&Run; 2],
     connection: &Connection,
     ticket: &Ticket,
 ) -> Result<Vec<Record>> {
-    let others = fleet.members.iter().filter(|member| chosen.places.iter().all(|place| place.member != **member));
+    let places = reached.iter().flat_map(|run| &run.places);
+    let others = fleet.members.iter().filter(|member| places.clone().all(|place| place.member != **member));
     let others = Run::reach(others.cloned().collect(), connection, ticket).await?;
     Ok(others.sites().map(|(_, site)| site.lock.record()).collect())
 }
