@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use yanetes_e2e::command::run;
 use yanetes_e2e::eventually;
 use yanetes_e2e::namespace::Namespace;
-use yanetes_e2e::objects::workload;
+use yanetes_e2e::objects::{deployment, workload};
 
 use super::reorganise::World;
 
@@ -131,4 +131,32 @@ fn a_copy_of_changing_files_is_not_good_and_what_the_target_wrote_is_never_overw
     shop.ya(&format!("{sell} --move")).refused(&["both versions stay: persistentvolumeclaim/data-db-0"]);
     assert_eq!([inside(&shop, "cat stock"), inside(&buyer, "cat stock")], ["1922", "theirs"]);
     assert_eq!(shop.names("pods"), ["db-0"]);
+}
+
+#[test]
+fn a_move_that_fails_stops_no_copy_whose_source_has_gone_or_cannot_start_again() {
+    let (shop, world) = (Namespace::patient("sell-frozen"), World::new(&[]));
+    let buyer = shop.neighbour("sell-frozen-buyer");
+    let (mut reader, mut stuck) = (deployment("reader", "idle"), deployment("stuck", "idle"));
+    let pod = &mut reader["spec"]["template"]["spec"];
+    pod["volumes"] = json!([{"name": "data", "persistentVolumeClaim": {"claimName": "data-db-0"}}]);
+    pod["containers"][0]["volumeMounts"] = json!([{"name": "data", "mountPath": "/data"}]);
+    stuck["spec"]["template"]["spec"]["nodeSelector"] = json!({"disk": "none"});
+    shop.create(format!("{}{reader}{stuck}", database())).ok();
+    inside(&shop, "echo 1922 >stock");
+
+    let mut selling = shop.ya_command(&format!("{} --move", sale(&world, &buyer)));
+    let mut selling = selling.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(selling.stderr.take().unwrap()).lines().map(Result::unwrap);
+    assert!(lines.any(|line| line.contains("waiting for deployment/stuck")));
+    // To `ya`, this is as its own deletion whose answer was lost.
+    shop.kubectl("delete deployment reader").ok();
+    shop.owner.ya("museum on").ok();
+    run(&format!("kill -TERM {}", selling.id())).ok();
+    let said = lines.collect::<Vec<_>>().join("\n");
+    assert!(!selling.wait().unwrap().success() && said.contains("left statefulset.apps/db stopped"), "{said}");
+    let replicas = |side: &Namespace, what| side.get(what)["spec"]["replicas"].take();
+    assert_eq!(replicas(&shop, "statefulset db"), 0);
+    assert_eq!([replicas(&buyer, "statefulset db"), replicas(&buyer, "deployment reader")], [1, 1]);
+    assert_eq!(inside(&buyer, "cat stock"), "1922");
 }
