@@ -2,10 +2,11 @@
 
 use api::{Redeem, Redeemed};
 use axum::http::StatusCode;
-use crds::names::{API_VERSION, LEDGER};
+use crds::names::{API_VERSION, LEDGER, TAXI_QUOTA};
 use crds::policy::Service;
 use index::Kind;
 use jiff::Timestamp;
+use k8s_openapi::api::core::v1::ResourceQuota;
 use rules::quantity::Millicores;
 use rules::services::plus;
 use rules::services::plus::{Declined, Receipt};
@@ -53,7 +54,14 @@ pub(crate) async fn redeem(visit: Visit, Redeem { request_id, points }: Redeem) 
     }
 
     context.index.catch_up(Kind::Ledgers, &book.version).await;
-    let in_force = visit.wait(|| effect(&visit, book.ledger.bought()).is_some_and(|effect| effect.enforced)).await;
+    let is_enforced = || effect(&visit, book.ledger.bought()).is_some_and(|effect| effect.enforced);
+    let mut in_force = visit.wait(is_enforced).await;
+    // The bonus is published after the quota is written, but our watches may bring them in the other order.
+    let quotas = cluster::untyped::<ResourceQuota>(&visit.server.client, Some(namespace));
+    if in_force && let Ok(quota) = quotas.get(TAXI_QUOTA).await {
+        context.index.catch_up(Kind::Quotas, &quota.metadata.resource_version.unwrap_or_default()).await;
+        in_force = visit.wait(is_enforced).await;
+    }
     let Effect { bonus, quota, .. } = effect(&visit, book.ledger.bought()).unwrap_or_default();
     Ok(Redeemed {
         request_id,
