@@ -118,10 +118,45 @@ pub(crate) async fn until_unopposed<T, F: Future<Output = kube::Result<T>>>(
     }
 }
 
+/// Repeats work that is safe to repeat, a few times, while the API server is busy or does not answer.
+pub(crate) async fn insist<T, F: Future<Output = kube::Result<T>>>(attempt: impl Fn() -> F) -> kube::Result<T> {
+    let mut pauses = [1, 3].map(Duration::from_secs).into_iter();
+    loop {
+        match (attempt().await, pauses.next()) {
+            (Err(error), Some(pause)) if matches!(code(&error), None | Some(429 | 500..)) => {
+                tokio::time::sleep(pause).await
+            }
+            (result, _) => return result,
+        }
+    }
+}
+
 /// The error in one line. kube's own text repeats a status in full.
 pub(crate) fn describe(error: &kube::Error) -> String {
     match error {
         kube::Error::Api(status) => status.message.clone(),
         other => other.to_string(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::RefCell;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn only_a_failure_that_may_pass_is_tried_again_and_not_for_ever() {
+        for (answers, outcome) in
+            [([0, 503, 200], Ok(())), ([429, 403, 200], Err(Some(403))), ([500, 500, 504], Err(Some(504)))]
+        {
+            let answers = RefCell::new(answers.into_iter());
+            let attempt = async || match answers.borrow_mut().next().unwrap() {
+                0 => Err(kube::Error::Service("it does not answer".into())),
+                200 => Ok(()),
+                code => Err(kube::Error::Api(Box::new(kube::core::Status::failure("", "").with_code(code)))),
+            };
+            assert_eq!(insist(attempt).await.map_err(|error| code(&error)), outcome);
+        }
     }
 }

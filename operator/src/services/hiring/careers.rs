@@ -57,7 +57,7 @@ impl File {
             career::enter(&mut file.career, stint);
             file.save(context, namespace, post.employer).await
         };
-        if let Err(error) = cluster::until_unopposed(attempt).await {
+        if let Err(error) = cluster::insist(|| cluster::until_unopposed(attempt)).await {
             tracing::warn!(error = cluster::describe(&error), "cannot record how a revision has fared");
         }
     }

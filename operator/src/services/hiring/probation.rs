@@ -172,7 +172,7 @@ impl Case<'_> {
         if is_enforced
             && history.is_rolling_out()
             && history.is_current(&stint.revision)
-            && let Err(error) = self.fail_rollout(stint).await
+            && let Err(error) = cluster::insist(|| self.fail_rollout(stint)).await
         {
             tracing::warn!(error = cluster::describe(&error), "cannot mark a rollout as failed");
         }
