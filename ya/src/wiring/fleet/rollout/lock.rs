@@ -178,10 +178,12 @@ impl Lock {
     /// Never ends. A cluster that is away while another wave is at work may be back for its own.
     pub(super) async fn renew(&self) {
         loop {
-            tokio::time::sleep(RENEWAL).await;
+            // It runs during the write, so that one which times out is followed by another within the tenure.
+            let pause = tokio::time::sleep(RENEWAL);
             if self.is_ours() {
                 drop(self.write("/spec/renewTime", now().into()).await);
             }
+            pause.await;
         }
     }
 
