@@ -13,8 +13,9 @@ pub(super) fn once() {
 
 fn install_and_upgrade() {
     let fleet = Fleet::new("install");
-    let status =
-        |field: &str| each(&fleet.run("ya fleet status -o json").json()["contexts"], &format!("/result/{field}"));
+    let status = |field: &str| {
+        each(&fleet.run("ya --timeout 1m fleet status -o json").json()["contexts"], &format!("/result/{field}"))
+    };
     // Labs that have stayed up since the last run have it already.
     if status("yanetes") == [Value::Null, Value::Null, Value::Null] {
         assert_eq!(status("drift"), vec![json!(["fleet is missing"]); 3]);
@@ -30,7 +31,9 @@ fn install_and_upgrade() {
 
     let patch = json!({"spec": {"tracker": {"enabled": false}, "museum": {"enabled": true}}});
     fleet.kubectl("canary", &format!("patch floor fleet --type merge -p '{patch}'")).ok();
-    fleet.run("ya fleet status").says(&["fleet differs in tracker.enabled", "canary also has a freeze of fleet"]);
+    fleet
+        .run("ya --timeout 1m fleet status")
+        .says(&["fleet differs in tracker.enabled", "canary also has a freeze of fleet"]);
     let upgrade =
         fleet.run(&format!("ya fleet upgrade -l stage=canary --yes --set podAnnotations.run={}", fleet.namespace));
     upgrade.says(&["upgrade, which changes Deployment/superapp", "write a floor", "canary (canary, plain): done"]);

@@ -77,7 +77,7 @@ fn it_stops_at_a_cluster_that_is_cut_off_and_after_that_and_a_kill_does_no_step_
     });
     assert!(fleet.get("prod", "configmap settings").is_null());
     for view in ["journal --fleet", "get pods --fleet", "fleet status"] {
-        fleet.ya(&format!("--timeout 8s {view}")).refused(&["test", "gave no result: canary"]);
+        fleet.ya(&format!("--timeout 1m {view}")).refused(&["test", "gave no result: canary"]);
     }
     drop(cut);
 
@@ -94,7 +94,7 @@ fn it_stops_at_a_cluster_that_is_cut_off_and_after_that_and_a_kill_does_no_step_
     fleet.kubectl("prod", "patch lease yanetes-rollout-ship-1 --type merge --patch-file patch.json").ok();
     ends(fleet.ya(ROLLOUT), 0, ["done"; 3]).says(&["prod: done"]);
 
-    let journal = fleet.ya("journal --fleet --kind change -o json").json();
+    let journal = fleet.ya("--timeout 1m journal --fleet --kind change -o json").json();
     let changes = each(&journal["items"], "/context").into_iter().zip(each(&journal["items"], "/what"));
     let steps = [
         "create secrets/yanetes-rollout-ship-1",

@@ -24,11 +24,10 @@ fn a_database_moves_to_another_cluster_with_its_last_write_and_a_move_that_fails
     // A workload that the target cannot run fails the move after the database has started there.
     let mut stuck = deployment("stuck", "idle");
     stuck["spec"]["template"]["spec"]["nodeSelector"] = json!({"disk": "none"});
+    stuck["spec"]["progressDeadlineSeconds"] = 10.into();
     fleet.file("stuck.yaml", stuck);
     fleet.ya("--context test apply -f stuck.yaml --ticket SHIP-1").ok();
-    fleet
-        .ya(&format!("--timeout 30s {}", sell.replace("canary", "prod")))
-        .refused(&["nothing was deleted", "stuck is not ready"]);
+    fleet.ya(&sell.replace("canary", "prod")).refused(&["nothing was deleted", "stuck is not ready"]);
     assert_eq!(["test", "prod"].map(|context| fleet.get(context, "statefulset db")["spec"]["replicas"].take()), [1, 0]);
     fleet.ya("--context test delete deployment/stuck --ticket SHIP-1").ok();
     eventually("the database runs again", || inside("test", "test $(grep -c start log) = 2").result());

@@ -35,5 +35,5 @@ fn usage_and_cost_are_the_sums_of_the_clusters_meters_and_name_one_that_is_missi
     fleet.run("ya --timeout 1m usage --fleet stage=prod -o focus").says(&["prod/yanetes-system"]);
 
     let _cut = fleet.cut_off("prod");
-    fleet.run("ya usage --fleet --by cluster").refused(&["It lacks prod", "gave no result: prod"]);
+    fleet.run("ya --timeout 1m usage --fleet --by cluster").refused(&["It lacks prod", "gave no result: prod"]);
 }
