@@ -38,6 +38,10 @@ impl Effects {
         self.0.iter().filter_map(|effect| effect.downcast_ref())
     }
 
+    pub(crate) fn of_mut<E: Any>(&mut self) -> impl Iterator<Item = &mut E> {
+        self.0.iter_mut().filter_map(|effect| effect.downcast_mut())
+    }
+
     pub fn len(&self) -> usize {
         self.0.len()
     }

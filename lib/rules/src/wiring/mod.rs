@@ -86,6 +86,7 @@ pub fn decide(phase: Phase, request: &Request<'_>, view: &View, now: Timestamp) 
     let mut decision = decision.conclude(request, outcome);
     if !request.dry_run {
         records::objections(request, view, &decision, now).into_iter().for_each(|entry| decision.effects.push(entry));
+        records::identify(request, &mut decision);
     }
     decision
 }

@@ -6,13 +6,15 @@ use crds::policy::Service;
 use crds::{FloorSpec, NamespacePolicySpec};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::ObjectReference;
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use crate::admission::context::{Context, decode};
-use crate::admission::{Decision, Outcome, Phase, Refuser, Request, View};
+use crate::admission::{Decision, Operation, Outcome, Phase, Refuser, Request, View};
 use crate::difference;
+use crate::object::Object;
 use crate::policy::Policy;
-use crate::text::{is_token, line};
+use crate::text::{digest, is_token, line};
 
 /// An entry for each refusal in an enabled namespace, those that audit mode let through too.
 pub(super) fn objections(request: &Request<'_>, view: &View, decision: &Decision, now: Timestamp) -> Vec<Entry> {
@@ -36,6 +38,29 @@ pub(super) fn objections(request: &Request<'_>, view: &View, decision: &Decision
         entry
     });
     entries.collect()
+}
+
+/// The API server asks again about a write if the object's status changes meanwhile. The attempts' entries get the same IDs.
+pub(super) fn identify(request: &Request<'_>, decision: &mut Decision) {
+    if decision.refusal.is_some() || decision.effects.of::<Entry>().next().is_none() {
+        return;
+    }
+    let Some(step) = step(request) else { return };
+    for entry in decision.effects.of_mut::<Entry>() {
+        let told = json!([step, entry.kind, entry.account, entry.what, entry.ticket, entry.reason]);
+        entry.id = digest(&told.to_string())[..16].into();
+    }
+}
+
+/// What only one write can do to an object: make a generation, or begin its deletion.
+fn step(request: &Request<'_>) -> Option<String> {
+    let metadata = |json: Option<&RawValue>| Some(serde_json::from_str::<Object>(json?.get()).ok()?.metadata);
+    let old = metadata(request.old_object)?;
+    if request.operation == Operation::Delete {
+        return old.deletion_timestamp.is_none().then_some(old.uid);
+    }
+    let new = metadata(request.object).filter(|new| new.generation > old.generation)?;
+    Some(format!("{} {}", old.uid, new.generation))
 }
 
 /// Adds an entry for each sort of setting that the request changes.
@@ -97,5 +122,43 @@ fn kind_of(pointer: &str) -> EntryKind {
         "exemptions" | "exceptions" => EntryKind::Exception,
         key if key == Service::Museum.key() => EntryKind::Freeze,
         _ => EntryKind::Policy,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixtures::{Write, view};
+
+    fn ids(operation: &str, resource: &str, old: &Value, new: &Value) -> Vec<String> {
+        let (write, view) =
+            (Write::new(operation, resource, old.clone(), new.clone()), view(json!({"tracker": {"enabled": true}})));
+        write.decide(Phase::Validate, &view).effects.of::<Entry>().map(|entry| entry.id.clone()).collect()
+    }
+
+    fn object(generation: i64, spec: Value) -> Value {
+        json!({"metadata": {"name": "yanetes", "uid": "uid-1", "generation": generation}, "spec": spec})
+    }
+
+    #[test]
+    fn attempts_at_one_change_or_deletion_have_the_same_ids_and_nothing_else_has() {
+        const POLICIES: &str = "namespacepolicies.yanetes.io";
+        let spec = |base: u8| json!({"museum": {"enabled": true}, "taxi": {"base": base}});
+        let change = |from, base| ids("UPDATE", POLICIES, &object(from, json!({})), &object(from + 1, spec(base)));
+        let delete = |old: &Value| ids("DELETE", POLICIES, old, &Value::Null);
+        let mut stored = object(2, spec(8));
+        assert_eq!((change(1, 8), delete(&stored)), (change(1, 8), delete(&stored)));
+        let all = [change(1, 8), change(2, 8), delete(&stored)].concat();
+        let distinct = std::collections::BTreeSet::from_iter(all.iter().filter(|id| !id.is_empty()));
+        assert_eq!(distinct.len(), 6, "{all:?}");
+        assert_ne!(change(1, 8), change(1, 9));
+
+        stored["metadata"]["deletionTimestamp"] = "2027-01-01T00:00:00Z".into();
+        assert_eq!(delete(&stored), ["", ""]);
+    }
+
+    #[test]
+    fn each_refusal_is_an_entry_of_its_own() {
+        assert_eq!(ids("DELETE", "deployments.apps", &object(1, json!({})), &Value::Null), [""]);
     }
 }

@@ -9,8 +9,6 @@ use super::{Claim, Grant, Known, Settings, State, Ticket, Unusable, Use, scope};
 use crate::admission::change::Impact;
 use crate::admission::context::Context;
 use crate::admission::{Operation, Outcome, Refusal};
-use crate::object::Object;
-use crate::text::digest;
 
 pub(crate) fn require_ticket(context: &Context<'_>, settings: &Settings) -> Result<Outcome, Refusal> {
     let mut outcome = Outcome::default();
@@ -44,13 +42,6 @@ fn record(context: &Context<'_>, ticket: Ticket, outcome: &mut Outcome) {
     }
     let mut entry = context.entry(EntryKind::Change).under(&ticket);
     entry.approved_by = judge(context, &ticket).unwrap_or_default().into_iter().map(str::to_owned).collect();
-    // The API server asks again if the object's status changes meanwhile. Only one write can make each generation.
-    let stored = serde_json::from_str::<Object>(context.request.old_object.map_or("null", |old| old.get()));
-    if let (Ok(old), Ok(new)) = (stored, context.metadata())
-        && new.generation > old.metadata.generation
-    {
-        entry.id = digest(&format!("{} {} {ticket} {}", new.uid, new.generation, entry.account))[..16].into();
-    }
     let known = context.view.fact::<Known>();
     let ends =
         grant(context, &ticket).and_then(|grant| known.end_of_grace(grant).filter(|end| *end < grant.expires_at));

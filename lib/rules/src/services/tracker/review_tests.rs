@@ -217,6 +217,21 @@ fn two_attempts_at_one_generation_are_one_entry() {
 }
 
 #[test]
+fn two_attempts_at_a_revocation_are_one_entry() {
+    let mut desk = Desk::new(json!({}));
+    desk.approve("olga", json!({})).unwrap();
+    let id = |uses: u8| {
+        let mut old = desk.stored.clone();
+        (old["metadata"]["generation"], old["status"]["uses"]) = (1.into(), uses.into());
+        let mut new = old.clone();
+        (new["metadata"]["generation"], new["spec"]["revoked"]) = (2.into(), true.into());
+        let decision = Write::new("UPDATE", "approvals.yanetes.io", old, new).decide(Phase::Validate, &desk.view);
+        decision.effects.of::<Entry>().map(|entry| entry.id.clone()).collect::<String>()
+    };
+    assert!(id(1) == id(2) && id(1).len() == 16);
+}
+
+#[test]
 fn a_session_needs_a_ticket_only_where_the_policy_says_so() {
     let exec = || Write::new("CONNECT", "pods/exec", Value::Null, json!({"command": ["sh"]}));
     assert!(Desk::new(json!({})).try_write(exec()).unwrap().is_empty());
